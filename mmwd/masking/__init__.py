@@ -1,0 +1,18 @@
+"""Replace credentials with `*`, byte for byte, in JSONL transcripts and in plain text."""
+
+from .fingerprints import Fingerprint, find_fingerprints, fingerprint, spellings
+from .masker import Masker, mask_text
+from .recall import RECALL_BEGIN, mark_recalled
+from .scanner import use_cache
+
+__all__ = [
+    "RECALL_BEGIN",
+    "Fingerprint",
+    "Masker",
+    "find_fingerprints",
+    "fingerprint",
+    "mark_recalled",
+    "mask_text",
+    "spellings",
+    "use_cache",
+]

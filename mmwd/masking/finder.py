@@ -1,0 +1,73 @@
+"""Find everything to mask in a buffer: scan for triggers, confirm them, and count each secret once."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .commands import COMMAND_RULES
+from .escapes import Span
+from .fingerprints import Fingerprint, matches
+from .guard import Guard
+from .labels import LABEL_RULES
+from .lines import Hit, by_line
+from .patterns import compiled
+from .private_keys import PRIVATE_KEY_RULES
+from .recall import RECALL
+from .scanner import Scanner
+from .tokens import TOKEN_RULES
+from .web import WEB_RULES
+
+# When two rules find the same secret, the earlier one names it.
+RULES = (RECALL, *PRIVATE_KEY_RULES, *TOKEN_RULES, *WEB_RULES, *COMMAND_RULES, *LABEL_RULES)
+_SCANNER = Scanner([rule.trigger for rule in RULES])
+_KINDS = (*(rule.kind for rule in RULES), "redacted")
+_RECALLED, _REDACTED = RULES.index(RECALL), len(RULES)
+
+_OPAQUE_RUN = 100
+_BASE64_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
+_OPAQUE_FIELD = r'(?:(?:[sS]ignature|encrypted_content)\\*": ?\\*"|;base64,)\Z'
+
+
+class Mask(NamedTuple):
+    start: int
+    end: int
+    counts_as: str | None  # Set on the first part of a secret only.
+
+
+class _Finding(NamedTuple):
+    start: int
+    rank: int
+    spans: list[Span]
+
+
+def find_masks(data: bytes, fingerprints: Sequence[Fingerprint], *, is_json: bool) -> Iterator[Mask]:
+    """The ranges to overwrite. They may overlap."""
+    hits = _SCANNER.scan(data) + [(*span, _REDACTED) for span in matches(data, fingerprints)]
+    for offset, line, line_hits in by_line(data, sorted(hits), is_json=is_json):
+        guard = Guard(line, is_json=is_json)
+        covered = 0
+        for _, rank, spans in sorted(_confirmed(line, line_hits)):
+            kind = None if rank == _RECALLED else _KINDS[rank]
+            for start, end in (part for span in spans for part in guard.maskable(*span)):
+                yield Mask(offset + start, offset + end, kind if start >= covered else None)
+                kind, covered = None, max(covered, end)
+
+
+def _confirmed(line: bytes, hits: list[Hit]) -> Iterator[_Finding]:
+    # A rule does not look again at what it has covered, which keeps the time linear.
+    resume_at = [0] * len(_KINDS)
+    for start, end, rank in hits:
+        if rank == _REDACTED:
+            yield _Finding(start, rank, [(start, end)])
+        elif start >= resume_at[rank] and start >= resume_at[_RECALLED]:
+            spans = RULES[rank].confirm(line, start)
+            resume_at[rank] = start + 1
+            if spans and (rank == _RECALLED or not _is_in_opaque_data(line, start)):
+                resume_at[rank] = max(start + 1, spans[-1][1])
+                yield _Finding(spans[0][0], rank, spans)
+
+
+def _is_in_opaque_data(line: bytes, position: int) -> bool:
+    """Signatures and images spell a key's prefix by chance, and a mask would spoil them."""
+    before = line[max(0, position - _OPAQUE_RUN - 40) : position].replace(b"\\/", b"/")
+    field = before.rstrip(_BASE64_BYTES)
+    return len(before) - len(field) >= _OPAQUE_RUN or bool(compiled(_OPAQUE_FIELD).search(field[-40:]))

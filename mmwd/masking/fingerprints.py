@@ -1,0 +1,90 @@
+"""Recognise a secret that a person asked to redact, without keeping the secret."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from .escapes import Span
+from .guard import Guard
+from .lines import by_line
+
+_COMMON_BYTES = b' \\"etaoinsrlcdu0:,_'
+
+
+class Fingerprint(msgspec.Struct, frozen=True):
+    length: int
+    salt: bytes
+    digest: bytes
+    anchor: bytes  # At most three bytes of the secret, so that few places need hashing.
+    anchor_offset: int
+
+
+def fingerprint(raw: bytes) -> Fingerprint:
+    """Describe exactly these bytes. `spellings` gives the forms that a secret takes in a transcript."""
+    if not raw:
+        raise ValueError("Cannot redact an empty text. Name at least one character.")
+    size = max(1, min(3, len(raw) // 3))  # A short secret gives less of itself away.
+    offset = min(range(len(raw) - size + 1), key=lambda at: _commonness(raw[at : at + size]))
+    salt = os.urandom(16)
+    return Fingerprint(len(raw), salt, _digest(raw, salt), raw[offset : offset + size], offset)
+
+
+def spellings(secret: str) -> list[bytes]:
+    """The distinct raw forms of a secret: plain, and JSON-escaped one to three times."""
+    forms = level = [secret]
+    for _ in range(3):
+        level = [json.dumps(form, ensure_ascii=only)[1:-1] for form in level for only in (False, True)]
+        forms = forms + level
+    return list(dict.fromkeys(form.encode(errors="surrogatepass") for form in forms))
+
+
+def find_fingerprints(data: bytes, fingerprints: Sequence[Fingerprint], *, is_json: bool) -> list[Span]:
+    """The sorted, disjoint ranges to overwrite with `*` in a buffer of whole lines."""
+    ranges: list[Span] = []
+    hits = [(*span, 0) for span in matches(data, fingerprints)]
+    for offset, line, line_hits in by_line(data, hits, is_json=is_json):
+        guard = Guard(line, is_json=is_json)
+        for start, end in sorted(part for hit in line_hits for part in guard.maskable(*hit[:2])):
+            start, end = offset + start, offset + end
+            if ranges and start <= ranges[-1][1]:
+                ranges[-1] = (ranges[-1][0], max(end, ranges[-1][1]))
+            else:
+                ranges.append((start, end))
+    return ranges
+
+
+def matches(data: bytes, fingerprints: Sequence[Fingerprint]) -> list[Span]:
+    """Every place that holds one of the secrets, sorted, with no regard for JSON."""
+    by_anchor: dict[bytes, list[Fingerprint]] = {}
+    for known in fingerprints:
+        by_anchor.setdefault(known.anchor, []).append(known)
+    found = set()
+    for anchor, sharing in by_anchor.items():
+        for position in _positions(data, anchor):
+            for known in sharing:
+                start = position - known.anchor_offset
+                candidate = data[start : start + known.length]
+                if (
+                    start >= 0
+                    and _digest(candidate, known.salt) == known.digest
+                    and candidate.strip(b"*\r\n")
+                ):
+                    found.add((start, start + known.length))
+    return sorted(found)
+
+
+def _positions(data: bytes, anchor: bytes) -> Iterator[int]:
+    position = -1
+    while (position := data.find(anchor, position + 1)) >= 0:
+        yield position
+
+
+def _digest(raw: bytes, salt: bytes) -> bytes:
+    return hashlib.blake2b(raw, digest_size=16, salt=salt).digest()
+
+
+def _commonness(anchor: bytes) -> int:
+    return sum(byte in _COMMON_BYTES for byte in anchor) - len(set(anchor))

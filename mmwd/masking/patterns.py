@@ -1,0 +1,53 @@
+"""Pieces of regular expressions that match a character however deeply JSON has escaped it.
+
+Rules run on the raw bytes, so no offset needs mapping back. Each level of nesting adds backslashes, so an
+escape is a whole run of them and what follows. Pieces without look-around also suit Hyperscan.
+"""
+
+import re
+from functools import cache
+
+_SHORT_ESCAPES = {'"': '"', "'": "'", "/": "/", "\t": "t", "\n": "n", "\r": "r"}
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[bytes]:
+    """Compile on first use: most processes need few of the patterns."""
+    return re.compile(pattern.encode(), re.DOTALL)
+
+
+def _hex_codes(characters: str) -> str:
+    return "(?i:" + "|".join(f"{ord(character):02x}" for character in characters) + ")"
+
+
+def one_of(characters: str) -> str:
+    """One of these ASCII characters, bare or escaped."""
+    short = "".join(_SHORT_ESCAPES.get(character, "") for character in characters)
+    escapes = (f"[{short}]|" if short else "") + "u00" + _hex_codes(characters)
+    return rf"(?:[{re.escape(characters)}]|\\+(?:{escapes}))"
+
+
+def none_of(characters: str) -> str:
+    """One visible byte or escape that is neither a double quote nor one of these ASCII characters."""
+    slash = "" if "/" in characters else r"|\\++/"
+    code = "(?!00(?:[01]|" + _hex_codes(characters + ' "') + "))[0-9a-fA-F]{4}"
+    backslashes = r"""\\++(?=[^\x00-\x20"'/bfnrtu])"""
+    return rf'(?:[^\x00-\x20"\\{re.escape(characters)}]{slash}|\\++u{code}|{backslashes})'
+
+
+SPACE = one_of(" \t")
+NEWLINE = one_of("\n\r")
+QUOTE = one_of("\"'`")
+SLASH = one_of("/")
+EQUALS = one_of("=")
+BASE64 = f"(?:[A-Za-z0-9]|{one_of('+/')})"
+PADDING = f"{EQUALS}{{0,2}}"
+# What the Read tool, `cat -n`, `grep -n` or a diff puts before a line.
+LINE_BREAK = rf"{NEWLINE}{{1,2}}(?: {{0,8}}\d{{1,7}}(?:{SPACE}|[:|-]|\xe2\x86\x92|\\+u2192))?[+-]?"
+# `\b` will not do: an escaped newline, a percent escape and a terminal colour all end in a letter or digit.
+WORD_START = (
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[bfnrt])|(?<=\\u[0-9a-fA-F]{4})|(?<=%[0-9A-F]{2})"
+    r"|(?<=\[[mK])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"
+)
+# Inside a JSON string, at any depth, only these can follow the quote that closes it.
+AFTER_JSON_STRING = r'(?:[\s,:\]}]|\\*+"|\\++[nrt]|\Z)'

@@ -1,0 +1,67 @@
+"""The bodies of PEM, OpenSSH, PGP and PuTTY private keys, however a tool has framed their lines."""
+
+from .escapes import Span, unescape
+from .patterns import BASE64, EQUALS, NEWLINE, PADDING, compiled, one_of
+from .rule import Rule
+from .values import looks_random
+
+_LABEL = "(?:[A-Z0-9]{2,10} ){0,2}PRIVATE KEY"
+_HEADER = rf"BEGIN {_LABEL}(?: BLOCK)? ?-{{4,5}}|Private-Lines: \d{{1,3}}"
+_FOOTER = f"END {_LABEL}"
+# The fixed first bytes of PKCS#1, PKCS#8 and OpenSSH keys, for a body whose header is out of sight.
+_BODY_START = "MII[A-Za-z0-9]{3}IBA(?:AKC|AKB|DANBgkqhkiG9w0BAQEFAAS)|b3BlbnNzaC1rZXktdjE"
+_FULL_LINE = 40
+_LONGEST_BODY = 16 * 1024
+
+_FRAMING = (
+    one_of(" \t\n\r\"'`,;#>|.()-"),  # Indentation, comments, string literals and arrays of lines.
+    r"\xe2\x86\x92|\\++u2192|\\++(?=[\r\n])|\\++(?=\\n)",
+    r"\d{1,7}+(?:[\t :|-]|(?=\\++t|\\++u2192|\xe2\x86\x92))",  # A line number.
+    r"[\w./-]{1,120}?\.\w{1,5}[:-]",  # The file name that grep prints.
+    r"(?:Proc-Type|DEK-Info|Version|Comment): [^\\\r\n\"]{0,120}+",
+    rf"(?:\+|//)(?!{BASE64})",
+)
+_GAP = f"(?:{'|'.join(_FRAMING)}){{0,200}}+"
+_BODY_LINE = f"(?P<body>{EQUALS}?{BASE64}++{PADDING})"
+
+
+def _body_from(line: bytes, position: int, *, in_diff: bool = False) -> list[Span]:
+    spans: list[Span] = []
+    pattern = _GAP + (r"\+?" if in_diff else "") + _BODY_LINE
+    while found := compiled(pattern).match(line, position):
+        text, position = found["body"], found.end()
+        if len(text) < _FULL_LINE:
+            is_last = spans and compiled(rf"{_GAP}\+?{_GAP}(?:END |Private-MAC|{EQUALS}\w)").match(
+                line, position
+            )
+            if not is_last:  # Either the output was cut inside this line, or the key is over.
+                is_cut = looks_random(unescape(text)) and (spans or len(text) >= 16)
+                return [*spans, found.span("body")] if is_cut or text.startswith(b"MII") else spans
+        spans.append(found.span("body"))
+    return spans
+
+
+def _after_header(line: bytes, start: int) -> list[Span]:
+    header = compiled(_HEADER).match(line, start)
+    return _body_from(line, header.end(), in_diff=line.endswith(b"+-----", 0, start)) if header else []
+
+
+def _before_footer(line: bytes, start: int) -> list[Span]:
+    """Finds the end of a key whose beginning was cut off, as by `tail`."""
+    earliest = max(0, start - _LONGEST_BODY)
+    position = max(earliest, line.rfind(b"PRIVATE KEY", earliest, start))
+    full_line = compiled(rf"{NEWLINE}|\\++t|\\++u2192|(?P<body>{BASE64}{{{_FULL_LINE},}}+)")
+    while found := full_line.search(line, position, start):
+        position = found.end()
+        if found["body"] and (spans := _body_from(line, found.start())):
+            position = spans[-1][1]
+            if compiled(rf"{_GAP}\+?-*+").fullmatch(line, position, start):
+                return spans
+    return []
+
+
+PRIVATE_KEY_RULES = (
+    Rule("private_key", _HEADER, _after_header),
+    Rule("private_key", _BODY_START, _body_from),
+    Rule("private_key", _FOOTER, _before_footer),
+)

@@ -1,0 +1,45 @@
+"""Marks around mmwd's own answers, so that recalled text is not captured a second time."""
+
+import os
+
+from .escapes import Span, string_end
+from .patterns import compiled
+from .rule import Rule
+
+RECALL_BEGIN = "[mmwd-recall:"
+_RECALL_END = "[mmwd-recall-end:"
+_BEGIN_MARK = rf"\{RECALL_BEGIN}([0-9a-f]{{8}})\]"
+
+# An answer has under 30,000 characters: 4 bytes each as text, 34 for an emoji escaped four times.
+_LONGEST_PLAIN = 128 * 1024
+LONGEST_ESCAPED = 1000 * 1024
+
+
+def mark_recalled(text: str) -> str:
+    """Wrap an answer to a model in marks. A Masker blanks what stands between them."""
+    nonce = os.urandom(4).hex()
+    # The backslashes that the first newline gains tell how deeply a client has nested the answer.
+    return f"{RECALL_BEGIN}{nonce}]\n{text}\n{_RECALL_END}{nonce}]"
+
+
+def _recalled(line: bytes, start: int) -> list[Span]:
+    begin = compiled(_BEGIN_MARK + r"(?!\*)(?=(\\*+)([\r\n]?))").match(line, start)
+    if not begin:
+        return []
+    nonce, backslashes, raw_newline = begin.groups()
+    depth = 0 if raw_newline else max(1, len(backslashes).bit_length())
+    limit = begin.end() + (LONGEST_ESCAPED if depth else _LONGEST_PLAIN)
+    # Look in growing steps, so that many short answers in one long string cost linear time.
+    reach = 1024
+    while True:
+        horizon = min(limit, begin.end() + reach)
+        end = string_end(line, begin.end(), horizon, depth)
+        end_mark = line.find(_RECALL_END.encode() + nonce + b"]", begin.end(), end)
+        if end_mark >= 0:
+            return [(begin.end(), end_mark)]
+        if end < horizon or horizon == limit:
+            return [(begin.end(), end)]
+        reach *= 4
+
+
+RECALL = Rule("recalled", _BEGIN_MARK, _recalled)
