@@ -1,13 +1,14 @@
 """Passwords that a program takes by position or by a one-letter flag, and those in SQL and .netrc."""
 
 from .escapes import Span
-from .patterns import EQUALS, LINE_BREAK, NEWLINE, QUOTE, SPACE, WORD_START, compiled, none_of
+from .patterns import EQUALS, LINE_BREAK, QUOTE, SPACE, WORD_START, compiled, none_of, one_of
 from .reading import read_value
 from .rule import Rule
 from .values import is_chosen
 
-_ARGUMENTS = rf"(?:{none_of('|;&')}|[ \t]|\\*+\"|\\++{NEWLINE}){{0,300}}?"
+_ARGUMENTS = rf"(?:{none_of('|;&')}|[ \t]|\\*+\"|\\\r?\n|\\{{2,}}+n){{0,300}}?"
 _USER = f"{QUOTE}?{none_of(':')}{{1,128}}+:"
+_APOSTROPHE = one_of("'")
 _BETWEEN_FIELDS = f"(?:{SPACE}|{LINE_BREAK}){{1,24}}+"
 
 
@@ -26,9 +27,7 @@ def _password_flag(program: str, flag: str) -> Rule:
     return _password_after(f"(?:{program}) ", f"(?:{program})(?= ){_ARGUMENTS} (?:{flag})")
 
 
-_SQL = (
-    f"(?:IDENTIFIED (?:WITH [a-z_0-9]+ )?BY|identified by|(?:WITH|LOGIN|ENCRYPTED) PASSWORD|with password) "
-)
+_SQL = "(?:IDENTIFIED (?:WITH [a-z_0-9]+ )?BY|(?:WITH|LOGIN|ENCRYPTED) PASSWORD|identified by|with password) "
 
 COMMAND_RULES = (
     _password_flag("mysql|mysqldump|mysqladmin|mariadb", "-p(?! )"),
@@ -39,9 +38,10 @@ COMMAND_RULES = (
     _password_after("sshpass -p", "sshpass -p ?"),
     _password_after("-pass(?:in|out)? pass:", "-pass(?:in|out)? pass:"),
     _password_after("requirepass ", f"requirepass (?={QUOTE}|[A-Za-z]*+[^A-Za-z \\\\])"),
-    _password_after(f"{_SQL}{QUOTE}", _SQL),
+    _password_after(_SQL + _APOSTROPHE, f"{_SQL}(?={_APOSTROPHE})"),
     _password_after(
         r"machine [a-z0-9-]+\.[a-z0-9]",
-        rf"machine [\w.:-]{{1,128}}+{_BETWEEN_FIELDS}(?:login {none_of('')}{{1,128}}+{_BETWEEN_FIELDS})?password ",
+        rf"machine [\w.:-]{{1,128}}+{_BETWEEN_FIELDS}"
+        f"(?:login {none_of('')}{{1,128}}+{_BETWEEN_FIELDS})?password ",
     ),
 )

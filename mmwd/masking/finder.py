@@ -41,7 +41,8 @@ class _Finding(NamedTuple):
 
 def find_masks(data: bytes, fingerprints: Sequence[Fingerprint], *, is_json: bool) -> Iterator[Mask]:
     """The ranges to overwrite. They may overlap."""
-    hits = _SCANNER.scan(data) + [(*span, _REDACTED) for span in matches(data, fingerprints)]
+    hits = [(end - 1, end, rank) for end, rank in _SCANNER.scan(data)]
+    hits += [(*span, _REDACTED) for span in matches(data, fingerprints)]
     for offset, line, line_hits in by_line(data, sorted(hits), is_json=is_json):
         guard = Guard(line, is_json=is_json)
         covered = 0
@@ -53,21 +54,31 @@ def find_masks(data: bytes, fingerprints: Sequence[Fingerprint], *, is_json: boo
 
 
 def _confirmed(line: bytes, hits: list[Hit]) -> Iterator[_Finding]:
-    # A rule does not look again at what it has covered, which keeps the time linear.
-    resume_at = [0] * len(_KINDS)
+    # No rule looks again at what it has tried or covered, which keeps the time linear.
+    resume_at: dict[int, int] = {}
+    recalled_until = 0
     for start, end, rank in hits:
         if rank == _REDACTED:
             yield _Finding(start, rank, [(start, end)])
-        elif start >= resume_at[rank] and start >= resume_at[_RECALLED]:
-            spans = RULES[rank].confirm(line, start)
-            resume_at[rank] = start + 1
-            if spans and (rank == _RECALLED or not _is_in_opaque_data(line, start)):
-                resume_at[rank] = max(start + 1, spans[-1][1])
+            continue
+        rule = RULES[rank]
+        position = max(resume_at.get(rank, 0), recalled_until, end - rule.longest_trigger)
+        while position < end and (trigger := compiled(rule.trigger).search(line, position, end)):
+            is_opaque = rule is not RECALL and _is_in_opaque_data(line, trigger.start())
+            spans = [] if is_opaque else rule.confirm(line, trigger.start())
+            position = resume_at[rank] = max(trigger.start() + 1, spans[-1][1] if spans else 0)
+            if spans:
                 yield _Finding(spans[0][0], rank, spans)
+            if rule is RECALL:
+                recalled_until = position
 
 
 def _is_in_opaque_data(line: bytes, position: int) -> bool:
     """Signatures and images spell a key's prefix by chance, and a mask would spoil them."""
-    before = line[max(0, position - _OPAQUE_RUN - 40) : position].replace(b"\\/", b"/")
+    before = line[max(0, position - 2 * _OPAQUE_RUN) : position]
+    if b"\\" in before:
+        before = compiled(r"\\++(?:/|u002[bB])").sub(b"/", before)
     field = before.rstrip(_BASE64_BYTES)
-    return len(before) - len(field) >= _OPAQUE_RUN or bool(compiled(_OPAQUE_FIELD).search(field[-40:]))
+    if len(before) - len(field) >= _OPAQUE_RUN:
+        return True
+    return field.endswith((b'"', b",")) and bool(compiled(_OPAQUE_FIELD).search(field[-40:]))

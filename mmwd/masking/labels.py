@@ -2,170 +2,137 @@
 
 import re
 from collections.abc import Callable
-from enum import Enum, auto
 
 from .escapes import Span, unescape
-from .patterns import EQUALS, LINE_BREAK, QUOTE, SPACE, compiled, one_of
+from .names import KEY_WORD, PASSWORD_WORD, Name, name_before
+from .patterns import AFTER_JSON_STRING, EQUALS, LINE_BREAK, NEWLINE, QUOTE, SPACE, compiled, one_of
 from .reading import Value, read_value
 from .rule import Rule
-from .values import is_chosen, is_generated, is_identifier_path, is_unlike_a_word, is_uuid
+from .values import is_identifier_path, looks_random
 
-_RUSSIAN_PASSWORD = r"\xd0[\x9f\xbf]\xd0\xb0\xd1\x80\xd0\xbe\xd0\xbb\xd1\x8c"
-_SUFFIX = r"(?:_?[0-9]|(?i:_(?:prod|production|dev|staging|live|test|base|value|old|new)))?"
-_PASSWORD_WORDS = f"(?:(?i:password|passwd|passphrase|pwd|[_.-]pass|_pw)|PASS|{_RUSSIAN_PASSWORD}){_SUFFIX}"
-_KEY_WORDS = f"(?:(?i:secret|token|credentials?|auth|[_.-]key|apikey|secretkey|accesskey)|[a-z]Key){_SUFFIX}"
-_WORDS = f"(?:{_PASSWORD_WORDS}|{_KEY_WORDS}| key)"
-
-_SIGN = f"(?::{EQUALS}?|{EQUALS}{one_of('>')}?)"
-_ASSIGNED = rf"(?P<closed>{QUOTE}?\]?)(?P<sign>(?:: ?&?[A-Za-z]{{3,9}} (?={EQUALS}))?{SPACE}{{0,32}}+{_SIGN}{SPACE}{{0,32}}+)"
-_STATED = " (?:is|was):? "
-_PAIRED = (
-    rf"{QUOTE}, ?(?={QUOTE})|\((?={QUOTE})"
-    rf"|{QUOTE}?,?(?:{LINE_BREAK})?{SPACE}{{0,32}}+{QUOTE}?[Vv]alue{QUOTE}?{_SIGN} ?"
-)
+_BLANKS = f"{SPACE}{{0,40}}+"
+_SIGN = rf"(?::(?:{EQUALS}|-|\*\*(?= ))?|{EQUALS}(?:{one_of('>')}|{EQUALS}{{0,2}}))"
+_TYPE = f"(?:: ?&?[A-Za-z]{{3,9}} (?={EQUALS}))"
+_WRAPPED = f"(?:(?<=[=dD]){LINE_BREAK}{_BLANKS}(?={QUOTE}))"
+_ASSIGNED = rf"(?:\*\*|(?P<closed>{QUOTE}\]?))?(?P<sign>{_TYPE}?{_BLANKS}{_SIGN}{_BLANKS}){_WRAPPED}?"
+_STATED = "(?: (?:is|was):?)? "
+_ELEMENT = rf"{one_of('>')}(?=[^<\r\n]{{1,256}}?{one_of('<')}\\*+/)"
+_ARGUMENT = rf"(?:{QUOTE}, ?|\()(?={QUOTE})"
+_VALUE_FIELD = f"{QUOTE}?,?(?:{LINE_BREAK})?{_BLANKS}{QUOTE}?[Vv]alue{QUOTE}?{_SIGN} ?"
 
 # Triggers match more loosely than the patterns that confirm them, which keeps their automata small.
-_LOOSE_SIGN = r"""(?:\\+u002[27]|[\\"'`\]])*(?:: ?&?[A-Za-z]+ )?(?:[ \t]|\\+t)*(?:[:=]|\\+u003[dD])[=>]?(?:[ \t]|\\+t)*"""
-_LOOSE_QUOTE = r"""[bru@]?(?:\\*["'`]|\\+u002[27])"""
-_KEY_START = r"[\w+/=.~:|%!@#$^&*\\-]"
-
-_NOT_SECRET = (
-    r"(?:public|pub|publishable|site|page|next|continuation|cursor|sync|idempotency|cache|partition|sort|row"
-    r"|primary|foreign|object|s3|gpg|host|dedupe?|lock|routing|resume|progress|cancel|hashed|first|bypass)_?"
-    r"(?:key|token|pass|password)$|^(?:old)?pwd$|(?:by|com|sur|tres|render_?|proxy_|first_|second_)pass$"
-)
-_SURELY_A_KEY = (
-    r"secret|(?:api|access|auth|private|signing|encryption|master|account|license|subscription|admin|app)_?"
-    r"(?:key|token)"
+_ANY_QUOTE = r"""(?:\\u002[27]|[\\"'`])"""
+_ANY_BLANKS = r"(?:[ \t]|\\+t)*"
+_ANY_SIGN = r"(?:[:=]|\\+u003[dD])"
+_PASSWORD_START = r"""[^\s"'`]{4}"""
+_KEY_START = r"[\w+/=.~:|%!@#$^&*\\-]{8}"
+_NOT_A_WORD = (
+    r"[\w+/.~:|*-]*(?:[\w!@#$%^&-][0-9]|[0-9][A-Za-z]|\w[!@#$%^&]|[a-z][A-Z]|-[a-z]+-[a-z]+-|\\+[/u])"
 )
 
 
-class _Sense(Enum):
-    PASSWORD = auto()  # A person may have chosen it.
-    KEY = auto()  # A machine made it, and it may look like a hash or a UUID.
-    PERHAPS_KEY = auto()
+# Takes a line, the name in it and the match of what links the name to its value.
+_Reader = Callable[[bytes, Name, re.Match[bytes]], Value | None]
 
 
-def _name(line: bytes, start: int, end: int) -> str:
-    """The whole name that ends in the keyword at `start`."""
-    before = unescape(line[max(0, start - 48) : end])
-    word = re.match(r"(?:yek |[\w.-])*", before[::-1])
-    return word[0][::-1] if word else ""
-
-
-def _sense(name: str) -> _Sense | None:
-    words = re.sub(r"[ .-]", "_", name.lower())
-    if re.search(_NOT_SECRET, words) and name not in ("Pwd", "pwd"):
+def _assigned(line: bytes, name: Name, link: re.Match[bytes]) -> Value | None:
+    sign = unescape(link["sign"])
+    is_field = sign == "=" and name.preceded_by in ("?", "&", ";")
+    is_setting = sign == "=" and (name.is_variable or name.is_flag) and name.preceded_by not in ("(", ",")
+    ends_at = "&;" if is_field else "" if name.is_password else "&;,()<>[]{}"
+    value = read_value(line, link.end(), ends_at=ends_at)
+    if not value or (name.words == ["pwd"] and value.text.startswith("/")):
         return None
-    if re.search(r"pass|pw|пароль", words[-22:]) and not re.search("(?:key|token|secret)$", words):
-        return _Sense.PASSWORD
-    return _Sense.KEY if re.search(_SURELY_A_KEY, words) else _Sense.PERHAPS_KEY
-
-
-def _is_key(name: str, sense: _Sense, text: str) -> bool:
-    if not is_generated(text):
-        return False
-    if sense is not _Sense.PERHAPS_KEY:
-        return True
-    if name.isupper():
-        return name.endswith("TOKEN") or not is_uuid(text)
-    is_plain_key = name.lower().endswith("key")
-    return not is_uuid(text) and not (is_plain_key and re.search("^[0-9a-f]+$|[/:.]", text))
-
-
-def _is_strong(name: str, sense: _Sense, value: Value) -> bool:
-    """For a place where ordinary words and names stand too."""
-    if sense is _Sense.PASSWORD:
-        return " " not in value.text and is_unlike_a_word(value.text)
-    return _is_key(name, sense, value.text)
-
-
-def _is_literal(name: str, sense: _Sense, value: Value) -> bool:
-    """For a place where the value cannot be code."""
-    text = value.text
-    if sense is _Sense.PASSWORD:
-        is_caption = re.fullmatch(r"[^\W\d_]+[:.!?]?", text) and (text.istitle() or not text.isascii())
-        is_sentence = " " in text and not (name.isupper() or name.lower().endswith("phrase"))
-        is_constant = re.fullmatch("[A-Z]+(?:_[A-Z0-9]+)+", text)
-        return not (is_caption or is_sentence or is_constant) and is_chosen(text) and text.strip() == text
-    is_chosen_secret = sense is _Sense.KEY and len(text) >= 8 and " " not in text and is_unlike_a_word(text)
-    return (is_chosen_secret and (name.isupper() or "secret" in name.lower())) or _is_key(name, sense, text)
-
-
-def _trimmed(line: bytes, value: Value, punctuation: bytes) -> Value:
-    """Without what the sentence or the code around a bare value has put at its end."""
     if value.is_quoted:
-        return value
-    start, end = value.span
-    raw = line[start:end].rstrip(punctuation)
-    return Value((start, start + len(raw)), unescape(raw), is_quoted=False)
+        return value if name.fits_literal(value.text) else None
+    if link["closed"] or "==" in sign or _is_expression(line, value):
+        return None  # After a quoted name stands code, or a JSON number, which cannot hold a mask.
+    if name.words == ["pass"] and not (is_field or is_setting):
+        return None  # A test runner's `PASS: test_2`.
+    if sign == ":" == name.preceded_by:
+        return None  # A part of a resource's name, as in `arn:aws:…:secret:db-4f2a`.
+    is_in_yaml = sign == ": " and name.is_variable and value.text.islower() and _ends_line(line, value)
+    fits = name.fits_literal if is_field or is_setting or is_in_yaml else name.fits_anywhere
+    return value if fits(value.text) else None
 
 
-def _assigned(line: bytes, start: int) -> list[Span]:
-    label = compiled(f"(?P<word>{_WORDS}){_ASSIGNED}").match(line, start)
-    if not label or not (sense := _sense(name := _name(line, start, label.end("word")))):
-        return []
-    before = unescape(line[max(0, start - 56) : label.end("word")]).removesuffix(name)[-1:]
-    sign = unescape(label["sign"])
-    is_field = sign == "=" and before in ("?", "&", ";")
-    is_setting = sign == "=" and (name.isupper() or name.startswith("-")) and before not in ("(", ",")
-    ends_at = "&;" if is_field else "" if sense is _Sense.PASSWORD else "&;,()<>[]{}"
-    value = read_value(line, label.end(), ends_at=ends_at)
-    if not value:
-        return []
-    if value.is_quoted:
-        return [value.span] if _is_literal(name, sense, value) else []
-    if label["closed"].endswith((b'"', b"]")) or line[value.span[1] : value.span[1] + 1] in (b"(", b"["):
-        return []  # A JSON number, which cannot hold a mask, or an expression.
-    whole, value = value, _trimmed(line, value, b",;.)]}")
-    if re.match(r"[\w.$:>-]*[(\[<]|[(\[{=]", value.text) and not (is_setting and "(" not in value.text):
-        return []
-    is_yaml_variable = sign == ": " and name.isupper() and whole == value and value.text.islower()
-    if (is_field or is_setting or is_yaml_variable) and not is_identifier_path(value.text):
-        return [value.span] if _is_literal(name, sense, value) else []
-    return [value.span] if _is_strong(name, sense, value) else []
+def _is_expression(line: bytes, value: Value) -> bool:
+    end = value.span[1]
+    call = re.match(
+        r"[-!&*@]?[A-Za-z_$][\w.$:>-]*(?=[(\[<])|[(\[{]", value.text + unescape(line[end : end + 1])
+    )
+    # A generated password may hold a bracket too, but rarely after something that reads as a name.
+    is_call = call and not (looks_random(value.text) and re.search(r"[!#%^&@~]|\d[A-Za-z]", value.text[1:]))
+    return bool(is_call) or is_identifier_path(value.text)
 
 
-def _labelled(
-    link: str, judge: Callable[[str, _Sense, Value], bool], *, name_is: str = "", ends_at: str = ""
-) -> Callable[[bytes, int], list[Span]]:
-    """Confirms a keyword, then `link`, then a value."""
+def _ends_line(line: bytes, value: Value) -> bool:
+    return bool(compiled(rf'{NEWLINE}|\\*+"{AFTER_JSON_STRING}|\Z').match(line, value.span[1]))
 
+
+def _stated(line: bytes, name: Name, link: re.Match[bytes]) -> Value | None:
+    """`--token VALUE`, `ENV DB_PASSWORD VALUE`, `my key is VALUE`."""
+    value = read_value(line, link.end())
+    if not value or value.text.startswith("-") or (name.words == ["pass"] and not name.is_flag):
+        return None
+    if not value.is_quoted and _is_expression(line, value):
+        return None
+    if name.is_flag and value.is_quoted:
+        return value if name.fits_literal(value.text) else None
+    is_setting = (name.is_variable and "_" in name.text) or name.words[0] == "aws"
+    is_announced = link[0] != b" " or name.is_flag or is_setting
+    is_plainly_random = len(value.text) >= 16 and re.search("[A-Z]", value.text) and looks_random(value.text)
+    return value if (is_announced or is_plainly_random) and name.fits_anywhere(value.text) else None
+
+
+def _element(line: bytes, name: Name, link: re.Match[bytes]) -> Value | None:
+    """`<password>VALUE</password>`."""
+    value = read_value(line, link.end(), ends_at="<") if name.preceded_by in ("<", ":") else None
+    return value if value and name.fits_literal(value.text) else None
+
+
+def _argument(line: bytes, name: Name, link: re.Match[bytes]) -> Value | None:
+    """`setPassword("VALUE")`, `getenv("DB_PASSWORD", "VALUE")`, `["--token", "VALUE"]`."""
+    if link[0] == b"(":
+        is_setter = name.words[0] in ("set", "with") or len(name.words) == 1
+    else:
+        is_setter = name.is_variable or name.is_flag or name.text.lower().startswith("x-")
+    value = _value_field(line, name, link) if is_setter else None
+    is_next_name = value and compiled(f"{QUOTE}:").match(line, value.span[1])
+    return None if is_next_name else value
+
+
+def _value_field(line: bytes, name: Name, link: re.Match[bytes]) -> Value | None:
+    """`name: DB_PASSWORD`, then `value: VALUE`, as in Kubernetes manifests and .NET settings."""
+    value = read_value(line, link.end())
+    is_number = value and not value.is_quoted and b'"' in link[0][-4:]
+    return value if value and not is_number and name.fits_anywhere(value.text) else None
+
+
+def _rule(kind: str, word: str, trigger: str, link: str, read: _Reader) -> Rule:
     def confirm(line: bytes, start: int) -> list[Span]:
-        label = compiled(f"(?P<word>{_WORDS})(?:{link})").match(line, start)
-        if not label or not (sense := _sense(name := _name(line, start, label.end("word")))):
-            return []
-        value = read_value(line, label.end(), ends_at=ends_at) if re.match(name_is, name) else None
-        value = value and _trimmed(line, value, b",;.)]}")
-        return [value.span] if value and judge(name, sense, value) else []
+        keyword = compiled(word).match(line, start)
+        linked = keyword and compiled(link).match(line, keyword.end())
+        name = linked and name_before(line, linked.start())
+        value = linked and name and read(line, name, linked)
+        return [value.span] if value else []
 
-    return confirm
+    return Rule(kind, f"{word}(?:{trigger})", confirm)
 
 
-def _rules(kind: str, words: str, value_start: str) -> tuple[Rule, ...]:
-    value = f"(?:{_LOOSE_QUOTE})?{value_start}"
+def _rules(kind: str, word: str, value_start: str) -> tuple[Rule, ...]:
+    quoted = f"[bru@]?{_ANY_QUOTE}+{value_start}"
+    sign = rf"(?:{_ANY_QUOTE}|[\]*])*(?:: ?&?[A-Za-z]+ )?{_ANY_BLANKS}{_ANY_SIGN}[=>*]*{_ANY_BLANKS}"
+    value_field = r"""(?:[\\"', \trnt0-9]|\xe2\x86\x92|u2192)+[Vv]alue[\\":=]|["']?\r?\n"""
     return (
-        Rule(kind, f"{words}{_LOOSE_SIGN}{value}", _assigned),
-        Rule(kind, f"{words}{_STATED}{value}", _labelled(_STATED, _is_strong)),
-        Rule(
-            kind,
-            f"{words} {value}",
-            _labelled(" (?!-)", _is_strong, name_is="--|aws_|.*_authToken|.*_(?:PASSWORD|TOKEN|KEY|SECRET)$"),
+        _rule(
+            kind, word, rf"{sign}(?:{quoted}|{value_start})| {EQUALS}(?:\r?\n|\\+[rn])", _ASSIGNED, _assigned
         ),
-        Rule(
-            kind,
-            f"{words}{one_of('>')}{value_start}",
-            _labelled(rf"{one_of('>')}(?=[^<\r\n]{{1,256}}?{one_of('<')}\\*/)", _is_literal, ends_at="<"),
-        ),
-        Rule(
-            kind,
-            rf"{words}(?:{QUOTE}, ?|\(){_LOOSE_QUOTE}{value_start}|{words}[\\\"', \t\rnt0-9]+[Vv]alue[\\\":=]",
-            _labelled(_PAIRED, _is_strong),
-        ),
+        _rule(kind, word, f"{_STATED}(?:{quoted}|{_NOT_A_WORD})", _STATED, _stated),
+        _rule(kind, word, f"{one_of('>')}{value_start}", _ELEMENT, _element),
+        _rule(kind, word, rf"(?:{_ANY_QUOTE}+, ?|\(){quoted}", _ARGUMENT, _argument),
+        _rule(kind, word, value_field, _VALUE_FIELD, _value_field),
     )
 
 
-LABEL_RULES = (
-    *_rules("password", _PASSWORD_WORDS, r"""[^\s"'`]{4}"""),
-    *_rules("secret", f"(?:{_KEY_WORDS}| key)", f"{_KEY_START}{{8}}"),
-)
+LABEL_RULES = (*_rules("password", PASSWORD_WORD, _PASSWORD_START), *_rules("secret", KEY_WORD, _KEY_START))

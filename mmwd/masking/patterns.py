@@ -7,6 +7,8 @@ escape is a whole run of them and what follows. Pieces without look-around also 
 import re
 from functools import cache
 
+LONGEST_TOKEN = 16 * 1024
+
 _SHORT_ESCAPES = {'"': '"', "'": "'", "/": "/", "\t": "t", "\n": "n", "\r": "r"}
 
 
@@ -38,6 +40,7 @@ def none_of(characters: str) -> str:
 SPACE = one_of(" \t")
 NEWLINE = one_of("\n\r")
 QUOTE = one_of("\"'`")
+DOUBLE_QUOTE = one_of('"')
 SLASH = one_of("/")
 EQUALS = one_of("=")
 BASE64 = f"(?:[A-Za-z0-9]|{one_of('+/')})"
@@ -50,4 +53,4 @@ WORD_START = (
     r"|(?<=\[[mK])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"
 )
 # Inside a JSON string, at any depth, only these can follow the quote that closes it.
-AFTER_JSON_STRING = r'(?:[\s,:\]}]|\\*+"|\\++[nrt]|\Z)'
+AFTER_JSON_STRING = r'(?:[\s,:\]}]|\\*+"|\\++(?:[nrt]|u0022)|\Z)'

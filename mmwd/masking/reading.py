@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from .escapes import Span, quote_depth, string_end, unescape
-from .patterns import AFTER_JSON_STRING, QUOTE, compiled, none_of
+from .patterns import AFTER_JSON_STRING, DOUBLE_QUOTE, EQUALS, LONGEST_TOKEN, QUOTE, compiled, none_of, one_of
 
-_LONGEST_QUOTED = 256
-_LONGEST_BARE = 512
-_LONGEST_TOKEN = 16 * 1024
-_TOKEN = rf"(?:[\w+/=.~-]|\\++/|\\++u00(?:2[bB]|3[dD])){{{_LONGEST_QUOTED // 2},{_LONGEST_TOKEN}}}+"
+_LONGEST_PASSWORD = 256
+# Only what reads as one token may be longer than a password.
+_LONG_TOKEN = rf"(?:[\w.~-]|{one_of('+/=')}){{128,{LONGEST_TOKEN}}}+"
+_NEXT_FIELD = rf"{one_of(';&,')}(?:[A-Za-z][A-Za-z_ ]{{2,32}}+{EQUALS}|{one_of('&')}\s)|,[a-z]{{2,32}}+:"
+_TRAILING_PUNCTUATION = b",;.)]}"
 
 
 class Value(NamedTuple):
@@ -19,29 +20,31 @@ class Value(NamedTuple):
 
 def read_value(line: bytes, position: int, *, ends_at: str = "") -> Value | None:
     """A bare value ends at a blank, at a quote or at one of the characters `ends_at`."""
-    opening = compiled(f"(?:[bru]|@)?(?P<quote>{QUOTE})").match(line, position)
-    if opening:
-        return _quoted(line, opening.end(), opening["quote"])
-    character = none_of("'`" + ends_at)
-    bare = compiled(f"{character}{{1,{_LONGEST_BARE}}}+(?!{character})").match(line, position)
-    bare = bare or compiled(_TOKEN).match(line, position)
-    return Value(bare.span(), unescape(bare[0]), is_quoted=False) if bare else None
+    opening = compiled(f"[bru@]?(?P<quote>{QUOTE})").match(line, position)
+    span = _quoted(line, opening.end(), opening["quote"]) if opening else _bare(line, position, ends_at)
+    return Value(span, unescape(line[span[0] : span[1]]), is_quoted=bool(opening)) if span else None
 
 
-def _quoted(line: bytes, start: int, quote: bytes) -> Value | None:
-    is_double = quote.endswith(b'"')
-    if is_double and compiled(AFTER_JSON_STRING).match(line, start):
+def _bare(line: bytes, start: int, ends_at: str) -> Span | None:
+    character = f"(?:(?!{_NEXT_FIELD}){none_of(chr(39) + '`' + ends_at)})"
+    bare = compiled(f"{character}{{1,{_LONGEST_PASSWORD}}}+(?!{character})|{_LONG_TOKEN}").match(line, start)
+    if not bare:
+        return None
+    # An ellipsis stays in, since it shows that the value is only a sample.
+    return start, start + len(bare[0] if b"..." in bare[0] else bare[0].rstrip(_TRAILING_PUNCTUATION))
+
+
+def _quoted(line: bytes, start: int, quote: bytes) -> Span | None:
+    if quote.endswith((b'"', b"u0022")) and compiled(AFTER_JSON_STRING).match(line, start):
         return None  # The quote ends the string that holds the label.
-    token = compiled(_TOKEN).match(line, start)
-    limit = (token.end() if token else start) + _LONGEST_QUOTED
-    if is_double:
+    token = compiled(_LONG_TOKEN).match(line, start)
+    limit = min(len(line), (token.end() if token else start) + 4 * _LONGEST_PASSWORD)
+    if quote.endswith(b'"'):
         end = string_end(line, start, limit, quote_depth(len(quote) - 1) + 1)
+        leaves_its_place = r"[\r\n]|\\n"
     else:
         end = line.find(quote, start, limit)
-    if not start < end < min(limit, len(line)):
-        return Value(token.span(), unescape(token[0]), is_quoted=True) if token else None
-    if compiled(rf"[\r\n]|\\n" if is_double else rf'[\r\n]|\\n|"{AFTER_JSON_STRING}').search(
-        line, start, end
-    ):
-        return None
-    return Value((start, end), unescape(line[start:end]), is_quoted=True)
+        leaves_its_place = rf"[\r\n]|\\n|{DOUBLE_QUOTE}{AFTER_JSON_STRING}"
+    if start < end < limit and not compiled(leaves_its_place).search(line, start, end):
+        return start, end
+    return token.span() if token else None

@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .lines import Hit
-
 if TYPE_CHECKING:
     import hyperscan
 
@@ -32,8 +30,8 @@ class Scanner:
         self._building = threading.Lock()
         self._per_thread = threading.local()
 
-    def scan(self, data: bytes) -> list[Hit]:
-        """Every match, numbered by its trigger."""
+    def scan(self, data: bytes) -> list[tuple[int, int]]:
+        """The end and the trigger's number of every match. Asking for starts makes it 20 times slower."""
         import hyperscan
 
         with self._building:
@@ -41,10 +39,10 @@ class Scanner:
                 self._database = _load_or_compile(self._triggers)
         if not hasattr(self._per_thread, "scratch"):
             self._per_thread.scratch = hyperscan.Scratch(self._database)
-        hits: list[Hit] = []
+        hits: list[tuple[int, int]] = []
         self._database.scan(
             data,
-            lambda number, start, end, _flags, _context: hits.append((start, end, number)),
+            lambda number, _start, end, _flags, _context: hits.append((end, number)),
             scratch=self._per_thread.scratch,
         )
         return hits
@@ -55,7 +53,8 @@ def _load_or_compile(triggers: list[bytes]) -> "hyperscan.Database":
 
     if _cache_folder is None:
         return _compile(triggers)
-    key = _digest(b"\0".join([hyperscan.__version__.encode(), os.uname().machine.encode(), *triggers]))
+    version: str = vars(hyperscan)["__version__"]  # Its type stubs leave this out.
+    key = _digest(b"\0".join([version.encode(), os.uname().machine.encode(), *triggers]))
     path = _cache_folder / f"masking-{key.hex()[:16]}.hsdb"
     with suppress(OSError, hyperscan.error):  # Missing, or built for another processor.
         stored = path.read_bytes()
@@ -73,7 +72,7 @@ def _compile(triggers: list[bytes]) -> "hyperscan.Database":
     import hyperscan
 
     database = hyperscan.Database(mode=hyperscan.HS_MODE_BLOCK)
-    database.compile(triggers, ids=list(range(len(triggers))), flags=hyperscan.HS_FLAG_SOM_LEFTMOST)
+    database.compile(triggers, ids=list(range(len(triggers))))
     return database
 
 

@@ -1,24 +1,33 @@
 """Credentials in URLs, in the Authorization header and in cookies."""
 
-import base64
-import binascii
-import re
-
 from .escapes import Span, unescape
-from .patterns import BASE64, EQUALS, PADDING, QUOTE, SLASH, SPACE, WORD_START, compiled, none_of, one_of
+from .patterns import (
+    BASE64,
+    EQUALS,
+    LONGEST_TOKEN,
+    PADDING,
+    QUOTE,
+    SLASH,
+    SPACE,
+    WORD_START,
+    compiled,
+    none_of,
+    one_of,
+)
 from .rule import Rule
-from .values import is_chosen, is_generated, is_stand_in, is_unlike_a_word
+from .values import holds_login, is_chosen, is_generated, is_unlike_a_word
 
+_HOST = r"""(?:[\w.$%{}<>*\[\]-]{1,256}+(?:[\s:/?,;'"`)|\\]|\Z)|/)"""
 _URL_PASSWORD = (
-    f":{SLASH}{SLASH}{none_of(':/?#<>`')}{{0,128}}+:"
-    rf"(?!\d++[?#,;|)'])(?P<value>{none_of('/`')}{{1,512}})@(?=[\w\[$%{{<*/])"
+    f":{SLASH}{SLASH}{none_of(':/?#`')}{{0,128}}+:"
+    rf"(?!\d++[?#,;|)'])(?P<value>{none_of('/`')}{{1,512}}?)@(?={_HOST})"  # Digits there are a port.
 )
 _GO_DSN_PASSWORD = rf"\w:(?P<value>{none_of(':/`')}{{1,64}})\Z"
 _WEBHOOK = (
     rf"hooks\.slack\.com{SLASH}(?:services|workflows|triggers){SLASH}"
     rf"|discord(?:app)?\.com{SLASH}api{SLASH}webhooks{SLASH}|api\.telegram\.org{SLASH}(?:file{SLASH})?bot"
 )
-_TOKEN = f"(?P<value>(?:[A-Za-z0-9_.~|:%-]|{BASE64}){{6,16384}}+(?<![.:]){PADDING})"
+_TOKEN = f"(?P<value>(?:[_~|%-]|{BASE64}|[.:](?=[A-Za-z0-9_.-])){{6,{LONGEST_TOKEN}}}+{PADDING})"
 _TOKEN_START = r"[A-Za-z0-9_.~|:%+/\\-]"
 _ASSIGNED = rf"{QUOTE}?\]?{SPACE}?{one_of(':=,')}{SPACE}?{QUOTE}?"
 _AUTHORIZATION = f"(?i:authorization){_ASSIGNED}"
@@ -45,26 +54,19 @@ def _generated_after(kind: str, prefix: str, value: str = _TOKEN) -> Rule:
 
 
 def _authorization(line: bytes, start: int) -> list[Span]:
-    header = compiled(f"{_AUTHORIZATION}(?P<scheme>[A-Za-z-]{{3,16}}+ )?{_TOKEN}(?![(\\[])").match(
-        line, start
-    )
+    header = compiled(
+        f"{WORD_START}{_AUTHORIZATION}(?P<scheme>[A-Za-z-]{{3,16}}+ )?{_TOKEN}(?![(\\[])"
+    ).match(line, start)
     if not header:
         return []
     text = unescape(header["value"])
-    is_secret = is_generated(text) or (header["scheme"] and (is_unlike_a_word(text) or _holds_login(text)))
+    is_secret = is_generated(text) or (header["scheme"] and (is_unlike_a_word(text) or holds_login(text)))
     return [header.span("value")] if is_secret else []
 
 
 def _basic(line: bytes, start: int) -> list[Span]:
     found = compiled(f"{WORD_START}Basic {_TOKEN}").match(line, start)
-    return [found.span("value")] if found and _holds_login(unescape(found["value"])) else []
-
-
-def _holds_login(text: str) -> bool:
-    try:
-        return bool(re.fullmatch(rb"[ -9;-~]*:[ -~]*", base64.b64decode(text, validate=True)))
-    except (binascii.Error, ValueError):
-        return False
+    return [found.span("value")] if found and holds_login(unescape(found["value"])) else []
 
 
 def _cookies(line: bytes, start: int) -> list[Span]:
@@ -77,17 +79,13 @@ def _cookies(line: bytes, start: int) -> list[Span]:
         position, text = pair.end(), unescape(pair["value"])
         is_login = compiled("(?i)sess|sid|auth|token").search(pair["name"])
         is_attribute = pair["name"].lower() in (b"domain", b"path", b"expires")
-        if (
-            not is_attribute
-            and not is_stand_in(text)
-            and (is_generated(text) or (is_login and is_unlike_a_word(text)))
-        ):
+        if not is_attribute and (is_generated(text) or (is_login and is_unlike_a_word(text))):
             spans.append(pair.span("value"))
     return spans
 
 
 WEB_RULES = (
-    Rule("url_password", rf':{SLASH}{SLASH}[^\s/:"]*:[^\s/"]+@', _url_password),
+    Rule("url_password", rf':{SLASH}{SLASH}[^\s/:"]*:[^\s/"]+@', _url_password, longest_trigger=768),
     Rule("url_password", r"@(?:tcp|unix)\(", _go_dsn_password),
     _generated_after("webhook", _WEBHOOK),
     _generated_after("url_signature", f"{one_of('?&')}(?:sig|X-Amz-Signature|X-Goog-Signature){EQUALS}"),
