@@ -22,10 +22,6 @@ _SCANNER = Scanner([rule.trigger for rule in RULES])
 _KINDS = (*(rule.kind for rule in RULES), "redacted")
 _RECALLED, _REDACTED = RULES.index(RECALL), len(RULES)
 
-_OPAQUE_RUN = 100
-_BASE64_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-"
-_OPAQUE_FIELD = r'(?:(?:[sS]ignature|encrypted_content)\\*": ?\\*"|;base64,)\Z'
-
 
 class Mask(NamedTuple):
     start: int
@@ -64,21 +60,9 @@ def _confirmed(line: bytes, hits: list[Hit]) -> Iterator[_Finding]:
         rule = RULES[rank]
         position = max(resume_at.get(rank, 0), recalled_until, end - rule.longest_trigger)
         while position < end and (trigger := compiled(rule.trigger).search(line, position, end)):
-            is_opaque = rule is not RECALL and _is_in_opaque_data(line, trigger.start())
-            spans = [] if is_opaque else rule.confirm(line, trigger.start())
+            spans = rule.confirm(line, trigger.start())
             position = resume_at[rank] = max(trigger.start() + 1, spans[-1][1] if spans else 0)
             if spans:
                 yield _Finding(spans[0][0], rank, spans)
             if rule is RECALL:
                 recalled_until = position
-
-
-def _is_in_opaque_data(line: bytes, position: int) -> bool:
-    """Signatures and images spell a key's prefix by chance, and a mask would spoil them."""
-    before = line[max(0, position - 2 * _OPAQUE_RUN) : position]
-    if b"\\" in before:
-        before = compiled(r"\\++(?:/|u002[bB])").sub(b"/", before)
-    field = before.rstrip(_BASE64_BYTES)
-    if len(before) - len(field) >= _OPAQUE_RUN:
-        return True
-    return field.endswith((b'"', b",")) and bool(compiled(_OPAQUE_FIELD).search(field[-40:]))

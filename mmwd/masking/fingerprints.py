@@ -26,7 +26,7 @@ def fingerprint(raw: bytes) -> Fingerprint:
     """Describe exactly these bytes. `spellings` gives the forms that a secret takes in a transcript."""
     if not raw:
         raise ValueError("Cannot redact an empty text. Name at least one character.")
-    size = max(1, min(3, len(raw) // 3))  # A short secret gives less of itself away.
+    size = max(1, min(3, len(raw) - 1))  # A shorter anchor would send most of a text to be hashed.
     offset = min(range(len(raw) - size + 1), key=lambda at: _commonness(raw[at : at + size]))
     salt = os.urandom(16)
     return Fingerprint(len(raw), salt, _digest(raw, salt), raw[offset : offset + size], offset)

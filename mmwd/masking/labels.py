@@ -21,13 +21,13 @@ _ARGUMENT = rf"(?:{QUOTE}, ?|\()(?={QUOTE})"
 _VALUE_FIELD = f"{QUOTE}?,?(?:{LINE_BREAK})?{_BLANKS}{QUOTE}?[Vv]alue{QUOTE}?{_SIGN} ?"
 
 # Triggers match more loosely than the patterns that confirm them, which keeps their automata small.
-_ANY_QUOTE = r"""(?:\\u002[27]|[\\"'`])"""
 _ANY_BLANKS = r"(?:[ \t]|\\+t)*"
 _ANY_SIGN = r"(?:[:=]|\\+u003[dD])"
 _PASSWORD_START = r"""[^\s"'`]{4}"""
 _KEY_START = r"[\w+/=.~:|%!@#$^&*\\-]{8}"
 _NOT_A_WORD = (
-    r"[\w+/.~:|*-]*(?:[\w!@#$%^&-][0-9]|[0-9][A-Za-z]|\w[!@#$%^&]|[a-z][A-Z]|-[a-z]+-[a-z]+-|\\+[/u])"
+    r"[A-Za-z_+/.~:|*-]*(?:[0-9][\w!@#$%^&+/.-]|[A-Za-z_-][0-9!@#$%^&]|\\+[/u])"
+    r"|[A-Z]*[a-z]+[A-Z]|[a-z]+-[a-z]+-[a-z]+-"
 )
 
 
@@ -121,8 +121,8 @@ def _rule(kind: str, word: str, trigger: str, link: str, read: _Reader) -> Rule:
 
 
 def _rules(kind: str, word: str, value_start: str) -> tuple[Rule, ...]:
-    quoted = f"[bru@]?{_ANY_QUOTE}+{value_start}"
-    sign = rf"(?:{_ANY_QUOTE}|[\]*])*(?:: ?&?[A-Za-z]+ )?{_ANY_BLANKS}{_ANY_SIGN}[=>*]*{_ANY_BLANKS}"
+    quoted = f"[bru@]?{QUOTE}{value_start}"
+    sign = rf"{QUOTE}?[\]*]*(?:: ?&?[A-Za-z]+ )?{_ANY_BLANKS}{_ANY_SIGN}[=>*]*{_ANY_BLANKS}"
     value_field = r"""(?:[\\"', \trnt0-9]|\xe2\x86\x92|u2192)+[Vv]alue[\\":=]|["']?\r?\n"""
     return (
         _rule(
@@ -130,7 +130,7 @@ def _rules(kind: str, word: str, value_start: str) -> tuple[Rule, ...]:
         ),
         _rule(kind, word, f"{_STATED}(?:{quoted}|{_NOT_A_WORD})", _STATED, _stated),
         _rule(kind, word, f"{one_of('>')}{value_start}", _ELEMENT, _element),
-        _rule(kind, word, rf"(?:{_ANY_QUOTE}+, ?|\(){quoted}", _ARGUMENT, _argument),
+        _rule(kind, word, rf"(?:{QUOTE}, ?|\(){quoted}", _ARGUMENT, _argument),
         _rule(kind, word, value_field, _VALUE_FIELD, _value_field),
     )
 

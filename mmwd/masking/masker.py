@@ -11,7 +11,7 @@ from .recall import LONGEST_ESCAPED
 
 # A long line, or plain text, is masked a step at a time, with context on both sides. The steps are
 # counted from its start, so they fall in the same places whatever the chunks were.
-STEP = 4 * 1024 * 1024
+STEP = 2 * 1024 * 1024
 CONTEXT = LONGEST_ESCAPED + 24 * 1024
 
 

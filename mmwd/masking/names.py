@@ -77,8 +77,8 @@ def name_before(line: bytes, end: int) -> Name | None:
     """The name that ends at `end`, if it announces a credential."""
     backwards = unescape(line[max(0, end - 64) : end])[::-1]
     # In prose, the word before "key" belongs to the name.
-    found = re.match(r"((?i:yek |nekot )?[\w.-]+)(::|.?)", backwards, re.DOTALL)
-    if not found or found[2] in ("/", "::"):  # A path, such as /etc/passwd, or a type.
+    found = re.match(r"((?i:yek |nekot )?[\w.-]+)(::|\*{4}|.?)", backwards, re.DOTALL)
+    if not found or found[2] in ("/", "::", "****"):  # A path, a type, or a name that is half masked.
         return None
     text = found[1][::-1]
     words = [word.lower() for word in re.findall(rf"{WORD_PIECE}|[^\W\d_]+", text)]

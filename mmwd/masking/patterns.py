@@ -48,8 +48,9 @@ PADDING = f"{EQUALS}{{0,2}}"
 # What the Read tool, `cat -n`, `grep -n` or a diff puts before a line.
 LINE_BREAK = rf"{NEWLINE}{{1,2}}(?: {{0,8}}\d{{1,7}}(?:{SPACE}|[:|-]|\xe2\x86\x92|\\+u2192))?[+-]?"
 # `\b` will not do: an escaped newline, a percent escape and a terminal colour all end in a letter or digit.
+# Nothing starts right after a mask, which may hide the first half of a word.
 WORD_START = (
-    r"(?:(?<![A-Za-z0-9])|(?<=\\[bfnrt])|(?<=\\u[0-9a-fA-F]{4})|(?<=%[0-9A-F]{2})"
+    r"(?<!\*{4})(?:(?<![A-Za-z0-9])|(?<=\\[bfnrt])|(?<=\\u[0-9a-fA-F]{4})|(?<=%[0-9A-F]{2})"
     r"|(?<=\[[mK])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"
 )
 # Inside a JSON string, at any depth, only these can follow the quote that closes it.

@@ -1,7 +1,8 @@
 """The bodies of PEM, OpenSSH, PGP and PuTTY private keys, however a tool has framed their lines."""
 
 from .escapes import Span, unescape
-from .patterns import BASE64, EQUALS, NEWLINE, PADDING, compiled, one_of
+from .opaque import is_in_opaque_data
+from .patterns import BASE64, EQUALS, PADDING, compiled, one_of
 from .rule import Rule
 from .values import looks_random
 
@@ -51,14 +52,14 @@ def _after_header(line: bytes, start: int) -> list[Span]:
 
 
 def _without_header(line: bytes, start: int) -> list[Span]:
-    return _body_from(line, start, in_diff=_is_in_diff(line, start))
+    return [] if is_in_opaque_data(line, start) else _body_from(line, start, in_diff=_is_in_diff(line, start))
 
 
 def _before_footer(line: bytes, start: int) -> list[Span]:
     """Finds the end of a key whose beginning was cut off, as by `tail`."""
     earliest = max(0, start - _LONGEST_BODY)
     position = max(earliest, line.rfind(b"PRIVATE KEY", earliest, start))
-    full_line = compiled(rf"{NEWLINE}|\\++t|\\++u2192|(?P<body>{BASE64}{{{_FULL_LINE},}}+)")
+    full_line = compiled(rf"(?P<body>{BASE64}{{{_FULL_LINE},}}+)|\\++(?:u[0-9a-fA-F]{{4}}|.)")
     while found := full_line.search(line, position, start):
         position = found.end()
         if found["body"] and (spans := _body_from(line, found.start(), in_diff=_is_in_diff(line, start))):

@@ -7,7 +7,8 @@ from .patterns import AFTER_JSON_STRING, DOUBLE_QUOTE, EQUALS, LONGEST_TOKEN, QU
 
 _LONGEST_PASSWORD = 256
 # Only what reads as one token may be longer than a password.
-_LONG_TOKEN = rf"(?:[\w.~-]|{one_of('+/=')}){{128,{LONGEST_TOKEN}}}+"
+_TOKEN_CHARACTER = rf"(?:[\w.~-]|{one_of('+/')})"
+_LONG_TOKEN = f"{_TOKEN_CHARACTER}{{128,{LONGEST_TOKEN}}}+(?:{EQUALS}{_TOKEN_CHARACTER}{{0,1024}}+){{0,4}}+"
 _NEXT_FIELD = rf"{one_of(';&,')}(?:[A-Za-z][A-Za-z_ ]{{2,32}}+{EQUALS}|{one_of('&')}\s)|,[a-z]{{2,32}}+:"
 _TRAILING_PUNCTUATION = b",;.)]}"
 
@@ -26,7 +27,8 @@ def read_value(line: bytes, position: int, *, ends_at: str = "") -> Value | None
 
 
 def _bare(line: bytes, start: int, ends_at: str) -> Span | None:
-    character = f"(?:(?!{_NEXT_FIELD}){none_of(chr(39) + '`' + ends_at)})"
+    other = none_of("'`" + ends_at)
+    character = f"(?:[A-Za-z0-9]|(?!{_NEXT_FIELD}){other})"
     bare = compiled(f"{character}{{1,{_LONGEST_PASSWORD}}}+(?!{character})|{_LONG_TOKEN}").match(line, start)
     if not bare:
         return None
@@ -44,7 +46,7 @@ def _quoted(line: bytes, start: int, quote: bytes) -> Span | None:
         leaves_its_place = r"[\r\n]|\\n"
     else:
         end = line.find(quote, start, limit)
-        leaves_its_place = rf"[\r\n]|\\n|{DOUBLE_QUOTE}{AFTER_JSON_STRING}"
+        leaves_its_place = rf"[\r\n]|\\n|(?<!\\){DOUBLE_QUOTE}{AFTER_JSON_STRING}"
     if start < end < limit and not compiled(leaves_its_place).search(line, start, end):
         return start, end
     return token.span() if token else None

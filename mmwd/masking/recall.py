@@ -23,11 +23,12 @@ def mark_recalled(text: str) -> str:
 
 
 def _recalled(line: bytes, start: int) -> list[Span]:
-    begin = compiled(_BEGIN_MARK + r"(?!\*)(?=(\\*+)([\r\n]?))").match(line, start)
+    # A `*` after the mark means that the answer is blank already.
+    begin = compiled(_BEGIN_MARK + r'(?!\*|\\*+")(?=(\\++[rn]|[\r\n]|))').match(line, start)
     if not begin:
         return []
-    nonce, backslashes, raw_newline = begin.groups()
-    depth = 0 if raw_newline else max(1, len(backslashes).bit_length())
+    nonce, newline = begin.groups()
+    depth = (len(newline) - 1).bit_length() if newline else 1
     limit = begin.end() + (LONGEST_ESCAPED if depth else _LONGEST_PLAIN)
     # Look in growing steps, so that many short answers in one long string cost linear time.
     reach = 1024

@@ -3,6 +3,7 @@
 import base64
 
 from .escapes import Span
+from .opaque import is_in_opaque_data
 from .patterns import BASE64, LONGEST_TOKEN, PADDING, SLASH, WORD_START, compiled
 from .rule import Rule
 
@@ -23,10 +24,10 @@ def _token(
     kind: str, prefix: str, alphabet: str, shortest: int, longest: int = LONGEST_TOKEN, *, then: str = ""
 ) -> Rule:
     body = f"{alphabet}{{{shortest},{longest}}}+{then}"
-    pattern = f"{WORD_START}(?:{prefix})(?P<body>{body})(?![A-Za-z0-9])"
+    pattern = rf"{WORD_START}(?:{prefix})(?P<body>{body})(?![A-Za-z0-9]|\*{{4}})"
 
     def confirm(line: bytes, start: int) -> list[Span]:
-        token = compiled(pattern).match(line, start)
+        token = not is_in_opaque_data(line, start) and compiled(pattern).match(line, start)
         return [token.span()] if token and not compiled(_SAMPLE).search(token["body"]) else []
 
     # An escape in the body must not hide the token, so a backslash counts as part of it here.

@@ -14,9 +14,11 @@ _REFERENCE = "|".join(
         r"\*\*\*|\.\.\.|…|•",  # Hidden or shortened already
         r"^(?:env|file|vault|arn|secrets?):|^\w[\w+]*://",  # Where it is kept
         r"^(?:~|\.\.?)?/[A-Z]?[a-z_.-]{2,}(?:/|$)|^[A-Z]:\\|\.(?:txt|json|ya?ml|pem|key|env|py|js|ts|md|html)$",
-        r"^\$(?:\d[a-z]?|y|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|^(?i:sha\d+|md5|pbkdf2\w*|scrypt)[:$-]",  # Hashes
+        # Hashes
+        r"^\$(?:\d[a-z]?|y|argon2\w*|apr1|scrypt|pbkdf2[\w-]*)\$|^(?i:sha\d+|md5|pbkdf2\w*|scrypt)[:$-]",
         r"^[\^~<>=v]*\d+\.\d+(?:\.\d[\w.+-]*)?$|^0x[0-9a-fA-F]{1,16}U?L{0,2}$",  # Versions and constants
-        r"^[A-Z]+(?:\d?_[A-Z]+\d*)+$",  # The name of a variable
+        r"^[A-Z]+\d?(?:_[A-Z]+\d*)+$",  # The name of a variable
+        r"(?:Private|Public|Signing)Key",  # The name of a type
         r"EXAMPLE|example$|[xX]{6}|^(.)\1+$|^[\W_]+$",
     )
 )
@@ -43,7 +45,9 @@ def looks_random(value: str) -> bool:
     """Random text changes between lower case, upper case and digits far more often than names do."""
     pieces = re.findall(WORD_PIECE, value)
     changes = len(pieces) - len(re.findall("[A-Za-z0-9]+", value))
-    return changes >= 3 and sum(map(len, pieces)) < 3.2 * len(pieces)
+    length = sum(map(len, pieces))
+    is_unpronounceable = length >= 16 and len(re.findall("(?i)[aeiou]", value)) < length / 4
+    return changes >= 3 and length / len(pieces) < (4.5 if is_unpronounceable else 3.2)
 
 
 def _has_random_run(value: str) -> bool:
@@ -78,7 +82,7 @@ def is_uuid(value: str) -> bool:
 
 def is_identifier_path(value: str) -> bool:
     """Such as `settings.db2.password`."""
-    path = r"(?:[a-z_$@][a-z_]*|[A-Z][a-z]{2}[A-Za-z]*)\d{0,3}(?:(?:\??\.|->|::)[A-Za-z_]\w*+)+!?"
+    path = r"(?:[a-z_$@][a-z_]*(?:\d{1,3}[a-z_]+)?|[A-Z][a-z]{2}[A-Za-z]*)\d{0,3}(?:(?:\??\.|->|::)[A-Za-z_]\w*+)+!?"
     return bool(re.fullmatch(path, value)) and not _has_random_run(value)
 
 

@@ -32,7 +32,9 @@ _TOKEN_START = r"[A-Za-z0-9_.~|:%+/\\-]"
 _ASSIGNED = rf"{QUOTE}?\]?{SPACE}?{one_of(':=,')}{SPACE}?{QUOTE}?"
 _AUTHORIZATION = f"(?i:authorization){_ASSIGNED}"
 _COOKIE = f"(?i:cookie){_ASSIGNED}|--cookie {QUOTE}?"
-_COOKIE_PAIR = rf" ?(?P<name>[\w.$-]{{1,64}}+){EQUALS}(?P<value>{none_of(';,`' + chr(39))}{{0,4096}}+);?"
+_MOST_COOKIES = 64
+_COOKIE_CHARACTER = none_of(";,`'")
+_COOKIE_PAIR = rf"(?P<name>[\w.$-]{{1,64}}+){EQUALS}(?P<value>{_COOKIE_CHARACTER}{{0,4096}}+)"
 
 
 def _url_password(line: bytes, start: int) -> list[Span]:
@@ -73,8 +75,8 @@ def _cookies(line: bytes, start: int) -> list[Span]:
     header = compiled(_COOKIE).match(line, start)
     position = header.end() if header else len(line)
     spans = []
-    for _ in range(64):
-        if not (pair := compiled(_COOKIE_PAIR).match(line, position)):
+    for number in range(_MOST_COOKIES):
+        if not (pair := compiled(("; ?" if number else "") + _COOKIE_PAIR).match(line, position)):
             break
         position, text = pair.end(), unescape(pair["value"])
         is_login = compiled("(?i)sess|sid|auth|token").search(pair["name"])
@@ -85,7 +87,7 @@ def _cookies(line: bytes, start: int) -> list[Span]:
 
 
 WEB_RULES = (
-    Rule("url_password", rf':{SLASH}{SLASH}[^\s/:"]*:[^\s/"]+@', _url_password, longest_trigger=768),
+    Rule("url_password", rf':{SLASH}{SLASH}[^\s/:"]*:@?[^\s/"@]+@', _url_password, longest_trigger=768),
     Rule("url_password", r"@(?:tcp|unix)\(", _go_dsn_password),
     _generated_after("webhook", _WEBHOOK),
     _generated_after("url_signature", f"{one_of('?&')}(?:sig|X-Amz-Signature|X-Goog-Signature){EQUALS}"),

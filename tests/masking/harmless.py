@@ -30,7 +30,9 @@ HARMLESS = [
     # Types
     "password: str", "password: Optional[str] = None", "password: string;", "password: Option<String>,",
     "password: bytes32", "secret: Uint8Array", "password VARCHAR(255) NOT NULL", '"password": "string"',
+    "key: PKCS12PrivateKeyTypes | None", "Credential: _win32typing.PyCredHandle,",
     # Hashes and ids
+    "arn:aws:secretsmanager:us-west-2:1:secret:Shop-Ca8JGt", "#define CKA_TOKEN 0x00000001UL",
     f"commit {_HASH}", f"key: {_HASH}", f"cache_key={_HASH}", f'"token": "{_UUID}"',
     f"IDEMPOTENCY_KEY={_UUID}", f"the key is {_HASH}", f"GPG_KEY={_HASH.upper()}",
     '"nextPageToken": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"',
@@ -38,6 +40,7 @@ HARMLESS = [
     "PUBLIC_KEY=q8Zk3Lm9Xw2Pv7Rt5Yb1Nc4Hd6Jf0Gs",
     "ssh-keygen: host key is SHA256:q8Zk3Lm9Xw2Pv7Rt5Yb1Nc4Hd6Jf",
     # Prose, logs and data
+    "the directory identified by `path`", "{password:!0,range:!0,search:!0}",
     "The password is required.", "the password is base64-encoded", "password must be 8-20 characters",
     '"password": "Password"', '"password": "Введите пароль"', '"password": "Too short, try again"',
     "--- PASS: TestLogin2 (0.00s)", "/etc/passwd:root:x:0:0", "Bearer authentication-scheme",
