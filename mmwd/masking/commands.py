@@ -6,7 +6,8 @@ from .reading import read_value
 from .rule import Rule
 from .values import is_chosen
 
-_ARGUMENTS = rf"(?:{none_of('|;&')}|[ \t]|\\*+\"|\\\r?\n|\\{{2,}}+n){{0,300}}?"
+_WORD = rf"(?:{none_of('|;&')}|\\*+\"|\\\r?\n|\\{{2,}}+n){{0,512}}+"
+_ARGUMENTS = f"(?: {{1,16}}+{_WORD}){{0,24}}? {{0,16}}"
 _USER = f"{QUOTE}?{none_of(':')}{{1,128}}+:"
 _APOSTROPHE = one_of("'")
 _BETWEEN_FIELDS = f"(?:{SPACE}|{LINE_BREAK}){{1,24}}+"

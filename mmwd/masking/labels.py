@@ -43,6 +43,8 @@ def _assigned(line: bytes, name: Name, link: re.Match[bytes]) -> Value | None:
     value = read_value(line, link.end(), ends_at=ends_at)
     if not value or (name.words == ["pwd"] and value.text.startswith("/")):
         return None
+    if line.endswith((b"`", b"u0060"), 0, value.span[0]):  # More often Markdown than a string.
+        return value if name.words != ["pass"] and name.fits_anywhere(value.text) else None
     if value.is_quoted:
         return value if name.fits_literal(value.text) else None
     if link["closed"] or "==" in sign or _is_expression(line, value):

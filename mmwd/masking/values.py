@@ -82,7 +82,8 @@ def is_uuid(value: str) -> bool:
 
 def is_identifier_path(value: str) -> bool:
     """Such as `settings.db2.password`."""
-    path = r"(?:[a-z_$@][a-z_]*(?:\d{1,3}[a-z_]+)?|[A-Z][a-z]{2}[A-Za-z]*)\d{0,3}(?:(?:\??\.|->|::)[A-Za-z_]\w*+)+!?"
+    head = r"(?:[a-z_$@][a-z_]*(?:\d{1,3}[a-z_]+)?|[A-Z][a-z]{2}[A-Za-z]*)\d{0,3}"
+    path = head + r"(?:(?:\??\.|->|::)[A-Za-z_]\w*+)+!?"
     return bool(re.fullmatch(path, value)) and not _has_random_run(value)
 
 

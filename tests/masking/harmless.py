@@ -40,6 +40,7 @@ HARMLESS = [
     "PUBLIC_KEY=q8Zk3Lm9Xw2Pv7Rt5Yb1Nc4Hd6Jf0Gs",
     "ssh-keygen: host key is SHA256:q8Zk3Lm9Xw2Pv7Rt5Yb1Nc4Hd6Jf",
     # Prose, logs and data
+    "All must pass: `e2e-tests`", "password: `plaintext`", f"restored from key: linux-x64-{_HASH}",
     "the directory identified by `path`", "{password:!0,range:!0,search:!0}",
     "The password is required.", "the password is base64-encoded", "password must be 8-20 characters",
     '"password": "Password"', '"password": "Введите пароль"', '"password": "Too short, try again"',
