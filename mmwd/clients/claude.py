@@ -1,0 +1,214 @@
+"""Claude Code: projects/<folder>/<session>.jsonl, with side files under <session>/."""
+
+import hashlib
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mmwd.clients.base import Client, Message, Outline, Record, Role, Stream, flatten
+from mmwd.clock import from_iso
+
+_SESSION_ID = re.compile(rb'"sessionId": ?"([\w.-]{1,128})"')
+_SIDE_SUFFIXES = (".jsonl", ".jsonl.record", ".json", ".txt", ".md")
+_NOT_TYPED = (
+    "<local-command-",
+    "<task-notification>",
+    "[Request interrupted by user",
+    "Caveat: The messages below were generated",
+)
+_INJECTED = re.compile(r"<(system-reminder|ide_opened_file|ide_selection)>.*?(?:</\1>|\Z)", re.DOTALL)
+_COMMAND_NAME = re.compile(r"<command-name>([^<]*)")
+_COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
+_SHELL_TAG = re.compile(r"</?bash-(?:input|stdout|stderr)>")
+_ECHOES = frozenset(
+    "queue-operation last-prompt api-request-blob call-started progress "
+    "custom-title ai-title agent-name summary".split()
+)
+_KNOWN = _ECHOES | frozenset(
+    "user assistant system attachment api-request api-request-route api-request-shape atis-latch "
+    "cost-state file-history-snapshot mode permission-mode tools-used worktree-state tag pr-link "
+    "agent-color agent-setting".split()
+)
+_MAX_FOLDER_NAME = 200
+_CLOCK_JITTER_MS = 200
+
+
+class _Block(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    content: Any = None
+
+
+class _Body(msgspec.Struct, gc=False):
+    content: str | list[_Block] | None = None
+
+
+class _Attachment(msgspec.Struct, rename="camel", gc=False):
+    type: str = ""
+    command_mode: str | None = None
+    prompt: Any = None
+
+
+class _Line(msgspec.Struct, rename="camel", gc=False):
+    type: str = ""
+    subtype: str | None = None
+    uuid: str | None = None
+    session_id: str | None = None
+    timestamp: str | None = None
+    message: _Body | str | None = None
+    attachment: _Attachment | None = None
+    content: Any = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    entrypoint: str | None = None
+    custom_title: str | None = None
+    ai_title: str | None = None
+    summary: Any = None
+
+
+_decode_line = msgspec.json.Decoder(_Line).decode
+
+
+def _typed(text: str) -> tuple[Role, str]:
+    """Tell what a person typed from what Claude Code puts in their mouth."""
+    start = text[:64].lstrip()
+    if start.startswith(_NOT_TYPED):
+        return "user", ""
+    if start.startswith(("<command-name>", "<command-message>")):
+        name, arguments = _COMMAND_NAME.search(text), _COMMAND_ARGUMENTS.search(text)
+        return "user", f"{name[1]} {arguments[1]}" if name and arguments and arguments[1].strip() else ""
+    if start.startswith("<bash-"):
+        return "tool_input" if start.startswith("<bash-input") else "tool_output", _SHELL_TAG.sub("", text)
+    return "user", _INJECTED.sub("", text).strip() if "<" in text else text
+
+
+def _conversation(line: _Line) -> list[Message]:
+    content = line.message.content if isinstance(line.message, _Body) else line.message
+    blocks = [_Block("text", content)] if isinstance(content, str) else content or []
+    record = line.uuid or ""
+    messages = []
+    for block in blocks:
+        if block.type == "text":
+            if line.type == "assistant":
+                messages.append(Message("assistant", block.text, record))
+            elif line.is_compact_summary:
+                messages.append(Message("summary", block.text, record))
+            elif not line.is_meta:
+                messages.append(Message(*_typed(block.text), record))
+        elif block.type == "thinking":
+            messages.append(Message("thinking", block.thinking, record))
+        elif block.type.endswith("tool_use"):
+            messages.append(Message("tool_input", flatten(block.input), record, block.id, block.name))
+        elif block.type.endswith("tool_result"):
+            output = flatten(block.content)
+            if "<system-reminder>" in output:
+                output = _INJECTED.sub("", output)
+            messages.append(Message("tool_output", output, record, block.tool_use_id))
+    return messages
+
+
+def folder_name(folder: str) -> str:
+    """Claude Code's lossy name for a working folder."""
+    units = memoryview(folder.encode("utf-16-le", "surrogatepass")).cast("H")
+    name = "".join(chr(unit) if unit < 128 and chr(unit).isalnum() else "-" for unit in units)
+    if len(name) <= _MAX_FOLDER_NAME:
+        return name
+    code = 0
+    for unit in units:
+        code = (code * 31 + unit + 2**31) % 2**32 - 2**31
+    code, digits = abs(code), ""
+    while code or not digits:
+        code, digit = divmod(code, 36)
+        digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+    return f"{name[:_MAX_FOLDER_NAME]}-{digits}"
+
+
+class ClaudeCode(Client):
+    name = "claude"
+    title = "Claude Code"
+    variable = "CLAUDE_CONFIG_DIR"
+    default_folder = ".claude"
+    trees = ("projects",)
+    echo_kinds = _ECHOES
+    files_by_folder = True
+
+    def wants(self, relative: str) -> bool:
+        depth = relative.count("/")
+        return relative.endswith(_SIDE_SUFFIXES if depth > 1 else ".jsonl") and depth > 0
+
+    def identify(self, relative: str, head: bytes) -> Stream | None:
+        folder, owner, *rest = relative.split("/")
+        if owner == "memory":
+            digest = hashlib.sha256(folder.encode("utf-8", "replace")).hexdigest()[:16]
+            return Stream(self.name, f"memory-{digest}", "/".join([owner, *rest]))
+        if rest:
+            return Stream(self.name, owner, "/".join(rest))
+        if owner.startswith("agent-"):  # Before 2.1, sub-agents lay beside their parent.
+            parent = _SESSION_ID.search(head)
+            return Stream(self.name, parent[1].decode(), owner) if parent else None
+        return Stream(self.name, owner.removesuffix(".jsonl"))
+
+    def neighbours(self, tree: Path, relative: str) -> Iterator[Path]:
+        folder, owner, *rest = relative.split("/")
+        if rest:
+            yield tree / folder / f"{owner}.jsonl"
+            yield from (tree / folder).glob("*.jsonl")
+
+    def decode(self, line: bytes) -> Record:
+        given = _decode_line(line)
+        messages: list[Message] = []
+        if given.type in ("user", "assistant"):
+            messages = _conversation(given)
+        elif (queued := given.attachment) and queued.type == "queued_command":
+            if queued.command_mode in ("prompt", None):
+                messages = [Message(*_typed(flatten(queued.prompt)), given.uuid or "")]
+        elif given.subtype == "away_summary":
+            messages = [Message("summary", flatten(given.content), given.uuid or "")]
+        elif title := given.custom_title or given.ai_title or flatten(given.summary):
+            messages = [Message("summary", title)]
+        when = from_iso(given.timestamp) if given.timestamp else 0
+        return Record(given.type, when, messages, given.type in _KNOWN, given)
+
+    def follow(self, record: Record, outline: Outline, stream: Stream) -> list[Message]:
+        line: _Line = record.detail
+        if record.kind in _ECHOES:
+            return self._titled(record, outline) if record.messages else []
+        if line.entrypoint:
+            outline.is_headless = line.entrypoint.startswith("sdk")
+        outline.is_agent = bool(stream.name)
+        # A fork opens with a line of its own, then repeats older records; old resumes keep their id.
+        is_older = 0 < record.when < outline.opened - _CLOCK_JITTER_MS
+        is_copy = not stream.name and (is_older or line.session_id not in (None, stream.session))
+        for number, message in enumerate(record.messages):
+            message.key = message.record and f"{message.record}/{number}"
+            message.is_copy = is_copy
+        return record.messages
+
+    def _titled(self, record: Record, outline: Outline) -> list[Message]:
+        title = record.messages[0].text
+        # A summary above the first message describes an earlier session.
+        if (record.kind == "summary" and not outline.messages) or title == outline.scratch.get(record.kind):
+            return []
+        outline.scratch[record.kind] = title
+        outline.title = outline.scratch.get("custom-title", title)
+        return record.messages
+
+    def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
+        project = root / "projects" / folder_name(folder)
+        if not stream.name:
+            return project / f"{stream.session}.jsonl"
+        if stream.name.startswith(("agent-", "memory/")):
+            return project / stream.name
+        return project / stream.session / stream.name
+
+    def resume_command(self, session: str, folder: str) -> str:
+        return f"cd {shlex.quote(folder)} && claude --resume {shlex.quote(session)}"

@@ -1,0 +1,25 @@
+"""Errors that people see. Each message names the cause and the fix."""
+
+
+class MmwdError(Exception):
+    exit_code = 1
+
+
+class UsageError(MmwdError):
+    exit_code = 2
+
+
+class DaemonNotRunningError(MmwdError):
+    exit_code = 3
+
+
+class NotFoundError(MmwdError):
+    pass
+
+
+class DiskFullError(MmwdError):
+    def __init__(self, place: str) -> None:
+        super().__init__(
+            f"Cannot write to {place}: its disk is full. Free some space there; "
+            "mmwd then resumes from the last line it stored."
+        )

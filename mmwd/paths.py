@@ -1,0 +1,21 @@
+"""What lives where in the state folder."""
+
+from pathlib import Path
+
+from mmwd import shim
+
+
+class StateFolder:
+    def __init__(self, root: Path | None = None) -> None:
+        self.root = root or Path(shim.state_folder())
+        self.config = self.root / "config.toml"
+        self.receipt = self.root / "agent.json"
+        self.link = self.root / "link.json"
+        self.device = self.root / "device.json"
+        self.exclusions = self.root / "exclusions.json"
+        self.archive = self.root / "archive.db"
+        self.index = self.root / "index"
+        self.cache = self.root / "cache"
+        self.log = self.root / "mmwd.log"
+        self.lock = self.root / "mmwd.lock"
+        self.socket = Path(shim.socket_path(str(self.root)))

@@ -1,0 +1,49 @@
+"""config.toml and the small JSON files beside it."""
+
+import tomllib
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+
+from mmwd.errors import MmwdError
+from mmwd.files import private_folder, write_atomically
+
+T = TypeVar("T")
+CHOICES = ("scope", "watcher")
+
+
+class Config(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
+    scope: Literal["project", "all"] = "project"
+    watcher: Literal["auto", "portable"] = "auto"
+    allow_http: bool = False
+    ca_file: str = ""
+    proxy: str = ""
+    roots: dict[str, list[str]] = {}
+
+
+def load_config(path: Path) -> Config:
+    try:
+        given = {key.lower(): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
+        given |= {key: str(given[key]).strip().lower() for key in CHOICES if key in given}
+        return msgspec.convert(given, Config, strict=False)
+    except FileNotFoundError:
+        return Config()
+    except (OSError, ValueError) as error:
+        raise MmwdError(
+            f"Cannot use {path}: {error}. Correct it (UTF-8 TOML), or remove it to get the defaults."
+        ) from error
+
+
+def load_json(path: Path, kind: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(path.read_text("utf-8-sig"), type=kind)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError) as error:
+        raise MmwdError(f"Cannot use {path}: {error}. Correct it, or remove it and set it up again.") from error
+
+
+def save_json(path: Path, value: object) -> None:
+    private_folder(path.parent)
+    write_atomically(path, [msgspec.json.format(msgspec.json.encode(value)), b"\n"])
