@@ -1,0 +1,1 @@
+"""One person's transcripts and notes: kept, indexed, ranked and forgotten."""

@@ -1,0 +1,127 @@
+"""Date words in a query, such as "last week" or "in May 2026", read in the local time zone."""
+
+import re
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from mmwd import clock
+from mmwd.errors import UsageError
+
+_MONTHS = (
+    "jan(?:uary)?|январ[ьяе]", "feb(?:ruary)?|феврал[ьяе]", "mar(?:ch)?|март[ае]?", "apr(?:il)?|апрел[ьяе]",
+    "may|ма[йяе]", "june?|июн[ьяе]", "july?|июл[ьяе]", "aug(?:ust)?|август[ае]?",
+    "sep(?:t|tember)?|сентябр[ьяе]", "oct(?:ober)?|октябр[ьяе]", "nov(?:ember)?|ноябр[ьяе]",
+    "dec(?:ember)?|декабр[ьяе]",
+)  # fmt: skip
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_UNIT_DAYS = {"d": 1, "д": 1, "w": 7, "н": 7, "m": 30, "м": 30, "y": 365, "г": 365}
+_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "few": 3, "couple of": 2}
+_DAYS_BACK = {"today": 0, "this morning": 0, "сегодня": 0, "yesterday": 1, "last night": 1, "вчера": 1, "позавчера": 2}
+_MONTH = f"(?P<month>{'|'.join(_MONTHS)})"
+_DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
+_UNIT = r"(?P<unit>days?|weeks?|months?|years?|дн[яей]{1,2}|день|недел[еиюь]|месяц[аеов]{0,2}|год[ау]?)"
+
+Days = tuple[date, date]  # The first day, and the day after the last.
+
+
+class Period(NamedTuple):
+    start: int
+    end: int
+
+
+def _calendar(found: dict[str, str], today: date) -> Days:
+    name, day = found.get("month"), found.get("day")
+    if not name:
+        return date(int(found["year"]), 1, 1), date(int(found["year"]) + 1, 1, 1)
+    month = int(name) if name.isdigit() else next(n for n, m in enumerate(_MONTHS, 1) if re.fullmatch(m, name))
+    year = int(found.get("year") or today.year - ((month, int(day or 1)) > (today.month, today.day)))
+    first = date(year, month, int(day or 1))
+    return first, first + timedelta(1) if day else (first + timedelta(31)).replace(day=1)
+
+
+def _named_day(found: dict[str, str], today: date) -> Days:
+    name = found["name"]
+    back = _DAYS_BACK[name] if name in _DAYS_BACK else (today.weekday() - _WEEKDAYS.index(name)) % 7 or 7
+    return today - timedelta(back), today - timedelta(back - 1)
+
+
+def _amount(found: dict[str, str]) -> tuple[int, int]:
+    count = found.get("count") or "1"
+    return _COUNTS.get(count) or int(count), _UNIT_DAYS[found["unit"][0]]
+
+
+def _ago(found: dict[str, str], today: date) -> Days:
+    count, unit = _amount(found)
+    slack = unit // 2 + (found.get("count") in ("few", "couple of")) * 2 * unit
+    return today - timedelta(count * unit + slack), today - timedelta(count * unit - slack - 1)
+
+
+def _past(found: dict[str, str], today: date) -> Days:
+    count, unit = _amount(found)
+    return today - timedelta(count * unit), today + timedelta(1)
+
+
+def _start_of(unit: int, day: date) -> date:
+    return {1: day, 7: day - timedelta(day.weekday()), 30: day.replace(day=1), 365: date(day.year, 1, 1)}[unit]
+
+
+def _this(found: dict[str, str], today: date) -> Days:
+    return _start_of(_amount(found)[1], today), today + timedelta(1)
+
+
+def _last(found: dict[str, str], today: date) -> Days:
+    """People mean either the calendar's last week or some days ago, so both count."""
+    unit = _amount(found)[1]
+    this = _start_of(unit, today)
+    return _start_of(unit, this - timedelta(1)), max(this, today - timedelta(unit // 3))
+
+
+_FORMS: list[tuple[str, Callable[[dict[str, str], date], Days]]] = [
+    (rf"{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)", _calendar),
+    (rf"{_DAY} (?:of )?{_MONTH}(?:,? {_YEAR})?", _calendar),
+    (rf"{_MONTH} {_DAY}(?:,? {_YEAR})?", _calendar),
+    (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
+    (rf"(?:in|during|last|early|late|of|в) {_MONTH}", _calendar),
+    (rf"(?:in|during|of|в) {_YEAR}", _calendar),
+    (rf"(?P<name>{'|'.join(_DAYS_BACK)})", _named_day),
+    (rf"(?:on|last) (?P<name>{'|'.join(_WEEKDAYS)})", _named_day),
+    (rf"(?:{_COUNT} )?{_UNIT} (?:ago|назад)", _ago),
+    (rf"(?:past|(?:last|последние)(?= {_COUNT.replace('P<count>', ':')} )) (?:{_COUNT} )?{_UNIT}", _past),
+    (rf"(?:this|этой|этом) {_UNIT}", _this),
+    (rf"(?:last|прошлой|прошлом) {_UNIT}", _last),
+]
+_PATTERNS = [(re.compile(rf"(?<![\w/.-])(?:{form})(?![\w/-])", re.IGNORECASE), read) for form, read in _FORMS]
+
+
+def _midnight(day: date) -> int:
+    return int(datetime(day.year, day.month, day.day).timestamp() * 1000)
+
+
+def split_period(text: str, today: date | None = None) -> tuple[Period | None, str]:
+    """The period that a text names, and the text without those words."""
+    for pattern, read in _PATTERNS:
+        if match := pattern.search(text):
+            found = {name: value.lower() for name, value in match.groupdict().items() if value}
+            try:
+                first, after = read(found, today or date.today())
+                return Period(_midnight(first), _midnight(after)), f"{text[: match.start()]} {text[match.end() :]}"
+            except (ValueError, OverflowError, KeyError, StopIteration):  # Such as 31 February.
+                continue
+    return None, text
+
+
+def parse_bound(text: str, option: str) -> Period:
+    """The value of a filter: a day or date words cover their whole span; a time is one moment."""
+    text = text.strip()
+    if short := re.fullmatch(r"(\d{1,4})([hdw])", text.lower()):
+        moment = clock.now() - int(short[1]) * {"h": 1, "d": 24, "w": 168}[short[2]] * 3_600_000
+        return Period(moment, moment)
+    period, rest = split_period(text)
+    if period and not rest.strip():
+        return period
+    if moment := clock.from_iso(text):
+        return Period(moment, moment)
+    raise UsageError(f"{option} is not a date: {text[:60]!r}. Write it like 2026-05-23, 7d or yesterday.")

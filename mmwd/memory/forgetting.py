@@ -1,0 +1,79 @@
+"""A person's orders to forget: what they would cover, and carrying them out."""
+
+import os
+
+import msgspec
+
+from mmwd import clock
+from mmwd.errors import NotFoundError, UsageError
+from mmwd.masking import spellings
+from mmwd.memory.dates import parse_bound
+from mmwd.memory.entries import ForgetRule, Note
+from mmwd.memory.filters import match_projects
+from mmwd.memory.memory import Memory
+from mmwd.memory.model import Session
+from mmwd.memory.notes import Notes
+from mmwd.memory.redaction import MAX_SECRET_BYTES
+from mmwd.memory.sessions import find_session
+from mmwd.memory.store import MIN_SECRET_BYTES, Store, note_tombstone
+
+
+class Doomed(msgspec.Struct):
+    sessions: list[Session]
+    notes: list[Note]
+    rule: ForgetRule | None = None
+
+
+def by_id(memory: Memory, wanted: str) -> Doomed:
+    """A note; or a session, with the sub-agents that it started."""
+    if note := Notes(memory.store).find(wanted):
+        return Doomed([], [note])
+    archive = memory.archive
+    sessions = [find_session(archive, wanted)]
+    outlines = memory.index.catalog.outlines()
+    parents = {
+        (branch.client, branch.session): outline.parent
+        for branch in archive.branches("name = ''")
+        if (outline := outlines.get(branch.id)) and outline.is_agent and outline.parent
+    }
+    for session in sessions:
+        children = (archive.session(*child) for child, parent in parents.items() if parent == session.session)
+        sessions += [child for child in children if child and child not in sessions]
+    return Doomed(sessions, [])
+
+
+def by_rule(store: Store, names: list[str], before: str, elsewhere: list[str]) -> Doomed:
+    """`names` are what the project may be called, the likeliest first; `elsewhere`, projects only on the hub."""
+    project = ""
+    if names:
+        known = sorted({*store.archive.projects(), *elsewhere, *(note.project for note in Notes(store).all())} - {""})
+        matches = next(filter(None, (match_projects(known, name, exact=True) for name in names)), [])
+        if not matches:
+            raise NotFoundError(f"There is no project {names[0]!r}. `mmwctl sessions` shows their names.")
+        if len(matches) > 1:
+            raise UsageError(f"That names {len(matches)} projects: {', '.join(matches[:5])}. Give one in full.")
+        project = matches[0]
+    limit = parse_bound(before, "--before").start if before else 0
+    rule = ForgetRule(os.urandom(12).hex(), clock.now(), project, max(limit, bool(before)))
+    return Doomed(*store.covered_by(rule), rule)
+
+
+def forget(store: Store, doomed: Doomed, account: str) -> None:
+    """A rule is bound to the account that it was issued under: it must not empty the next one."""
+    for session in doomed.sessions:
+        store.add(store.tombstone(session))
+    store.add_all(map(note_tombstone, doomed.notes))
+    if doomed.rule:
+        store.add_all([doomed.rule], account)
+
+
+def redact(store: Store, secret: str) -> int:
+    """Gives the number of places at which the secret stood."""
+    secret = secret.replace("\r\n", "\n").strip().removeprefix("\ufeff")
+    if not MIN_SECRET_BYTES <= len(secret.encode()) <= MAX_SECRET_BYTES // 4 or "****" in secret:
+        raise UsageError(
+            f"A secret to redact has {MIN_SECRET_BYTES} to {MAX_SECRET_BYTES // 4:,} bytes and is not a mask. "
+            "Give all of it; for more text than that, use `mmwctl forget`."
+        )
+    store.learn_secrets(spellings(secret))
+    return store.sweep()

@@ -1,0 +1,66 @@
+"""Find what forks have copied from a forgotten session."""
+
+import re
+from collections.abc import Iterator
+
+from mmwd.clients import CLIENTS, Outline
+from mmwd.memory.archive import Archive
+from mmwd.memory.entries import Ranges, Redaction
+from mmwd.memory.model import Branch, Session
+from mmwd.memory.parsing import Parsed, origin_of, parse, split_lines
+from mmwd.memory.redaction import redactions_for
+
+_STRING = rb'"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
+_KEY_OR_VALUE = re.compile(_STRING + rb"(\s*:\s*)?")
+# The client still has to load the fork, so what gives a record its shape stays.
+_STRUCTURE = re.compile(
+    rb"(?i:\w*(?:uuid|type|_mode|_policy)|\w*_ids?|id)|\w*Id|role|timestamp|name|namespace|status|phase"
+)
+_PLAIN_WORD = re.compile(rb"[\w.:+-]{1,64}")
+_KEPT_WHOLE = (b"cwd", b"model", b"version", b"signature", b"encrypted_content")
+_SETTINGS = ("session_meta", "turn_context", "thread_settings_applied", "additional_tools", "world_state")
+
+
+def _parsed(archive: Archive, branch: Branch, outline: Outline) -> Iterator[Parsed]:
+    return parse(branch.stream, split_lines(archive.chunks(archive.path(branch)), 0), outline)
+
+
+def origins(archive: Archive, session: Session) -> list[int]:
+    """Of the session's own messages only: forgetting a fork leaves its parent alone."""
+    found = {
+        origin_of(message)
+        for branch in archive.branches_of(session)
+        if not branch.name
+        for parsed in _parsed(archive, branch, Outline())
+        for _, _, message in parsed.messages
+        if message.key and not message.is_copy
+    }
+    return sorted(found)
+
+
+def blank_copies(archive: Archive, branch: Branch, forgotten: frozenset[int]) -> list[Redaction]:
+    """Blank the copied lines, the lines among and just after them, and the records that echo text."""
+    echoes = CLIENTS[branch.client].echo_kinds
+    lines = []
+    in_copy = False
+    for line, kind, messages in _parsed(archive, branch, Outline()):
+        if keyed := [message for _, _, message in messages if message.key]:
+            in_copy = any(origin_of(message) in forgotten for message in keyed)
+        if (kind in echoes or (in_copy and kind not in _SETTINGS)) and (
+            ranges := _text_in(line.data or b"", line.offset)
+        ):
+            lines.append(ranges)
+    return redactions_for(archive, branch, lines, is_secret=False)
+
+
+def _text_in(line: bytes, offset: int) -> Ranges:
+    ranges, key = [], b""
+    for found in _KEY_OR_VALUE.finditer(line):
+        text, is_plain = found[1], _PLAIN_WORD.fullmatch(found[1])
+        if found[2]:
+            key, stays = text, bool(is_plain)
+        else:
+            stays = key in _KEPT_WHOLE or bool(is_plain and _STRUCTURE.fullmatch(key))
+        if not stays and text.strip(b"*"):
+            ranges.append((offset + found.start(1), offset + found.end(1)))
+    return ranges

@@ -1,0 +1,82 @@
+"""One generation of the index: tantivy's terms and the catalog, in a folder that can be thrown away."""
+
+import shutil
+from pathlib import Path
+
+import tantivy
+
+from mmwd.errors import DiskFullError, MmwdError
+from mmwd.files import private_folder
+from mmwd.memory import analysis
+from mmwd.memory.catalog import Catalog
+from mmwd.memory.parsing import digest
+
+FORMAT = 1  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
+PROSE, TOOL = "prose", "tool"
+TOOL_ROLES = ("tool_input", "tool_output")
+
+
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field(PROSE, tokenizer_name="stemmed")
+    # Most bytes are here, and stemming them would double the time; queries try the word's forms.
+    builder.add_text_field(TOOL, tokenizer_name="plain")
+    builder.add_text_field("tags", tokenizer_name="whitespace", index_option="basic")
+    for number in ("id", "minute", "batch"):
+        builder.add_integer_field(number, fast=True)
+    return builder.build()
+
+
+SCHEMA = _schema()
+
+
+def tag(kind: str, value: str) -> str:
+    return f"{kind}{digest(value) & 0xFFFFFFFFFFFFFFFF:x}"
+
+
+def number_range(field: str, low: int | None, high: int | None) -> tantivy.Query:
+    return tantivy.Query.range_query(SCHEMA, field, tantivy.FieldType.Integer, low, high)
+
+
+class Index:
+    def __init__(self, root: Path, erasures: int) -> None:
+        """`erasures` is the archive's count when this generation was begun: it holds nothing erased by then."""
+        self.erasures = erasures
+        self.folder = root / f"v{FORMAT}-{erasures}"
+        terms = self.folder / "terms"
+        is_new = not terms.exists()
+        if is_new:
+            shutil.rmtree(self.folder, ignore_errors=True)
+        private_folder(root)
+        private_folder(terms)
+        self.catalog = Catalog(self.folder / "catalog.db")
+        self.terms = tantivy.Index(SCHEMA, str(terms)) if is_new else tantivy.Index.open(str(terms))
+        self.terms.register_tokenizer("plain", analysis.plain_analyzer())
+        self.terms.register_tokenizer("stemmed", analysis.stemming_analyzer())
+        self.terms.config_reader("manual")
+        self.searcher = self.terms.searcher()
+
+    def reload(self) -> None:
+        self.terms.reload()
+        self.searcher = self.terms.searcher()
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether a failure of indexing calls for a new index, and not for waiting or for space."""
+    if isinstance(error, DiskFullError | OSError) or "LockBusy" in str(error):
+        return False
+    return not isinstance(error, MmwdError) or "catalog.db" in str(error)
+
+
+def generations(root: Path) -> list[int]:
+    numbers = [folder.name.removeprefix(f"v{FORMAT}-") for folder in root.glob(f"v{FORMAT}-*")]
+    return sorted(int(number) for number in numbers if number.isdigit())
+
+
+def discard(folder: Path) -> None:
+    """Renamed first, so that a crash cannot leave half an index under a good name."""
+    trash = folder.with_name("discarded")
+    if folder != trash:
+        shutil.rmtree(trash, ignore_errors=True)
+        folder.rename(trash)
+    shutil.rmtree(trash)

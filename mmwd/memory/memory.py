@@ -1,0 +1,109 @@
+"""A store together with the index that serves it."""
+
+import threading
+from pathlib import Path
+
+from mmwd.errors import DiskFullError
+from mmwd.logs import describe, log
+from mmwd.memory import forks
+from mmwd.memory.index import Index, discard, generations
+from mmwd.memory.indexer import Backlog, Indexer, find_backlog
+from mmwd.memory.model import Branch
+from mmwd.memory.store import Store
+
+
+class Memory:
+    def __init__(self, store: Store, index_root: Path) -> None:
+        self.store, self.archive = store, store.archive
+        self.index_root = index_root
+        self._writing = threading.Lock()
+        self._indexer: Indexer | None = None
+        self.index = self._open_index()
+
+    def _open_index(self) -> Index:
+        """The oldest generation is the complete one; a later one is a rebuild that was cut off."""
+        counters = self.archive.counters()
+        for erasures in generations(self.index_root):
+            try:
+                index = Index(self.index_root, erasures)
+                if erasures <= counters.erasures and index.catalog.progress().highest <= counters.seq:
+                    return index
+                log("index_ahead_of_archive", "warning")
+            except DiskFullError:
+                raise
+            except Exception as error:  # It is only a cache, so any fault has the same cure.
+                log("index_unreadable", "warning", error=describe(error))
+        self._discard_all_but(None)
+        return Index(self.index_root, counters.erasures)
+
+    def _discard_all_but(self, kept: Path | None) -> None:
+        for folder in sorted(self.index_root.glob("*")):
+            if folder != kept and folder.exists():
+                discard(folder)
+
+    def backlog(self) -> Backlog:
+        return find_backlog(self.store, self.index)
+
+    def is_indexed(self) -> bool:
+        return self.index.catalog.progress().seq == self.archive.counters().seq
+
+    def catch_up(self, backlog: Backlog | None = None) -> None:
+        """Index what is new, in this process."""
+        with self._writing:
+            indexer, self._indexer = self._indexer or Indexer(self.store, self.index), None
+            try:
+                indexer.add(backlog or self.backlog())
+            except BaseException:
+                del indexer  # The traceback would keep it, and so its lock, alive.
+                raise
+            self._indexer = indexer
+
+    def rest(self) -> None:
+        """Give up the writer: its threads, its memory and its lock."""
+        with self._writing:
+            indexer, self._indexer = self._indexer, None
+            if indexer:
+                indexer.close()
+
+    def needs_rebuild(self) -> bool:
+        """tantivy cannot erase in place, so erased text leaves only with the folder that holds it."""
+        return self.index.erasures != self.archive.counters().erasures
+
+    def adopt(self, erasures: int) -> None:
+        """Serve from a generation that a worker has finished, and delete every other."""
+        self.rest()
+        with self._writing:
+            if erasures == self.index.erasures:
+                self.index.reload()
+            else:
+                self.index = Index(self.index_root, erasures)
+            self._discard_all_but(self.index.folder)
+
+    def start_over(self) -> None:
+        """For an index that fails in use."""
+        with self._writing:
+            self._indexer = None
+            self._discard_all_but(None)
+            self.index = Index(self.index_root, self.archive.counters().erasures)
+
+    def erase_pending(self) -> None:
+        """Finish what a forget or a redaction began, except for the rebuild."""
+        self.store.sweep()
+        for branch_id in self.index.catalog.tainted():
+            for branch in self.archive.branches("id = ?", branch_id):
+                self.store.add_all(forks.blank_copies(self.archive, branch, self.store.forgotten_origins()))
+            self.index.catalog.clear_taint(branch_id)
+        self.archive.flush_erasures()
+
+    def has_pending_erasures(self) -> bool:
+        counters = self.archive.counters()
+        is_unfinished = counters.flushed < counters.erasures or self.index.erasures != counters.erasures
+        return is_unfinished or bool(self.store.unswept() or self.index.catalog.tainted())
+
+    def is_cleared(self, branch: Branch) -> bool:
+        """Whether a branch is known to hold no copy of a forgotten session, and so may leave."""
+        if not self.store.forgotten_origins():
+            return True
+        reading = self.index.catalog.reading(branch.id)
+        is_read = reading is not None and reading.seen >= branch.length and not reading.tainted
+        return is_read and not self.needs_rebuild()

@@ -1,0 +1,178 @@
+"""Turn any text into the things to look for. Nothing in a query is syntax, but for double quotes."""
+
+import math
+import re
+import string
+from os.path import commonprefix
+from typing import NamedTuple
+
+from tantivy import Occur, Query, Searcher
+
+from mmwd.memory.analysis import UNSPACED, plain, spaced, stems, word_parts
+from mmwd.memory.dates import Period, split_period
+from mmwd.memory.index import PROSE, SCHEMA, TOOL
+from mmwd.memory.stopwords import STOPWORDS
+
+MAX_QUERY_CHARACTERS = 2000  # The rest of a longer one is ignored.
+_MAX_CLUES = 48
+_MAX_FORMS = 6
+_TOOL_WEIGHT = 0.8
+_PARTS_WEIGHT = 0.5
+_GUESS_WEIGHT = 0.7
+_QUOTED = re.compile(r'["“«„]([^"“”«»„]+)["”»“]')
+_UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
+_HASH = re.compile(r"(?=.*\d)[0-9a-f]{6,64}")
+_RUSSIAN = "абвгдежзийклмнопрстуфхцчшщъыьэюя"
+
+
+class Clue(NamedTuple):
+    """One word or phrase of the query, in every form that the index has."""
+
+    query: Query
+    rarity: float  # BM25's inverse document frequency.
+    needles: list[str]  # Lower case; for finding the match in a hit's text.
+
+
+class Question(NamedTuple):
+    clues: list[Clue]
+    required: list[Clue]
+    period: Period | None
+    has_words: bool
+
+
+def any_of(queries: list[Query]) -> Query:
+    return queries[0] if len(queries) == 1 else Query.boolean_query([(Occur.Should, each) for each in queries])
+
+
+class _Vocabulary:
+    def __init__(self, searcher: Searcher) -> None:
+        self._searcher = searcher
+        self._total = searcher.num_docs
+
+    def rarity(self, frequency: int) -> float:
+        return math.log(1 + (max(0, self._total - frequency) + 0.5) / (frequency + 0.5))
+
+    def _counted(self, field: str, terms: list[str]) -> list[tuple[str, str, int]]:
+        counts = ((field, term, self._searcher.doc_freq(field, term)) for term in dict.fromkeys(terms))
+        return [each for each in counts if each[2]]
+
+    def _starting(self, field: str, prefix: str) -> list[tuple[str, str, int]]:
+        return [(field, *each) for each in self._searcher.terms_with_prefix(field, prefix, limit=2 * _MAX_FORMS)]
+
+    def _forms(self, word: str) -> list[tuple[str, str, int]]:
+        stem = stems(word)
+        forms = self._counted(PROSE, stem) + self._counted(TOOL, [word])
+        root = commonprefix([word, *stem])
+        if word.isalpha() and len(root) >= 4:
+            kin = [each for each in self._starting(TOOL, root) if each[1] != word and stems(each[1]) == stem]
+            forms += kin[:_MAX_FORMS]
+        return forms
+
+    def word(self, word: str, weight: float = 1, *, may_guess: bool = True) -> Clue | None:
+        forms, needles = self._forms(word), [commonprefix([word, *stems(word)]) or word]
+        if _HASH.fullmatch(word):  # Hashes are written short in one place and whole in another.
+            short = [word[:length] for length in range(7, min(13, len(word)))]
+            for field in (PROSE, TOOL):
+                forms += self._starting(field, word) + self._counted(field, short)
+            needles = [word[:7]]
+        elif not forms and may_guess and word.isalpha():
+            forms, weight = self._guess(word), weight * _GUESS_WEIGHT
+            needles = [term for _, term, _ in forms]
+        if not forms:
+            return None
+        forms = list(dict.fromkeys(forms))
+        # A word's forms and fields share one rarity, or an odd form would outrank the usual one.
+        rarity = self.rarity(sum(count for *_, count in forms))
+        queries = [
+            Query.boost_query(
+                Query.term_query(SCHEMA, field, term, "freq"),
+                weight * rarity / self.rarity(count) * (_TOOL_WEIGHT if field == TOOL else 1),
+            )
+            for field, term, count in forms
+        ]
+        return Clue(any_of(queries), weight * rarity, needles)
+
+    def _guess(self, word: str) -> list[tuple[str, str, int]]:
+        """For a word that is nowhere: words that begin with it, else the commonest one a keystroke away."""
+        if len(word) < 5:
+            return []
+        if longer := self._starting(PROSE, word) + self._starting(TOOL, word):
+            return longer[:_MAX_FORMS]
+        edits = _edits(word) if len(word) <= 24 else []
+        near = self._counted(PROSE, stems(" ".join(edits))) + self._counted(TOOL, edits)
+        near = [each for each in near if len(each[1]) >= len(word) - 4]
+        if not near:
+            return []
+        field, best, _ = max(near, key=lambda each: each[2])
+        return self._forms(best if field == TOOL else next(edit for edit in edits if stems(edit) == [best]))
+
+    def phrase(self, text: str, weight: float = 1) -> Clue | None:
+        queries, rarest = [], self._total
+        for field, terms in ((PROSE, stems(text)), (TOOL, plain(text))):
+            if terms and (count := min(self._searcher.doc_freq(field, term) for term in terms)):
+                rarest = min(rarest, count)
+                query = (
+                    Query.phrase_query(SCHEMA, field, [*terms])
+                    if terms[1:]
+                    else Query.term_query(SCHEMA, field, terms[0])
+                )
+                queries.append(Query.boost_query(query, weight))
+        words = plain(text)
+        needles = [" ".join(words), "".join(words), "_".join(words), text.lower().strip()]
+        return (
+            Clue(any_of(queries), 2 * weight * self.rarity(rarest), list(dict.fromkeys(needles))) if queries else None
+        )
+
+
+def _edits(word: str) -> list[str]:
+    letters = _RUSSIAN if word[0] in _RUSSIAN else string.ascii_lowercase
+    edits = []
+    for at in range(len(word) + 1):
+        head, tail = word[:at], word[at:]
+        edits += [head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]]
+        edits += [head + letter + rest for letter in letters for rest in (tail, tail[1:])]
+    return list(dict.fromkeys(edits))
+
+
+def _clues(text: str, vocabulary: _Vocabulary) -> list[Clue]:
+    words: dict[str, tuple[float, bool]] = {}  # Weight, and whether a typo is thinkable.
+    phrases: dict[str, float] = {}
+    for number, piece in enumerate(_UNSPACED_RUN.split(text)):
+        if number % 2:
+            phrases |= {" ".join(piece[at : at + 2]): 0.5 for at in range(max(1, len(piece) - 1))}
+            continue
+        for chunk in spaced(piece).split():
+            tokens = plain(chunk)
+            if len([token for token in tokens if token not in STOPWORDS]) > 1:
+                phrases[chunk.strip(string.punctuation)] = _PARTS_WEIGHT  # A path or a snake_case name.
+            for word in re.findall(r"[^\W_]+", chunk):
+                parts = word_parts(word) if word.isascii() and not (word.islower() or word.isupper()) else ""
+                if " " in parts and not _HASH.fullmatch(word.lower()):
+                    phrases[parts] = 1
+                    words |= {part: (0.3, False) for part in plain(parts) if part not in words}
+                words |= dict.fromkeys(plain(word), (1, " " not in parts))
+    wanted = {word: how for word, how in words.items() if word not in STOPWORDS}
+    if not wanted and not phrases:
+        wanted = words
+    clues = [
+        vocabulary.word(word, weight, may_guess=may_guess and number < _MAX_CLUES // 3)
+        for number, (word, (weight, may_guess)) in enumerate(wanted.items())
+    ]
+    clues += [vocabulary.phrase(phrase, weight) for phrase, weight in phrases.items()]
+    return sorted(filter(None, clues), key=lambda clue: -clue.rarity)[:_MAX_CLUES]
+
+
+def understand(text: str, searcher: Searcher) -> Question:
+    text = text[:MAX_QUERY_CHARACTERS].encode("utf-8", "replace").decode()
+    vocabulary = _Vocabulary(searcher)
+    quoted = [phrase for phrase in _QUOTED.findall(text) if plain(phrase)]
+    nothing = Clue(Query.empty_query(), 0, [])
+    required = [vocabulary.phrase(spaced(phrase)) or nothing for phrase in quoted]
+    unquoted = _QUOTED.sub(" ", text)
+    period, rest = split_period(unquoted)
+    has_words = bool(quoted) or any(word not in STOPWORDS for word in plain(rest))
+    if period:
+        dated = re.findall(r"\d{4}-\d\d-\d\d", unquoted)  # It may as well be a date that a log shows.
+        clues = _clues(rest, vocabulary) if has_words else []
+        return Question([*clues, *filter(None, map(vocabulary.phrase, dated))], required, period, has_words)
+    return Question(_clues(rest, vocabulary) if has_words or not quoted else [], required, None, True)

@@ -1,0 +1,127 @@
+"""Read a session in order: a page of it, or the messages around one."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import msgspec
+
+from mmwd.clients import Stream
+from mmwd.errors import NotFoundError
+from mmwd.memory.catalog import Place, id_range
+from mmwd.memory.filters import Scope, in_scope
+from mmwd.memory.memory import Memory
+from mmwd.memory.model import Branch, Segment, Session
+from mmwd.memory.sessions import Summary, describe, find_session, version_of
+from mmwd.memory.views import Hit, Viewer, hit_id, message_id
+
+_READ_AHEAD = 1 << 20
+_STEP = 50
+_LOOK_BACK = 1000
+
+
+class Page(msgspec.Struct):
+    about: Summary
+    messages: list[Hit]
+    focus: str = ""
+    earlier: str = ""  # The ids of the messages just outside the page, if there are any.
+    later: str = ""
+    forks: list[str] = []  # The messages on this page after which another branch goes its own way.
+    files: list[tuple[str, str]] = []  # Sub-agents and side files, with the id of each one's first message.
+
+
+class Reader:
+    def __init__(self, memory: Memory, scope: Scope = None) -> None:
+        self._memory, self._scope = memory, scope
+        self._viewer = Viewer(memory)
+        self._catalog = self._viewer.index.catalog
+
+    def _walk(self, path: list[Segment], origin: int, *, backwards: bool = False) -> Iterator[Place]:
+        """From the message `origin` on. Ids grow along a path, as a branch is younger than its parent."""
+        for branch, end in reversed(path) if backwards else path:
+            low, high = id_range(branch.id)
+            low, high = (low, min(high, origin)) if backwards else (max(low, origin), high)
+            while places := self._catalog.span(low, high, end, _STEP, backwards=backwards):
+                yield from places
+                low, high = (low, places[-1].id - 1) if backwards else (places[-1].id + 1, high)
+
+    def _take(self, places: Iterator[Place], count: int) -> tuple[list[Place], Place | None]:
+        forgotten = self._memory.store.forgotten_origins()
+        taken: list[Place] = []
+        for place in places:
+            if len(taken) == count:
+                return taken, place
+            if place.origin not in forgotten:
+                taken.append(place)
+        return taken, None
+
+    def _locate(self, wanted: str, version: int) -> tuple[Session, Branch, int | None]:
+        archive = self._memory.archive
+        if (focus := message_id(wanted)) is None:
+            session = find_session(archive, wanted, self._scope)
+            tree = archive.tree(Stream(session.client, session.session))
+            if not tree.branches:  # Only its sub-agents or side files are left.
+                tree = archive.tree(archive.branches_of(session)[0].stream)
+            return session, version_of(tree, version), None
+        places = self._catalog.places([focus])
+        source = self._viewer.source(places[0].branch) if places else None
+        if not source or not in_scope(self._scope, source[1].project):
+            raise NotFoundError(f"There is no message {wanted!r}. Search again for a fresh id.")
+        tree, place = archive.tree(source[0].stream), places[0]
+        leaves = [
+            leaf
+            for leaf in tree.leaves()
+            if any(branch.id == place.branch and end >= place.start + place.size for branch, end in tree.path(leaf.id))
+        ]
+        return source[1], leaves[min(version, len(leaves)) - 1], focus
+
+    def page(self, wanted: str, *, before: int, after: int, version: int = 1) -> Page:
+        """Around a message's id; for a session's id, as many messages from its start."""
+        session, leaf, focus = self._locate(wanted, version)
+        path = self._memory.archive.path(leaf)
+        origin = focus or 0
+        head, earlier = self._take(self._walk(path, origin - 1, backwards=True), before)
+        tail, later = self._take(self._walk(path, origin), after + 1 + (before if focus is None else 0))
+        places = [*reversed(head), *tail]
+        ahead = min(_READ_AHEAD, places[-1].start + places[-1].size - places[0].start) if places else 0
+        shown = [(place, hit) for place in places if (hit := self._viewer.message(place, read_ahead=ahead))]
+        forks = []
+        for offset in self._fork_offsets(leaf):
+            following = [*(place for place, _ in shown[1:]), later]
+            for (place, hit), then in zip(shown, following, strict=False):
+                if place.start < offset and (then is None or then.start >= offset):
+                    forks.append(hit.id)
+        return Page(
+            about=describe(self._memory, session),
+            messages=[hit for _, hit in shown],
+            focus=wanted.strip().lower() if focus is not None else "",
+            earlier=hit_id(earlier.id) if earlier else "",
+            later=hit_id(later.id) if later else "",
+            forks=forks,
+            files=self._files(session) if focus is None else [],
+        )
+
+    def last_words(self, session: str) -> list[Hit]:
+        """The person's last message, and the assistant's."""
+        _, leaf, _ = self._locate(session, 1)
+        walk = self._walk(self._memory.archive.path(leaf), id_range(leaf.id)[1], backwards=True)
+        last: dict[str, Place] = {}
+        for place in islice(walk, _LOOK_BACK):
+            if place.role in ("user", "assistant"):
+                last.setdefault(place.role, place)
+            if len(last) == 2:
+                break
+        return [hit for place in sorted(last.values()) if (hit := self._viewer.message(place))]
+
+    def _fork_offsets(self, leaf: Branch) -> set[int]:
+        tree = self._memory.archive.tree(leaf.stream)
+        mine = {branch.id: end for branch, end in tree.path(leaf.id)}
+        return {
+            max((min(end, mine[branch.id]) for branch, end in tree.path(other.id) if branch.id in mine), default=0)
+            for other in tree.leaves()
+            if other.id != leaf.id
+        }
+
+    def _files(self, session: Session) -> list[tuple[str, str]]:
+        latest = {branch.name: branch for branch in self._memory.archive.branches_of(session) if branch.name}
+        firsts = ((name, next(self._walk(self._memory.archive.path(b), 0), None)) for name, b in latest.items())
+        return [(name, hit_id(place.id)) for name, place in sorted(firsts, key=lambda each: each[0]) if place]

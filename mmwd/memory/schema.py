@@ -1,0 +1,60 @@
+"""The archive's format. A released migration is never edited: add another to the list."""
+
+ARCHIVE = [
+    """
+    CREATE TABLE memories (
+        memory TEXT PRIMARY KEY,
+        seq BIGINT NOT NULL DEFAULT 0,        -- numbers every change
+        size BIGINT NOT NULL DEFAULT 0,       -- bytes held, before compression
+        erasures BIGINT NOT NULL DEFAULT 0,   -- grows whenever bytes are removed
+        flushed BIGINT NOT NULL DEFAULT 0     -- erasures that have left the write-ahead log too
+    );
+    CREATE TABLE devices (
+        memory TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL,
+        PRIMARY KEY (memory, id)
+    );
+    CREATE TABLE sessions (
+        memory TEXT NOT NULL, client TEXT NOT NULL, session TEXT NOT NULL,
+        project TEXT NOT NULL, folders BLOB NOT NULL, device TEXT NOT NULL, started BIGINT NOT NULL,
+        PRIMARY KEY (memory, session, client)
+    );
+    CREATE INDEX sessions_by_project ON sessions (memory, project);
+    CREATE TABLE branches (
+        memory TEXT NOT NULL, id BIGINT NOT NULL,
+        client TEXT NOT NULL, session TEXT NOT NULL, name TEXT NOT NULL,
+        parent BIGINT NOT NULL, fork BIGINT NOT NULL, length BIGINT NOT NULL, crc BIGINT NOT NULL,
+        device TEXT NOT NULL, source TEXT NOT NULL,
+        updated BIGINT NOT NULL, written BIGINT NOT NULL, seq BIGINT NOT NULL, masked TEXT NOT NULL,
+        shared BIGINT NOT NULL DEFAULT 0,     -- how much of it the hub has confirmed
+        remote BIGINT NOT NULL DEFAULT 0,     -- and on which of its own branches
+        loose BIGINT NOT NULL DEFAULT 0,      -- frames added since the last merge
+        touched BIGINT NOT NULL DEFAULT 0,
+        PRIMARY KEY (memory, id)
+    );
+    CREATE INDEX branches_by_stream ON branches (memory, session, client, name);
+    CREATE INDEX branches_by_source ON branches (memory, source, client);
+    CREATE INDEX branches_by_change ON branches (memory, seq);
+    CREATE INDEX branches_unshared ON branches (memory, length) WHERE shared < length;
+    CREATE INDEX branches_loose ON branches (memory, loose);
+    CREATE TABLE frames (
+        memory TEXT NOT NULL, branch BIGINT NOT NULL, start BIGINT NOT NULL,
+        size BIGINT NOT NULL, crc BIGINT NOT NULL, data BLOB NOT NULL,
+        PRIMARY KEY (memory, branch, start)
+    );
+    CREATE TABLE entries (
+        memory TEXT NOT NULL, id TEXT NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL,
+        seq BIGINT NOT NULL, arrived BIGINT NOT NULL, source TEXT NOT NULL, shared BIGINT NOT NULL,
+        topic TEXT NOT NULL, body BLOB NOT NULL,
+        PRIMARY KEY (memory, id)
+    );
+    CREATE INDEX entries_by_subject ON entries (memory, subject);
+    CREATE INDEX entries_by_topic ON entries (memory, topic);
+    CREATE INDEX entries_by_kind ON entries (memory, kind, seq);
+    CREATE INDEX entries_by_change ON entries (memory, seq);
+    CREATE INDEX entries_unshared ON entries (memory, seq) WHERE shared = 0;
+    CREATE TABLE fingerprints (
+        memory TEXT NOT NULL, body BLOB NOT NULL, swept BIGINT NOT NULL,
+        PRIMARY KEY (memory, body)
+    );
+    """
+]

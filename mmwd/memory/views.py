@@ -1,0 +1,122 @@
+"""Messages and notes as callers see them."""
+
+import re
+
+import msgspec
+
+from mmwd import clock
+from mmwd.clients import Outline
+from mmwd.memory.catalog import ORDINAL_BITS, Place
+from mmwd.memory.entries import Note
+from mmwd.memory.memory import Memory
+from mmwd.memory.model import Branch, Session
+from mmwd.memory.notes import Notes
+from mmwd.memory.parsing import messages_in
+
+_HIT_ID = re.compile(r"m(\d{1,10})\.(\d{1,8})")
+
+
+class Hit(msgspec.Struct, omit_defaults=True):
+    id: str
+    session: str
+    record: str
+    client: str
+    device: str
+    project: str
+    role: str
+    when: str
+    text: str
+    tool: str = ""
+    agent: str = ""  # The sub-agent that said it.
+    parent: str = ""  # The session that started that sub-agent.
+    workspace: str = ""
+    fact_key: str = ""
+    source_id: str = ""
+    stale: bool = False
+    hidden: bool = False
+    overruled: bool = False
+    conflict: list[str] = []
+
+
+def hit_id(message_id: int) -> str:
+    return f"m{message_id >> ORDINAL_BITS}.{message_id % (1 << ORDINAL_BITS)}"
+
+
+def message_id(text: str) -> int | None:
+    found = _HIT_ID.fullmatch(text.strip().lower())
+    return (int(found[1]) << ORDINAL_BITS) + int(found[2]) if found else None
+
+
+class Viewer:
+    """Looks each thing up once. It serves one question, and is then thrown away."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.archive, self.index = memory.archive, memory.index
+        self.notes = Notes(memory.store)
+        self.devices = self.archive.device_names()
+        self._sources: dict[int, tuple[Branch, Session, Outline] | None] = {}
+        self._run: tuple[int, int, bytes] = (0, 0, b"")
+
+    def source(self, branch_id: int) -> tuple[Branch, Session, Outline] | None:
+        """None for what was forgotten and has not yet left the index."""
+        if branch_id not in self._sources:
+            self._sources[branch_id] = None
+            for branch in self.archive.branches("id = ?", branch_id):
+                if session := self.archive.session(branch.client, branch.session):
+                    outline = self.index.catalog.outlines([branch_id]).get(branch_id, Outline())
+                    self._sources[branch_id] = branch, session, outline
+        return self._sources[branch_id]
+
+    def _line(self, branch: Branch, place: Place, ahead: int) -> bytes:
+        owner, start, data = self._run
+        if owner != branch.id or not start <= place.start <= start + len(data) - place.size:
+            start = place.start
+            data = self.archive.read(self.archive.path(branch), start, start + place.size + ahead)
+            self._run = branch.id, start, data
+        return data[place.start - start : place.start - start + place.size]
+
+    def message(self, place: Place, *, read_ahead: int = 0) -> Hit | None:
+        if not (source := self.source(place.branch)):
+            return None
+        branch, session, outline = source
+        messages = messages_in(branch.stream, self._line(branch, place, read_ahead))
+        if place.part >= len(messages):
+            return None
+        message = messages[place.part]
+        hit = Hit(
+            id=hit_id(place.id),
+            session=branch.session,
+            record=message.record or f"{branch.name or 'byte'}:{place.start}",
+            client=branch.client,
+            device=self.devices.get(branch.device, branch.device),
+            project=session.project,
+            role=place.role,
+            when=clock.to_iso(place.when),
+            text=message.text,
+            tool=message.tool,
+        )
+        if outline.is_agent:
+            hit.agent = branch.name.rpartition("/")[2].removesuffix(".jsonl") or branch.session
+            hit.parent = outline.parent or branch.session
+        return hit
+
+    def note(self, note: Note) -> Hit:
+        flags = self.notes.flags(note)
+        return Hit(
+            id=note.id,
+            session=note.session,
+            record=note.id,
+            client=note.client,
+            device=self.devices.get(note.device, note.device),
+            project=note.project,
+            role="note",
+            when=clock.to_iso(note.created),
+            text=note.text,
+            workspace=note.workspace,
+            fact_key=note.fact_key,
+            source_id=note.source_id,
+            stale="stale" in flags,
+            hidden="hidden" in flags,
+            overruled="overruled" in flags,
+            conflict=[other.id for other in self.notes.conflicts(note)],
+        )
