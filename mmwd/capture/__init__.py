@@ -1,0 +1,1 @@
+"""Find the clients' files, follow them into the archive, and put them back."""

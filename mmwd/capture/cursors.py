@@ -1,0 +1,87 @@
+"""How far each source file has been read. Cursors hash unmasked bytes, so they stay on this device."""
+
+import os
+from typing import Literal
+
+import msgspec
+
+from mmwd.clients import Stream
+from mmwd.memory.database import Database
+from mmwd.memory.model import Position
+
+SCHEMA = [
+    """
+    CREATE TABLE cursors (
+        path BLOB PRIMARY KEY, session TEXT NOT NULL, stamp BIGINT NOT NULL, state TEXT NOT NULL,
+        is_unusual INTEGER NOT NULL, body BLOB NOT NULL
+    );
+    CREATE INDEX cursors_by_session ON cursors (session);
+    CREATE INDEX cursors_by_state ON cursors (state);
+    CREATE INDEX cursors_unusual ON cursors (is_unusual) WHERE is_unusual;
+    """
+]
+
+# "appended": since the file was last checked whole, only its head and seam were.
+State = Literal["read", "appended", "excluded", "forgotten"]
+
+
+class Cursor(msgspec.Struct):
+    stream: Stream
+    stamp: int = 0
+    state: State = "read"
+    size: int = 0  # On disk.
+    branch: int = 0
+    offset: int = 0
+    crc: int = 0  # Of all the source bytes before the offset.
+    edges: int = 0  # Of the first and the last of them.
+    is_torn: bool = False  # An unfinished line follows.
+    has_shrunk: bool = False
+    folders: tuple[str, ...] = ()
+    masked: dict[str, int] = {}
+
+    @property
+    def position(self) -> Position:
+        return Position(self.branch, self.offset)
+
+
+_decode = msgspec.msgpack.Decoder(Cursor).decode
+
+
+class Cursors:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def get(self, path: str) -> Cursor | None:
+        body = self._db.value("SELECT body FROM cursors WHERE path = ?", os.fsencode(path))
+        return _decode(body) if body else None
+
+    def stamps(self) -> dict[str, int]:
+        return {os.fsdecode(path): stamp for path, stamp in self._db.rows("SELECT path, stamp FROM cursors")}
+
+    def _select(self, where: str, *arguments: object) -> dict[str, Cursor]:
+        rows = self._db.rows(f"SELECT path, body FROM cursors WHERE {where}", *arguments)
+        return {os.fsdecode(path): _decode(body) for path, body in rows}
+
+    def in_state(self, state: State) -> dict[str, Cursor]:
+        return self._select("state = ?", state)
+
+    def of_session(self, session: str) -> dict[str, Cursor]:
+        return self._select("session = ?", session)
+
+    def unusual(self) -> dict[str, Cursor]:
+        """Of files that end in an unfinished line, or have shrunk."""
+        return self._select("is_unusual")
+
+    def put(self, path: str, cursor: Cursor) -> None:
+        self._db.run(
+            "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?)",
+            os.fsencode(path),
+            cursor.stream.session,
+            cursor.stamp,
+            cursor.state,
+            cursor.is_torn or cursor.has_shrunk,
+            msgspec.msgpack.encode(cursor),
+        )
+
+    def drop(self, paths: list[str]) -> None:
+        self._db.run_many("DELETE FROM cursors WHERE path = ?", [(os.fsencode(path),) for path in paths])

@@ -1,0 +1,73 @@
+"""Projects that a person has left out, with `mmwctl exclude` or a .mmwignore file."""
+
+import os
+from collections.abc import Iterable
+from enum import IntEnum
+from pathlib import Path
+
+from mmwd.capture.projects import main_checkout
+from mmwd.errors import NotFoundError
+from mmwd.settings import load_json, save_json
+
+IGNORE_FILE = ".mmwignore"
+
+
+class Treatment(IntEnum):
+    SYNCED = 0
+    LOCAL = 1  # Kept and searched here, never uploaded.
+    EXCLUDED = 2
+
+
+def load_exclusions(path: Path) -> dict[str, str]:
+    """Folders, each with "excluded" or "local"."""
+    return load_json(path, dict[str, str]) or {}
+
+
+def set_exclusion(path: Path, folder: str, how: str | None) -> None:
+    listed = load_exclusions(path)
+    if how is None and listed.pop(folder, None) is None:
+        raise NotFoundError(
+            f"{folder} is not on the list. `mmwctl exclude` shows it; a {IGNORE_FILE} is simply deleted."
+        )
+    save_json(path, listed | ({folder: how} if how else {}))
+
+
+class Exclusions:
+    """It remembers what it has seen on disk, so make a new one for each round of work."""
+
+    def __init__(self, path: Path) -> None:
+        self._listed = load_exclusions(path)
+        self._own: dict[str, Treatment] = {}
+        self._inherited: dict[str, Treatment] = {}
+
+    def treatment(self, folders: Iterable[str]) -> Treatment:
+        """A session is treated as strictly as any folder that it worked in."""
+        return max(map(self._of_folder, folders), default=Treatment.SYNCED)
+
+    def _of_folder(self, folder: str) -> Treatment:
+        if folder not in self._inherited:
+            names = {os.path.normpath(folder), os.path.realpath(folder), main_checkout(folder)}
+            around = {str(each) for name in names for each in (Path(name), *Path(name).parents)}
+            self._inherited[folder] = max(map(self._set_on, around))
+        return self._inherited[folder]
+
+    def _set_on(self, folder: str) -> Treatment:
+        if folder not in self._own:
+            listed = self._listed.get(folder)
+            by_list = (
+                Treatment.SYNCED if listed is None else Treatment.LOCAL if listed == "local" else Treatment.EXCLUDED
+            )
+            self._own[folder] = max(by_list, _by_file(os.path.join(folder, IGNORE_FILE)))
+        return self._own[folder]
+
+
+def _by_file(path: str) -> Treatment:
+    """The file excludes, whatever it holds, unless all that it says is `local`."""
+    if not os.path.lexists(path):
+        return Treatment.SYNCED
+    try:
+        lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
+    except OSError:
+        return Treatment.EXCLUDED
+    words = {line.partition("#")[0].strip().lower() for line in lines} - {""}
+    return Treatment.LOCAL if words == {"local"} else Treatment.EXCLUDED

@@ -1,0 +1,132 @@
+"""Work out which source files differ from what was read."""
+
+import heapq
+import os
+import time
+from collections.abc import Iterable
+
+from mmwd.capture.cursors import Cursors
+from mmwd.capture.exclusion import Exclusions, Treatment
+from mmwd.capture.roots import Root, SourceFile, SourceTree, look_at, walk
+from mmwd.capture.watcher import EVERYTHING, Watcher
+
+_LIVE_FILES = 16
+_LONGEST_RETRY_S = 300
+
+
+class Scanner:
+    def __init__(self, cursors: Cursors, watcher: Watcher) -> None:
+        self._cursors, self._watcher = cursors, watcher
+        self.trees: list[SourceTree] = []
+        self.unreadable: dict[str, str] = {}
+        self._retries: dict[str, tuple[int, float, float]] = {}  # The stamp that failed, when to retry, the wait.
+        self._closed_folders: set[str] = set()
+        self._live: dict[str, SourceFile] = {}
+
+    def add_roots(self, roots: Iterable[Root]) -> bool:
+        new = [tree for root in roots for tree in root.trees() if tree not in self.trees]
+        self.trees += new
+        return bool(new)
+
+    def live_changes(self) -> set[str]:
+        """Some file systems send no events, so the latest files are looked at before every answer."""
+        return {path for path, file in tuple(self._live.items()) if look_at(file.tree, path) != file}
+
+    def concerns(self, path: str) -> bool:
+        """False for other things that appear in the folders above a tree."""
+        return any(f"{path}/".startswith(f"{t.folder}/") or t.folder.startswith(f"{path}/") for t in self.trees)
+
+    def scan(self, paths: set[str]) -> list[SourceFile]:
+        """Those of the files at or under these paths that have something to read."""
+        if any(path == EVERYTHING or f"{t.folder}/".startswith(f"{path}/") for path in paths for t in self.trees):
+            return self._scan_all()
+        changed: dict[str, SourceFile] = {}
+        for path in paths:
+            self._live.pop(path, None)
+            tree = next((tree for tree in self.trees if path.startswith(f"{tree.folder}/")), None)
+            if tree is None:
+                continue
+            if os.path.isdir(path):
+                self._open_again(path)
+                files = list(walk(tree, path, self._visit, self._refuse))
+            elif file := look_at(tree, path):
+                files = [file]
+                if os.path.islink(path):
+                    self._visit(tree, path)
+            else:
+                files = []
+                self.succeeded(path)
+            self._keep_live(files)
+            for file in files:
+                cursor = self._cursors.get(file.path)
+                if self._is_due(file, cursor.stamp if cursor else None):
+                    changed[file.path] = file
+        return list(changed.values())
+
+    def _scan_all(self) -> list[SourceFile]:
+        stamps = self._cursors.stamps()
+        for folder in tuple(self._closed_folders):
+            self._open_again(folder)
+        files: list[SourceFile] = []
+        for tree in self.trees:
+            above = os.path.dirname(tree.folder)
+            while not os.path.isdir(above):
+                above = os.path.dirname(above)
+            self._watcher.watch(above, is_tree=False)
+            files += walk(tree, tree.folder, self._visit, self._refuse)
+        self._live = {}
+        self._keep_live(files)
+        present = {file.path for file in files}
+        for path in self._retries.keys() - present:
+            self.succeeded(path)
+        if gone := [path for path in stamps.keys() - present if not os.path.exists(path)]:
+            self._cursors.drop(gone)
+        return [file for file in files if self._is_due(file, stamps.get(file.path))]
+
+    def readmitted(self, exclusions: Exclusions) -> list[SourceFile]:
+        """Files of projects that are no longer excluded."""
+        cursors = self._cursors.in_state("excluded")
+        return self._files(path for path, c in cursors.items() if exclusions.treatment(c.folders) != Treatment.EXCLUDED)
+
+    def unchecked(self, before: int) -> list[SourceFile]:
+        """Files that were only appended to, as far as is known, and not after `before`."""
+        return [file for file in self._files(self._cursors.in_state("appended")) if file.written <= before]
+
+    def _files(self, paths: Iterable[str]) -> list[SourceFile]:
+        found = (look_at(t, path) for path in paths for t in self.trees if path.startswith(f"{t.folder}/"))
+        return [file for file in found if file and self._is_due(file, None)]
+
+    def _keep_live(self, files: list[SourceFile]) -> None:
+        known = self._live | {file.path: file for file in files}
+        self._live = {f.path: f for f in heapq.nlargest(_LIVE_FILES, known.values(), key=lambda f: f.written)}
+
+    def _is_due(self, file: SourceFile, stamp: int | None) -> bool:
+        failed_stamp, retry_at, _ = self._retries.get(file.path, (None, 0, 0))
+        is_waiting = failed_stamp == file.stamp and time.monotonic() < retry_at
+        return file.stamp != stamp and not is_waiting and (file.size > 0 or stamp is not None)
+
+    def _visit(self, tree: SourceTree, path: str) -> None:
+        self._watcher.watch(path, is_tree=True)
+
+    def _refuse(self, folder: str, error: OSError) -> None:
+        self._closed_folders.add(folder)
+        self.unreadable[folder] = error.strerror or str(error)
+
+    def _open_again(self, folder: str) -> None:
+        self._closed_folders.discard(folder)
+        self.unreadable.pop(folder, None)
+
+    def failed(self, file: SourceFile, reason: str) -> None:
+        wait = min(_LONGEST_RETRY_S, 2 * self._retries.get(file.path, (0, 0, 1))[2])
+        self._retries[file.path] = file.stamp, time.monotonic() + wait, wait
+        self.unreadable[file.path] = reason
+
+    def succeeded(self, path: str) -> None:
+        if self._retries.pop(path, None):
+            self.unreadable.pop(path, None)
+
+    def retries(self, *, now: bool = False) -> set[str]:
+        """Files that failed and have waited long enough."""
+        if now:
+            self._retries = {path: (stamp, 0, wait) for path, (stamp, _, wait) in self._retries.items()}
+        return {path for path, (_, at, _) in tuple(self._retries.items()) if at <= time.monotonic()}

@@ -1,0 +1,195 @@
+"""Read what is new in one file, mask it, and store it together with the file's cursor."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from mmwd import clock
+from mmwd.capture.cursors import Cursor, Cursors
+from mmwd.capture.exclusion import Exclusions, Treatment
+from mmwd.capture.projects import project_names
+from mmwd.capture.roots import SourceFile
+from mmwd.capture.source import CHUNK_BYTES, Source
+from mmwd.clients import CLIENTS, Client, Stream
+from mmwd.clients.lines import read_line
+from mmwd.masking import Masker, mask_text
+from mmwd.memory.archive import MAX_FOLDERS
+from mmwd.memory.frames import cut
+from mmwd.memory.model import Session, Writer, check_names
+from mmwd.memory.store import ForgottenError, Store
+
+_HEAD_BYTES = 1 << 20
+
+
+class Tailer:
+    """Serves one round of work, from any number of threads."""
+
+    def __init__(self, store: Store, device: str, exclusions: Exclusions) -> None:
+        self._store, self._device, self._exclusions = store, device, exclusions
+        self._cursors = Cursors(store.db)
+        self._fingerprints = store.fingerprints()
+        self._projects: dict[tuple[str, str], str] = {}
+
+    def capture(self, file: SourceFile, *, check_whole: bool = False) -> None:
+        client = CLIENTS[file.tree.root.client]
+        with Source(file.path) as source:
+            old = self._cursors.get(file.path)
+            head = b""
+            if old and _still_holds(old, source, check_whole):
+                cursor = old
+            else:
+                head = b"".join(source.chunks(0, _HEAD_BYTES))
+                if not (stream := client.identify(file.relative, head) or (old and old.stream)):
+                    return
+                check_names(stream)
+                cursor = Cursor(stream)
+            cursor.size = source.size
+            try:
+                self._follow(client, file, source, cursor, head)
+            except ForgottenError:
+                cursor = Cursor(cursor.stream, state="forgotten")
+            if cursor.state in ("excluded", "forgotten"):
+                cursor.stamp = file.stamp
+                self._cursors.put(file.path, cursor)
+            elif old and cursor is not old:
+                self._note_rewrite(file, old, cursor)
+
+    def _follow(self, client: Client, file: SourceFile, source: Source, cursor: Cursor, head: bytes) -> None:
+        stream = cursor.stream
+        if self._store.is_forgotten(stream.client, stream.session):
+            raise ForgottenError
+        session, writer = self._survey(client, file, source, cursor, head)
+        if self._exclusions.treatment(session.folders) == Treatment.EXCLUDED:
+            cursor.state, cursor.folders = "excluded", session.folders
+            if self._store.archive.session(stream.client, stream.session):
+                self._store.archive.describe_session(session)  # So that what it holds is not uploaded.
+            return
+        if cursor.state == "excluded":
+            cursor.state, cursor.folders = "appended", ()
+        if not cursor.offset and self._store.falls_under_rule(session, writer):
+            self._store.add(self._store.tombstone(session))
+            raise ForgottenError
+        masker = Masker(is_json=stream.is_json, fingerprints=self._fingerprints)
+        counted, at = Counter(cursor.masked), cursor.position
+        crc, cursor.stamp = cursor.crc, 0
+        for raw, is_last in _whole_lines(client, source, cursor):
+            # The masker keeps the end of a torn line: it could be the first half of a secret.
+            masked = masker.feed(raw) + (masker.finish() if is_last and not cursor.is_torn else b"")
+            blocks = list(cut(masked))
+            for block in blocks:
+                block.pack()  # Before the transaction, so that other threads can write meanwhile.
+            crc = zlib.crc32(raw, crc)
+            with self._store.db.transaction():
+                if blocks:
+                    at = self._store.add_bytes(session, stream, at, blocks, writer)
+                # Inside a long line the archive runs ahead of the cursor; the graft skips that next time.
+                if (is_last and not cursor.is_torn) or (stream.is_json and raw.endswith(b"\n")):
+                    cursor.has_shrunk &= at == cursor.position
+                    cursor.branch, cursor.offset, cursor.crc, cursor.edges = *at, crc, source.edges(at.offset)
+                    cursor.masked = dict(counted + masker.counts)
+                    self._store.count_masks(at, cursor.masked)
+                cursor.stamp = file.stamp if is_last else 0
+                self._cursors.put(file.path, cursor)
+
+    def _survey(
+        self, client: Client, file: SourceFile, source: Source, cursor: Cursor, head: bytes
+    ) -> tuple[Session, Writer]:
+        """Learn where and when the session worked, before any of it is stored."""
+        stream = cursor.stream
+        folders: dict[str, None] = {}
+        first = last = 0
+        overlap = b""
+        for chunk in source.chunks(cursor.offset) if stream.is_transcript else ():
+            data = overlap + chunk if overlap else chunk
+            folders |= dict.fromkeys(client.folders(data))
+            times = client.time_span(data)
+            first, last, overlap = first or times[0], times[1] or last, chunk[-8192:]
+        known = self._store.archive.session(stream.client, stream.session)
+        earlier = [each for other in self._cursors.of_session(stream.session).values() for each in other.folders]
+        worked_in = [
+            *(known.folders if known else ()),
+            *earlier,
+            *(mask_text(each, self._fingerprints) for each in folders),
+        ]
+        worked_in = list(dict.fromkeys(worked_in or _folder_nearby(client, file)))[:MAX_FOLDERS]
+        project = known.project if known else ""
+        if not project:
+            where = (next(iter(worked_in), ""), client.remote(head))
+            if where not in self._projects:
+                self._projects[where] = next(iter(project_names(*where)), "")
+            project = self._projects[where]
+        written = min(file.written, clock.LATEST)
+        session = Session(
+            client=stream.client,
+            session=stream.session,
+            project=project,
+            folders=tuple(worked_in),
+            device=self._device,
+            started=first or written,
+        )
+        if known and not first:
+            session = msgspec.structs.replace(session, started=known.started)
+        return session, Writer(self._device, file.tree.root.folder, min(written, last or written), written)
+
+    def _note_rewrite(self, file: SourceFile, old: Cursor, new: Cursor) -> None:
+        """The file's present form becomes the session's latest version, unless it is only cut short."""
+        tree = self._store.archive.tree(new.stream)
+        before = tree.branches.get(old.branch)
+        if before and tree.leads_through(before, new.position) and (new.offset < old.offset or old.has_shrunk):
+            new.has_shrunk = new.offset < before.length
+            self._cursors.put(file.path, new)
+        elif before and new.branch not in (0, old.branch):
+            self._store.archive.touch(tree.branches[new.branch], written=max(before.written + 1, file.written))
+
+
+def _still_holds(cursor: Cursor, source: Source, check_whole: bool) -> bool:
+    """Whether the bytes behind the cursor are the ones that were read."""
+    if not cursor.offset or source.is_compressed or source.size < cursor.offset:
+        return False
+    if not cursor.stream.is_json:  # A secret in plain text may span what was read and what is new.
+        return False
+    if source.size > cursor.size and not check_whole:
+        cursor.state = "excluded" if cursor.state == "excluded" else "appended"
+        return source.edges(cursor.offset) == cursor.edges
+    cursor.state = "excluded" if cursor.state == "excluded" else "read"
+    return source.crc(0, cursor.offset) == cursor.crc
+
+
+def _whole_lines(client: Client, source: Source, cursor: Cursor) -> Iterator[tuple[bytes, bool]]:
+    """Chunks that end where a line does, unless it is very long. An unfinished last line is held back."""
+    ready, held, is_long = b"", b"", False
+    for chunk in source.chunks(cursor.offset):
+        if ready:
+            yield ready, False
+        data = held + chunk if held else chunk
+        end = data.rfind(b"\n") + 1
+        is_long = not end and (is_long or len(data) > CHUNK_BYTES)
+        if is_long or not cursor.stream.is_json:
+            end = len(data)
+        ready, held = data[:end], data[end:]
+    if held and _is_record(client, cursor.stream, held):
+        ready, held = ready + held, b""
+    cursor.is_torn = bool(held) or (is_long and cursor.stream.is_json)
+    yield ready, True
+
+
+def _is_record(client: Client, stream: Stream, line: bytes) -> bool:
+    """A file that was saved with no final line break still ends in a whole record."""
+    if not line.rstrip(b"\0 \t\r").endswith(b"}"):
+        return False
+    records, damaged = read_line(client, line.strip(b"\0"))
+    return not stream.is_transcript or (bool(records) and not damaged)
+
+
+def _folder_nearby(client: Client, file: SourceFile) -> list[str]:
+    for path in client.neighbours(Path(file.tree.folder), file.relative):
+        try:
+            with Source(str(path)) as source:
+                if folders := client.folders(b"".join(source.chunks(0, _HEAD_BYTES))):
+                    return folders[:1]
+        except OSError:
+            continue
+    return []
