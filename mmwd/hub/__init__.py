@@ -1,0 +1,1 @@
+"""The server at which a person's machines meet."""

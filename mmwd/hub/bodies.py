@@ -1,0 +1,18 @@
+"""Read a request's body, up to a limit."""
+
+from starlette.requests import Request
+
+from mmwd.hub.refusals import RefusalError
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    too_large = RefusalError(413, f"A request may have {limit:,} bytes. Send less at a time.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    chunks, size = [], 0
+    async for chunk in request.stream():
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > limit:
+            raise too_large
+    return b"".join(chunks)

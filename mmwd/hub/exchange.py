@@ -1,0 +1,209 @@
+"""The hub's half of sync, for one admitted caller. Nothing here knows of HTTP but its status numbers."""
+
+import secrets
+
+import msgspec
+
+from mmwd import clock
+from mmwd.errors import DiskFullError, MmwdError, NotFoundError
+from mmwd.hub.accounts import Access
+from mmwd.hub.devices import Devices
+from mmwd.hub.refusals import RefusalError
+from mmwd.hub.storage import Storage
+from mmwd.memory.entries import ERASURE_KINDS, Entry, ForgetRule, Note, kind_of
+from mmwd.memory.frames import BadFrameError, Block
+from mmwd.memory.graft import GapError
+from mmwd.memory.ledger import Stored
+from mmwd.memory.model import Position
+from mmwd.memory.store import ForgottenError
+from mmwd.sync import wire
+from mmwd.sync.pieces import Budget, Unpacker, read_piece, store_piece
+
+_ENTRIES_PER_PAGE, _BRANCHES_PER_PAGE = 200, 2000
+_HISTORY_SLACK_MS = 600_000  # The limit moves on while a batch travels.
+
+
+class Exchange:
+    def __init__(self, storage: Storage, access: Access) -> None:
+        self._storage, self._access, self._db = storage, access, storage.db
+        self._memory = access.account.id
+        self._store = storage.store(self._memory)
+        self._archive = self._store.archive
+        self._devices = Devices(storage.db, self._memory)
+
+    def _standing(self) -> wire.Standing:
+        account = self._access.account
+        oldest = 0 if account.history_days is None else max(0, clock.now() - account.history_days * clock.DAY)
+        return wire.Standing(
+            account=account.id,
+            used_bytes=self._archive.counters().size,
+            max_bytes=account.max_bytes,
+            oldest=oldest,
+            notice=account.notice,
+            reads=self._access.reads,
+            writes=self._access.writes,
+        )
+
+    def _mark(self, number: int) -> str | None:
+        mark: str | None = self._db.value(
+            "SELECT id FROM witnesses WHERE memory = ? AND number = ?", self._memory, number
+        )
+        return mark
+
+    def _witness(self) -> wire.Witness:
+        number = self._archive.counters().seq
+        if number and not self._mark(number):
+            sql = "INSERT INTO witnesses VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            self._db.run(sql, self._memory, number, secrets.token_hex(8))
+        return wire.Witness(number, self._mark(number) or "")
+
+    def _admit(self, caller: wire.Caller, heard: int = 0) -> None:
+        if caller.witness.number and self._mark(caller.witness.number) != caller.witness.id:
+            raise RefusalError(409, "the hub does not know that change; compare everything again")
+        self._devices.admit(caller, self._access.key.id, heard)
+
+    def account(self, call: wire.AccountCall) -> wire.Account:
+        if call.caller:
+            self._devices.admit(call.caller, self._access.key.id)
+            if call.leave:
+                self._devices.remove(call.caller.device)
+        if call.revoke:
+            self._require_writing_key()
+            self._devices.revoke(call.revoke)
+        return wire.Account(self._access.account.name, self._standing(), self._devices.all())
+
+    def latest(self, call: wire.ChangesCall) -> int:
+        self._admit(call.caller, call.since)
+        return self._archive.counters().seq
+
+    def changes(self, call: wire.ChangesCall) -> wire.Changes:
+        self._admit(call.caller, call.since)
+        witness, ledger = self._witness(), self._store.ledger
+        if not self._access.reads:  # Erasures pass in every state. The cursor stays, so nothing is skipped.
+            erasures = ledger.select(f"seq > ? AND kind IN {ERASURE_KINDS} ORDER BY seq", call.since)
+            return wire.Changes(self._standing(), witness, call.since, entries=[each.entry for each in erasures])
+        upto, budget = witness.number, Budget()
+        entries: list[Stored] = []
+        for stored in ledger.select(
+            "seq > ? AND seq <= ? ORDER BY seq LIMIT ?", call.since, upto, _ENTRIES_PER_PAGE + 1
+        ):
+            if len(entries) == _ENTRIES_PER_PAGE or budget.is_spent or not budget.take(stored.size, 0):
+                upto = stored.seq - 1
+                break
+            entries.append(stored)
+        branches = self._archive.branches(
+            "seq > ? AND seq <= ? ORDER BY seq LIMIT ?", call.since, upto, _BRANCHES_PER_PAGE
+        )
+        if len(branches) == _BRANCHES_PER_PAGE:
+            upto = branches[-1].seq
+        remote = [
+            wire.RemoteBranch(
+                id=b.id,
+                client=b.client,
+                session=b.session,
+                name=b.name,
+                project=session.project,
+                parent=b.parent,
+                fork=b.fork,
+                length=b.length,
+                crc=b.crc,
+                updated=b.updated,
+            )
+            for b in branches
+            if (session := self._archive.session(b.client, b.session))
+        ]
+        authors = {b.device for b in branches} | {s.entry.device for s in entries if isinstance(s.entry, Note)}
+        names = {device: name for device, name in self._archive.device_names().items() if device in authors}
+        page = [stored.entry for stored in entries if stored.seq <= upto]
+        return wire.Changes(
+            standing=self._standing(),
+            witness=witness,
+            upto=upto,
+            more=upto < witness.number,
+            entries=page,
+            branches=remote,
+            names=names,
+        )
+
+    def fetch(self, call: wire.FetchCall) -> wire.Fetched:
+        self._admit(call.caller)
+        if not self._access.reads:
+            raise RefusalError(402, self._access.account.notice)
+        budget, names = Budget(), self._archive.device_names()
+        pieces: list[wire.Piece] = []
+        for answered, (branch_id, start) in enumerate(call.starts):
+            for branch in self._archive.branches("id = ?", branch_id):
+                session = self._archive.session(branch.client, branch.session)
+                if session is None or not branch.fork <= start < branch.length:
+                    continue
+                try:
+                    read = read_piece(
+                        self._archive, session, branch, Position(branch_id, start), branch.length, names, budget
+                    )
+                except NotFoundError:
+                    continue
+                if read is None:
+                    return wire.Fetched(pieces, answered)
+                pieces.append(read[0])
+            if budget.is_spent:
+                return wire.Fetched(pieces, answered + 1)
+        return wire.Fetched(pieces, len(call.starts))
+
+    def _require_writing_key(self) -> None:
+        if not self._access.key.writes:
+            raise RefusalError(403, "this key is read-only")
+
+    def push(self, call: wire.PushCall) -> wire.Pushed:
+        self._admit(call.caller)
+        self._require_writing_key()
+        has_erasures = any(kind_of(entry) in ERASURE_KINDS for entry in call.entries)
+        if call.pieces or any(kind_of(entry) not in ERASURE_KINDS for entry in call.entries):
+            if not self._access.writes:
+                raise RefusalError(402, self._access.account.notice)
+            if self._storage.is_low_on_disk():
+                raise RefusalError(507, "The hub is low on disk, and took nothing. Its operator must free space.")
+        unpacker = Unpacker()
+        unpacked = [_unpacked(unpacker, piece) for piece in call.pieces]
+        with self._db.transaction():
+            self._archive.name_device(call.caller.device, call.caller.name)
+            self._store.add_all(map(_bounded, call.entries))
+            acks = [self._take(piece, blocks) for piece, blocks in zip(call.pieces, unpacked, strict=True)]
+            witness = self._witness()
+        if has_erasures or call.pieces:
+            self._store.sweep()
+            self._archive.flush_erasures()
+        return wire.Pushed(self._standing(), witness, acks)
+
+    def _take(self, piece: wire.Piece, blocks: list[Block] | None) -> wire.Ack:
+        standing = self._standing()
+        if blocks is None:
+            return wire.Ack(refusal="invalid", reason="A frame arrived damaged. Run `mmwctl verify`.")
+        if piece.updated < standing.oldest - _HISTORY_SLACK_MS:
+            return wire.Ack(refusal="history")
+        size = sum(len(block.data) for block in blocks)
+        if standing.max_bytes is not None and standing.used_bytes + size > standing.max_bytes:
+            return wire.Ack(refusal="quota")
+        try:
+            return wire.Ack(*store_piece(self._store, piece, blocks, Position(piece.branch, piece.offset), ""))
+        except GapError as gap:
+            return wire.Ack(piece.branch if gap.expected else 0, gap.expected, "gap", str(gap))
+        except ForgottenError:
+            return wire.Ack(refusal="forgotten")
+        except (DiskFullError, NotFoundError, BadFrameError):
+            raise  # These may come after a write, so the whole batch is undone.
+        except MmwdError as error:
+            return wire.Ack(refusal="invalid", reason=str(error))
+
+
+def _unpacked(unpacker: Unpacker, piece: wire.Piece) -> list[Block] | None:
+    try:
+        return unpacker.blocks(piece)
+    except BadFrameError:
+        return None
+
+
+def _bounded(entry: Entry) -> Entry:
+    """A device whose clock runs ahead must not forget sessions that have yet to begin."""
+    if isinstance(entry, ForgetRule):
+        return msgspec.structs.replace(entry, issued=min(entry.issued, clock.now()))
+    return entry

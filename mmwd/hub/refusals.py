@@ -1,0 +1,9 @@
+"""Errors that carry their HTTP status."""
+
+from mmwd.errors import MmwdError
+
+
+class RefusalError(MmwdError):
+    def __init__(self, status: int, detail: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(detail)
+        self.status, self.headers = status, headers or {}

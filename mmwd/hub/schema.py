@@ -1,0 +1,24 @@
+"""The hub's own tables, beside the archive's. A released migration is never edited."""
+
+HUB = [
+    """
+    CREATE TABLE accounts (
+        id TEXT PRIMARY KEY,   -- also the id of its memory
+        name TEXT NOT NULL UNIQUE, created BIGINT NOT NULL,
+        max_bytes BIGINT, history_days BIGINT, subscription TEXT NOT NULL, org TEXT, access_until BIGINT
+    );
+    CREATE TABLE keys (
+        id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, account TEXT NOT NULL, kind TEXT NOT NULL,
+        writes BIGINT NOT NULL, created BIGINT NOT NULL, expires BIGINT, revoked BIGINT
+    );
+    CREATE TABLE registrations (
+        memory TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, uploads BIGINT NOT NULL, key TEXT NOT NULL,
+        last_seen BIGINT NOT NULL, heard BIGINT NOT NULL, revoked BIGINT NOT NULL,
+        PRIMARY KEY (memory, id)
+    );
+    CREATE TABLE witnesses (
+        memory TEXT NOT NULL, number BIGINT NOT NULL, id TEXT NOT NULL,
+        PRIMARY KEY (memory, number)
+    );
+    """
+]

@@ -1,0 +1,73 @@
+"""The hub's data folder: opening it, backing it up, and putting a backup back."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+
+from mmwd.errors import MmwdError
+from mmwd.files import private_folder, try_lock
+from mmwd.hub.accounts import Accounts
+from mmwd.hub.schema import HUB
+from mmwd.memory.database import Database
+from mmwd.memory.schema import ARCHIVE
+from mmwd.memory.store import Store
+
+DEFAULT_RESERVE_BYTES = 256 << 20
+_OPEN_STORES = 1024
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("MMW_HUB_DATA", "").strip() or "~/.mmw-hub").expanduser().absolute()
+
+
+class Storage:
+    def __init__(self, folder: Path, reserve_bytes: int = DEFAULT_RESERVE_BYTES) -> None:
+        self.folder, self._reserve_bytes = private_folder(folder), reserve_bytes
+        self.db = Database(folder / "hub.db", {"archive": ARCHIVE, "hub": HUB})
+        self.accounts = Accounts(self.db)
+        self.store = lru_cache(_OPEN_STORES)(lambda memory: Store(self.db, memory))
+
+    def is_low_on_disk(self) -> bool:
+        """The reserve keeps room for tombstones, which must get through."""
+        return shutil.disk_usage(self.folder).free < self._reserve_bytes
+
+    def back_up(self, target: Path) -> None:
+        if target.exists():
+            raise MmwdError(f"{target} exists already. Give a new name.")
+        partial = target.with_name(f"{target.name}.partial")
+        try:
+            partial.touch(0o600)
+            self.db.copy_to(partial)
+            partial.rename(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def lock_folder(folder: Path) -> IO[bytes]:
+    if lock := try_lock(private_folder(folder) / "hub.lock"):
+        return lock
+    raise MmwdError(f"A hub is running on {folder}. Stop it first.")
+
+
+def restore_backup(backup: Path, folder: Path) -> None:
+    with lock_folder(folder):
+        staged = folder / "restoring.db"
+        try:
+            staged.touch(0o600)
+            shutil.copyfile(backup, staged)
+            with closing(sqlite3.connect(staged)) as copy:
+                copy.execute("SELECT count(*) FROM accounts")
+                if copy.execute("PRAGMA quick_check").fetchone() != ("ok",):
+                    raise sqlite3.DatabaseError("it is damaged")
+            for leftover in ("hub.db-wal", "hub.db-shm"):
+                (folder / leftover).unlink(missing_ok=True)
+            shutil.rmtree(folder / "index", ignore_errors=True)
+            staged.replace(folder / "hub.db")
+        except sqlite3.DatabaseError as error:
+            raise MmwdError(f"{backup} is not a whole backup of a hub ({error}). Nothing was changed.") from error
+        finally:
+            staged.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Keep a memory and its copy on a hub the same."""

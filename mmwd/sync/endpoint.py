@@ -1,0 +1,84 @@
+"""Where a server is, and how to get in."""
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+import msgspec
+
+from mmwd.errors import MmwdError
+from mmwd.settings import Config
+from mmwd.shim import credentials_fault
+
+_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~]*)", re.ASCII)
+
+
+class Endpoint(msgspec.Struct, frozen=True):
+    url: str
+    key: str
+    headers: tuple[tuple[str, str], ...] = ()
+    # A service gets none of the login shell's variables, so these are kept from where it was set up.
+    proxy: str = ""
+    ca_file: str = ""
+
+    @property
+    def base(self) -> str:
+        """The hub's own address, also when its MCP address was given."""
+        return self.url.removesuffix("/mcp")
+
+    @property
+    def is_loopback(self) -> bool:
+        host = urlsplit(self.url).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+
+def _proxy_for(url: str, environment: Mapping[str, str]) -> str:
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+    address = urlsplit(url)
+    given = {name.lower(): value for name, value in sorted(environment.items()) if value}
+    exceptions = ",".join(name.strip().removeprefix("*.") for name in given.get("no_proxy", "").split(","))
+    proxy = given.get(f"{address.scheme}_proxy") or given.get("all_proxy", "")
+    return "" if proxy_bypass_environment(address.netloc, {"no": exceptions}) else proxy
+
+
+def given_endpoint(environment: Mapping[str, str], config: Config) -> Endpoint | None:
+    """The endpoint that the variables name, if they name one."""
+    if fault := credentials_fault(environment):
+        raise MmwdError(fault)
+    url = environment.get("MMW_ENDPOINT", "").strip().rstrip("/")
+    if not url:
+        return None
+    url = url if "://" in url else f"https://{url}"
+    try:
+        address = urlsplit(url)
+        is_valid = address.scheme in ("http", "https") and address.hostname and address.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or address.username or not url.isprintable() or " " in url:
+        raise MmwdError("MMW_ENDPOINT is not a web address. Write it like https://hub.example.com, with no user name.")
+    headers = []
+    for number, line in enumerate(environment.get("MMW_HEADERS", "").splitlines(), 1):
+        if found := _HEADER.fullmatch(line.strip()):
+            headers.append((found[1], found[2]))
+        elif line.strip():
+            raise MmwdError(f"Line {number} of MMW_HEADERS is not a header. Write it as `Name: value`, in ASCII.")
+    url = address._replace(netloc=address.netloc.lower()).geturl()
+    has_proxy = any(name.lower().endswith("_proxy") for name in environment)
+    endpoint = Endpoint(
+        url,
+        environment["MMW_API_KEY"].strip(),
+        tuple(headers),
+        _proxy_for(url, environment) if has_proxy else "",
+        environment.get("SSL_CERT_FILE", ""),
+    )
+    if address.scheme == "http" and not (endpoint.is_loopback or config.allow_http):
+        raise MmwdError(
+            f"{url} would send your key and sessions unencrypted. Use https, or, on a network "
+            "that you trust, put `allow_http = true` in config.toml."
+        )
+    return endpoint

@@ -1,0 +1,86 @@
+"""This device's name, the account that it is linked to, and a person's consent to upload."""
+
+import hashlib
+import os
+import socket
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from mmwd.errors import UsageError
+from mmwd.paths import StateFolder
+from mmwd.settings import load_json, save_json
+from mmwd.sync.endpoint import Endpoint
+
+
+class Identity(msgspec.Struct):
+    id: str
+    name: str
+    place: str
+
+
+class Link(msgspec.Struct, frozen=True):
+    endpoint: Endpoint
+    account: str
+    account_name: str
+    download: tuple[str, ...] = ("all",)  # Or ("notes",), or projects.
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    account: str
+    device: str
+    sources: tuple[tuple[str, str], ...]  # Clients, each with a folder.
+    given: str
+
+
+def pulled_from(account: str) -> str:
+    """The source of whatever came from an account. It may go back there, and nowhere else."""
+    return f"account:{account}"
+
+
+def _place(state: StateFolder) -> str:
+    machine = Path("/etc/machine-id")
+    mark = machine.read_bytes() if machine.exists() else b""
+    return hashlib.sha256(mark + os.fsencode(state.root.resolve())).hexdigest()[:16]
+
+
+def identity(state: StateFolder) -> Identity:
+    """A state folder that was copied elsewhere is a new device, and needs consent of its own."""
+    known = load_json(state.device, Identity)
+    if known is None or known.place != _place(state):
+        known = Identity(os.urandom(8).hex(), socket.gethostname().partition(".")[0][:64] or "device", _place(state))
+        save_json(state.device, known)
+    return known
+
+
+def rename_device(state: StateFolder, name: str) -> None:
+    if not (0 < len(name.strip()) <= 64 and name.isprintable()):
+        raise UsageError("A device's name has 1 to 64 characters, on one line.")
+    save_json(state.device, msgspec.structs.replace(identity(state), name=name.strip()))
+
+
+def load_link(state: StateFolder) -> Link | None:
+    return load_json(state.link, Link)
+
+
+def load_receipt(state: StateFolder, link: Link | None) -> Receipt | None:
+    """The receipt, if it is for this account and this device."""
+    receipt = load_json(state.receipt, Receipt)
+    return (
+        receipt
+        if link and receipt and (receipt.account, receipt.device) == (link.account, identity(state).id)
+        else None
+    )
+
+
+def uncovered(receipt: Receipt | None, sources: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [source for source in sources if not receipt or source not in receipt.sources]
+
+
+def lacks_consent(receipt: Receipt | None, sources: list[tuple[str, str]]) -> bool:
+    """A client that is new is only listed. A known client in another folder means another sessions home."""
+    if receipt is None:
+        return True
+    missing, clients = uncovered(receipt, sources), {client for client, _ in receipt.sources}
+    return bool(missing) and (len(missing) == len(sources) or any(client in clients for client, _ in missing))

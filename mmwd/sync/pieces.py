@@ -1,0 +1,104 @@
+"""Take pieces out of an archive and put them into one. Both ends of the wire use this."""
+
+import msgspec
+
+from mmwd.clients import Stream
+from mmwd.errors import MmwdError
+from mmwd.memory.archive import Archive
+from mmwd.memory.frames import Block, cut, unpack
+from mmwd.memory.model import Branch, Position, Session, Writer
+from mmwd.memory.store import Store
+from mmwd.sync.wire import MAX_UNPACKED_BYTES, Piece
+
+BATCH_BYTES = 4 << 20
+_BATCH_UNPACKED_BYTES = MAX_UNPACKED_BYTES // 4
+_PIECE_OVERHEAD = 400
+_RECENT_FOLDERS = 4
+
+
+class TooLargeError(MmwdError):
+    pass
+
+
+class Budget:
+    """The room left in one batch, on the wire and once unpacked."""
+
+    def __init__(self, size: int = BATCH_BYTES) -> None:
+        self.size = self.packed = size
+        self.unpacked = _BATCH_UNPACKED_BYTES
+
+    @property
+    def is_spent(self) -> bool:
+        return self.packed <= 0 or self.unpacked <= 0
+
+    def take(self, packed: int, unpacked: int) -> bool:
+        """The first thing always fits, or nothing would ever move."""
+        if packed > self.packed and self.packed < self.size:
+            self.packed = 0
+            return False
+        self.packed -= packed
+        self.unpacked -= unpacked
+        return True
+
+
+def read_piece(
+    archive: Archive, session: Session, branch: Branch, at: Position, end: int, names: dict[str, str], budget: Budget
+) -> tuple[Piece, int] | None:
+    """A branch's own bytes from `at` towards `end`, as far as the budget goes; and where they stop."""
+    frames: list[bytes] = []
+    offset = at.offset
+    for frame in archive.frames(branch.id, offset, end):
+        stop = min(end, frame.start + frame.size)
+        parts = [(frame.packed, frame.size)]
+        if stop - offset < frame.size or len(frame.packed) > budget.size:
+            data = unpack(frame.packed)[offset - frame.start : stop - frame.start]
+            parts = [(block.pack(), len(block.data)) for block in cut(data, budget.size)]
+        for packed, size in parts:
+            if budget.is_spent or not budget.take(len(packed) + (0 if frames else _PIECE_OVERHEAD), size):
+                break
+            frames.append(packed)
+            offset += size
+        if budget.is_spent:
+            break
+    if not frames:
+        return None
+    brief = msgspec.structs.replace(session, folders=session.folders[:1] + session.folders[1:][-_RECENT_FOLDERS:])
+    piece = Piece(
+        brief,
+        branch.name,
+        *at,
+        branch.device,
+        names.get(branch.device, ""),
+        branch.updated,
+        branch.written,
+        msgspec.json.decode(branch.masked),
+        frames,
+    )
+    return piece, offset
+
+
+class Unpacker:
+    """Bounds what one batch may unpack to."""
+
+    def __init__(self) -> None:
+        self._left = MAX_UNPACKED_BYTES
+
+    def blocks(self, piece: Piece) -> list[Block]:
+        blocks = []
+        for packed in piece.frames:
+            blocks.append(Block(unpack(packed), packed))
+            self._left -= len(blocks[-1].data)
+            if self._left < 0:
+                raise TooLargeError(f"A batch may unpack to {MAX_UNPACKED_BYTES >> 20} MiB. Send smaller ones.")
+        return blocks
+
+
+def store_piece(store: Store, piece: Piece, blocks: list[Block], at: Position, source: str) -> Position:
+    stream = Stream(piece.session.client, piece.session.session, piece.name)
+    writer = Writer(piece.device, source, piece.updated, piece.written)
+    end = store.add_bytes(piece.session, stream, at, blocks, writer)
+    store.count_masks(end, piece.masked)
+    # The hub hears of new names from the devices themselves, and passes them on with its changes.
+    if piece.device_name and piece.device not in store.archive.device_names():
+        store.archive.name_device(piece.device, piece.device_name)
+    return end

@@ -1,0 +1,88 @@
+"""Take in the hub's changes, and plan which of its bytes to fetch."""
+
+from collections import defaultdict
+
+from mmwd.clients import Stream
+from mmwd.errors import DiskFullError, MmwdError
+from mmwd.memory.entries import ForgetSession
+from mmwd.memory.filters import match_projects
+from mmwd.memory.model import Position
+from mmwd.memory.store import Store
+from mmwd.sync.agreement import Agreement
+from mmwd.sync.link import Link, pulled_from
+from mmwd.sync.pieces import Unpacker, store_piece
+from mmwd.sync.wire import Changes, Fetched, RemoteBranch
+
+Wanted = tuple[RemoteBranch, int]
+
+
+class Puller:
+    def __init__(self, store: Store, link: Link) -> None:
+        self._store, self._link = store, link
+        self._agreement = Agreement(store)
+        self._source = pulled_from(link.account)
+        self.parked: dict[str, str] = {}
+
+    def take_changes(self, changes: Changes, device: str) -> None:
+        store, known = self._store, self._agreement.progress()
+        if not changes.entries and (changes.upto, changes.witness) == (known.since, known.witness):
+            return
+        with store.db.transaction():
+            store.add_all(changes.entries, self._source)
+            store.ledger.mark_shared([entry.id for entry in changes.entries])
+            for entry in changes.entries:
+                if isinstance(entry, ForgetSession):
+                    self._agreement.drop_session(entry.client, entry.session)
+            for remote in changes.branches:
+                if not store.is_forgotten(remote.client, remote.session):
+                    self._agreement.hear_of(remote)
+            for other, name in changes.names.items():
+                if other != device:
+                    store.archive.name_device(other, name)
+            self._agreement.advance(changes.witness, changes.upto)
+
+    def plan(self) -> list[Wanted]:
+        """The newest streams first; within one, parents before their branches."""
+        if self._link.download == ("notes",):
+            return []
+        missing = [each for each in self._agreement.missing() if each[0].session not in self.parked]
+        if self._link.download != ("all",):
+            projects = list({remote.project for remote, _ in missing})
+            chosen = {project for name in self._link.download for project in match_projects(projects, name, exact=True)}
+            missing = [each for each in missing if each[0].project in chosen]
+        latest: dict[str, int] = defaultdict(int)
+        for remote, _ in missing:
+            latest[remote.session] = max(latest[remote.session], remote.updated)
+        return sorted(missing, key=lambda each: (-latest[each[0].session], each[0].session, each[0].id))
+
+    def take_pieces(self, asked: list[Wanted], fetched: Fetched) -> tuple[list[Wanted], int]:
+        """Gives what is still to fetch of the branches that were answered, and the bytes taken."""
+        unpacker = Unpacker()
+        pieces = {piece.branch: (piece, unpacker.blocks(piece)) for piece in fetched.pieces}
+        unfinished, size = [], 0
+        with self._store.db.transaction():
+            for remote, _ in asked[: fetched.answered]:
+                if remote.id not in pieces or self._store.is_forgotten(remote.client, remote.session):
+                    self._agreement.drop(remote.id)  # Gone from the hub. Only a tombstone removes our copy.
+                    continue
+                piece, blocks = pieces[remote.id]
+                held = max(self._agreement.held(remote.id), self._at_fork(remote), key=lambda each: each.offset)
+                if held.offset < piece.offset:
+                    continue  # Its parent is not here yet.
+                try:
+                    end = store_piece(self._store, piece, blocks, Position(held.branch, piece.offset), self._source)
+                except DiskFullError:
+                    raise
+                except MmwdError as error:
+                    self.parked[remote.session] = str(error)
+                    continue
+                tree = self._store.archive.tree(Stream(piece.session.client, piece.session.session, piece.name))
+                self._agreement.agree(tree, end, remote.id)
+                size += end.offset - piece.offset
+                if end.offset < remote.length:
+                    unfinished.append((remote, end.offset))
+        return unfinished, size
+
+    def _at_fork(self, remote: RemoteBranch) -> Position:
+        parent = self._agreement.held(remote.parent)
+        return Position(parent.branch, min(parent.offset, remote.fork))

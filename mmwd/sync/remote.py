@@ -1,0 +1,47 @@
+"""A hub, as the sync code sees it, and the way to reach one."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Protocol, TypeVar
+
+import anyio
+import msgspec
+
+from mmwd.settings import Config
+from mmwd.sync import wire
+from mmwd.sync.endpoint import Endpoint
+from mmwd.sync.failures import UnreachableError
+
+T = TypeVar("T")
+_CHECK_S = 5
+
+
+class Remote(Protocol):
+    async def call(self, name: str, request: msgspec.Struct, answer: type[T]) -> T: ...
+
+
+@asynccontextmanager
+async def connect(endpoint: Endpoint, config: Config) -> AsyncIterator[Remote]:
+    from mmwd.sync.transport import HubClient  # A daemon with no hub never pays for httpx.
+
+    hub = HubClient(endpoint, config)
+    try:
+        yield hub
+    finally:
+        with anyio.CancelScope(shield=True):
+            await hub.close()
+
+
+async def ask_account(hub: Remote, call: wire.AccountCall) -> wire.Account:
+    """Someone is waiting for this answer, so it gives up early."""
+    with anyio.move_on_after(_CHECK_S):
+        return await hub.call("account", call, wire.Account)
+    raise UnreachableError(f"no answer within {_CHECK_S} s. Check the address and the network.")
+
+
+def ask_account_once(endpoint: Endpoint, config: Config, call: wire.AccountCall) -> wire.Account:
+    async def ask() -> wire.Account:
+        async with connect(endpoint, config) as hub:
+            return await ask_account(hub, call)
+
+    return anyio.run(ask)

@@ -1,0 +1,141 @@
+"""What a device and a hub say to each other: MessagePack, one POST a call."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from mmwd.memory.entries import Entry
+from mmwd.memory.model import Label, Offset, Session, Time
+
+PREFIX = "/sync/v1/"
+MEDIA_TYPE = "application/x-mmwd"
+MAX_BODY_BYTES = 16 << 20
+MAX_UNPACKED_BYTES = 64 << 20
+MAX_PIECES = 1000
+LONGEST_WAIT_S = 50  # Under the minute after which reverse proxies give up.
+NOTICE = "[MMW Notice]: "
+
+DeviceId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-z]{1,32}\Z")]
+Name = Annotated[str, msgspec.Meta(max_length=128)]
+
+
+class Witness(msgspec.Struct, frozen=True, array_like=True):
+    """A change on the hub. A hub that does not know it has been wiped or restored."""
+
+    number: Offset = 0
+    id: Name = ""
+
+
+class Caller(msgspec.Struct, frozen=True, array_like=True):
+    device: DeviceId
+    name: Name
+    uploads: bool
+    witness: Witness = Witness()
+
+
+class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the account may do just now."""
+
+    account: str  # Random, so it is never the same on two hubs.
+    used_bytes: int = 0
+    max_bytes: int | None = None
+    oldest: int = 0  # Sessions that ended before this are not taken.
+    notice: str = ""
+    reads: bool = True
+    writes: bool = True
+
+
+class Device(msgspec.Struct):
+    id: str
+    name: str
+    uploads: bool
+    last_seen: str
+    revoked: bool
+    has_erased: bool  # It has heard of every forget and redaction.
+    key: str
+
+
+class AccountCall(msgspec.Struct):
+    caller: Caller | None = None  # Without one, the call only checks the key.
+    revoke: Label = ""  # A device, by id or name.
+    leave: bool = False
+
+
+class Account(msgspec.Struct):
+    name: str
+    standing: Standing
+    devices: list[Device]
+
+
+class RemoteBranch(msgspec.Struct, array_like=True):
+    id: Offset
+    client: Label
+    session: Label
+    name: Label
+    project: Label
+    parent: Offset
+    fork: Offset
+    length: Offset
+    crc: Offset
+    updated: Time
+
+
+class ChangesCall(msgspec.Struct, array_like=True):
+    caller: Caller
+    since: Offset
+
+
+class Changes(msgspec.Struct, omit_defaults=True):
+    standing: Standing
+    witness: Witness
+    upto: Offset
+    more: bool = False
+    entries: list[Entry] = []
+    branches: list[RemoteBranch] = []
+    names: dict[str, Name] = {}
+
+
+class Piece(msgspec.Struct, array_like=True):
+    """Compressed bytes of one stream. `branch` and `offset` are always in the hub's terms."""
+
+    session: Session
+    name: Label
+    branch: Offset
+    offset: Offset
+    device: DeviceId
+    device_name: Name
+    updated: Time
+    written: Time
+    masked: Annotated[dict[Name, Offset], msgspec.Meta(max_length=200)]
+    frames: Annotated[list[bytes], msgspec.Meta(min_length=1)]
+
+
+class PushCall(msgspec.Struct, array_like=True):
+    caller: Caller
+    entries: Annotated[list[Entry], msgspec.Meta(max_length=MAX_PIECES)] = []
+    pieces: Annotated[list[Piece], msgspec.Meta(max_length=MAX_PIECES)] = []
+
+
+class Ack(msgspec.Struct, array_like=True):
+    """Where a piece now ends; or, with a gap, where the hub's bytes end."""
+
+    branch: Offset = 0
+    offset: Offset = 0
+    refusal: Literal["", "gap", "quota", "history", "forgotten", "invalid"] = ""
+    reason: str = ""
+
+
+class Pushed(msgspec.Struct, array_like=True):
+    standing: Standing
+    witness: Witness
+    acks: list[Ack]
+
+
+class FetchCall(msgspec.Struct, array_like=True):
+    caller: Caller
+    starts: Annotated[list[tuple[Offset, Offset]], msgspec.Meta(max_length=MAX_PIECES)]  # Branch, offset.
+
+
+class Fetched(msgspec.Struct, array_like=True):
+    pieces: list[Piece]
+    answered: int  # How many of the starts were dealt with.
