@@ -1,0 +1,50 @@
+"""Ask the daemon."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from mmwd import shim
+from mmwd.cli.output import Json
+from mmwd.cli.progress import ProgressDisplay
+from mmwd.errors import DaemonNotRunningError, MmwdError
+
+
+def ask(
+    command: str, /, *, start: bool = True, on_part: Callable[[Any], None] | None = None, **arguments: object
+) -> Json:
+    connection = shim.connect("ctl", start=start)
+    if connection is None:
+        raise DaemonNotRunningError("The daemon is not running. `mmwctl sync` starts it.")
+    display = ProgressDisplay()
+    try:
+        connection.sendall(json.dumps([command, arguments]).encode() + b"\n")
+        with open(connection.fileno(), "rb", closefd=False) as replies:
+            for line in replies:
+                reply = json.loads(line) if line.endswith(b"\n") else {}
+                if "progress" in reply:
+                    display.update(reply["progress"])
+                    continue
+                display.close()
+                if "part" in reply and on_part:
+                    on_part(reply["part"])
+                elif "result" in reply:
+                    return dict(reply["result"])
+                elif "error" in reply:
+                    error = MmwdError(reply["error"])
+                    error.exit_code = reply["code"]
+                    raise error
+    except ConnectionResetError:
+        pass
+    finally:
+        display.close()
+        connection.close()
+    raise MmwdError("The daemon stopped before it answered. Nothing stored is lost; try again, or see `mmwctl logs`.")
+
+
+def reload_daemon() -> None:
+    """Have a running daemon read its settings again."""
+    try:
+        ask("reload", start=False)
+    except DaemonNotRunningError:
+        return

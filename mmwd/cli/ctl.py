@@ -1,0 +1,26 @@
+"""mmwctl. Heavy modules are imported inside the commands that need them, so that it starts quickly."""
+
+import click
+
+from mmwd import __version__
+from mmwd.cli import account, finding, notes, privacy, service
+from mmwd.cli.running import run_command
+
+
+@click.group(
+    commands=[*finding.COMMANDS, *notes.COMMANDS, *account.COMMANDS, *privacy.COMMANDS, *service.COMMANDS],
+    epilog="Exit codes: 0 done, 1 failed, 2 usage, 3 daemon not running.",
+)
+@click.version_option(__version__)
+def mmwctl() -> None:
+    """Search, read and look after the memory of your coding sessions.
+
+    \b
+    mmwctl sync                       read everything new
+    mmwctl search why did CI fail     ask in plain words
+    mmwctl show 9855c958              read a session
+    """
+
+
+def main() -> None:
+    run_command(mmwctl)

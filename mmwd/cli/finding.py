@@ -1,0 +1,229 @@
+"""Commands that find, read and restore sessions."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+from mmwd.cli.client import ask
+from mmwd.cli.output import Json, counted, json_option, local_time, print_json, print_table, safe, say, styled, warn
+
+F = TypeVar("F", bound=Callable[..., None])
+_FOLDED_LINES = 12
+_ROLE_COLOURS = {"user": "green", "assistant": "cyan", "note": "magenta"}
+_MODEL_SHELLS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX")
+
+branch_option = click.option(
+    "--branch", type=click.IntRange(1), help="Which version, if it has several; 1 is the latest."
+)
+
+
+def filter_options(command: F) -> F:
+    for name, meaning in (
+        ("until", "Up to this day or time."),
+        ("since", "From this day or time on: 2026-05-23, 7d, yesterday."),
+        ("device", "A device's name."),
+        ("client", "A client, such as claude or codex."),
+        ("project", "A project's name, or its folder."),
+    ):
+        command = click.option(f"--{name}", default="", help=meaning)(command)
+    return command
+
+
+def echo_recalled(text: str) -> None:
+    """When a model runs the command, its output is marked, so that capture does not keep it again."""
+    if any(name in os.environ for name in _MODEL_SHELLS) and not sys.stdout.isatty():
+        from mmwd.masking import mark_recalled
+
+        text = mark_recalled(click.unstyle(text))
+    click.echo(text)
+
+
+def hit_text(hit: Json) -> str:
+    marks = [flag for flag in ("stale", "hidden", "overruled") if hit.get(flag)]
+    marks += [f"conflict with {', '.join(hit['conflict'])}"] if hit.get("conflict") else []
+    marks += [f"sub-agent of {hit['parent'][:8]}"] if hit.get("agent") else []
+    labels = [f"{name} {hit[name]}" for name in ("fact_key", "workspace") if hit.get(name, "default") != "default"]
+    where = [hit["project"], f"{hit['client']}@{hit['device']}", *labels]
+    head = f"{styled(hit['role'], fg=_ROLE_COLOURS.get(hit['role']), bold=True)} {local_time(hit['when'])}"
+    ids = f"{hit['id']}{'  session ' + hit['session'] if hit['session'] else ''}"
+    text = safe(hit["text"]).replace("\n", "\n  ")
+    flags = "".join(styled(f" [{mark}]", fg="yellow") for mark in marks)
+    return f"{head}  {styled('  '.join(filter(None, where)), dim=True)}{flags}\n  {text}\n  {styled(ids, dim=True)}"
+
+
+def _remark(answer: Json) -> None:
+    if "incomplete" in answer:
+        warn(f"{answer['incomplete']} `mmwctl sync` waits for it.")
+
+
+@click.command()
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", default=10, type=click.IntRange(1, 1000), show_default=True)
+@filter_options
+@click.option("--role", default="", help="user, assistant, thinking, summary, tool, tool_input, tool_output or note.")
+@click.option("--workspace", default="", help="Leave out the notes of other workspaces.")
+@json_option
+def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str) -> None:
+    """Search sessions and notes.
+
+    \b
+    mmwctl search why did we drop the cache last week
+    mmwctl search '"connection reset by peer"' --role tool
+    mmwctl search -- --force-with-lease
+    """
+    answer = ask("search", query=" ".join(query), limit=limit, filters=filters)
+    if as_json:
+        print_json(answer)
+        return
+    echo_recalled("\n\n".join(map(hit_text, answer["hits"])) or "No hits.")
+    _remark(answer)
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(1))
+@filter_options
+@json_option
+def sessions(limit: int | None, as_json: bool, **filters: str) -> None:
+    """List sessions, the latest first."""
+    answer = ask("sessions", limit=limit, filters=filters)
+    if as_json:
+        print_json(answer)
+        return
+    rows = [
+        (
+            # Codex's ids begin with the time, so eight characters are too few.
+            each["session"][: 18 if each["client"] == "codex" else 8],
+            local_time(each["updated"]),
+            each["client"],
+            each["project"].rpartition("/")[2][:20],
+            each["messages"],
+            "[sub-agent] " * each["is_agent"]
+            + f"[{each['branches']} branches] " * (each["branches"] > 1)
+            + each["title"],
+        )
+        for each in answer["sessions"]
+    ]
+    if rows:
+        print_table(("ID", "UPDATED", "CLIENT", "PROJECT", "MSGS", "TITLE"), rows)
+    else:
+        say("No sessions.")
+    _remark(answer)
+
+
+def _about(about: Json) -> str:
+    facts = [about["client"], about["project"], f"on {', '.join(about['devices'])}", local_time(about["started"])]
+    facts += [counted(about["branches"], "branch")] if about["branches"] > 1 else []
+    facts += [f"{'sub-agent' if about['is_agent'] else 'fork'} of {about['parent']}"] if about["parent"] else []
+    return f"Session {about['session']}: {', '.join(filter(None, facts))}"
+
+
+def _message_text(message: Json, page: Json, is_full: bool) -> str:
+    lines = safe(message["text"]).strip("\n").split("\n")
+    if not is_full and message["role"].startswith("tool") and message["id"] != page["focus"]:
+        folded = [f"… {counted(len(lines) - _FOLDED_LINES, 'more line')}"] if len(lines) > _FOLDED_LINES else []
+        lines = [line if len(line) < 400 else f"{line[:400]}…" for line in lines[:_FOLDED_LINES]] + folded
+    who = styled(
+        f"{message['role']} {message.get('tool', '')}".strip(), fg=_ROLE_COLOURS.get(message["role"]), bold=True
+    )
+    head = f"\n{who} {styled(local_time(message['when']) + '  ' + message['id'], dim=True)}"
+    fork = [styled("(another branch goes on from here; see --branch)", fg="yellow")] * (message["id"] in page["forks"])
+    return "\n  ".join([head, *lines, *fork])
+
+
+@click.command()
+@click.argument("id")
+@branch_option
+@click.option("--around", default=5, type=click.IntRange(0, 500), help="For a hit: messages on each side.")
+@click.option("--full", is_flag=True, help="Do not fold long tool input and output.")
+@json_option
+def show(id: str, branch: int | None, around: int, full: bool, as_json: bool) -> None:
+    """Read a session (the start of its id will do), a hit in its context, or a note."""
+    pages: list[Json] = []
+
+    def take(page: Json) -> None:
+        if not as_json:
+            head = [] if pages else [styled(page["about"]["title"], bold=True), safe(_about(page["about"]))]
+            echo_recalled("\n".join([*head, *(_message_text(message, page, full) for message in page.pop("messages"))]))
+        pages.append(page)
+
+    answer = ask("show", id=id, branch=branch or 1, around=around, on_part=take)
+    if as_json and pages:
+        messages = [message for page in pages for message in page["messages"]]
+        forks = [each for page in pages for each in page["forks"]]
+        print_json({**pages[0]["about"], "messages": messages, "forks": forks, "files": dict(pages[0]["files"])})
+    elif as_json:
+        print_json(answer)
+    elif not pages:
+        echo_recalled("\n\n".join(map(hit_text, answer["notes"])))
+    else:
+        for name, first in pages[0]["files"]:
+            say(f"\nAlso {name}: mmwctl show {first} --around 500")
+
+
+def _markdown(message: Json) -> str:
+    text = safe(message["text"]).strip("\n")
+    if message["role"].startswith("tool"):
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        text = f"{fence}\n{text}\n{fence}"
+    else:  # Outside code, markup in the text stays text when the file is rendered.
+        pieces = re.split(r"(^```.*?^```|`[^`\n]+`)", text, flags=re.MULTILINE | re.DOTALL)
+        pieces[::2] = [re.sub(r"<|!(?=\[)", r"\\\g<0>", piece) for piece in pieces[::2]]
+        text = "".join(pieces)
+    who = f"{message['role'].replace('_', ' ').capitalize()} {safe(message.get('tool', ''))}".strip()
+    return f"\n## {who} ({message['when']})\n\n{text}"
+
+
+@click.command()
+@click.argument("id")
+@click.option("--format", "form", type=click.Choice(["markdown", "jsonl"], case_sensitive=False), default="markdown")
+@click.option("--file", default="", help="With jsonl: a sub-agent or side file, as `show` names it.")
+@branch_option
+def export(id: str, form: str, file: str, branch: int | None) -> None:
+    """Print a session. As jsonl it is the client's own file, byte for byte but for masks."""
+    if form == "jsonl" or file:
+        from binascii import a2b_base64
+
+        def write(part: str) -> None:
+            data = a2b_base64(part)
+            click.echo(safe(data.decode(errors="replace")) if sys.stdout.isatty() else data, nl=False)
+
+        ask("export", id=id, branch=branch or 1, file=file, on_part=write)
+        return
+
+    def take(page: Json) -> None:
+        if not page["earlier"]:
+            title = re.sub(r"[<\[]", r"\\\g<0>", page["about"]["title"] or "Session")
+            say(f"# {title}\n\n{_about(page['about'])}")
+        click.echo("\n".join(map(_markdown, page["messages"])))
+
+    for note in ask("show", id=id, branch=branch or 1, around=500, on_part=take).get("notes", ()):
+        click.echo(_markdown(note))
+
+
+@click.command()
+@click.argument("id")
+@click.option(
+    "--cwd", type=click.Path(exists=True, file_okay=False, resolve_path=True), help="The checkout to resume in."
+)
+@branch_option
+@json_option
+def restore(id: str, cwd: str | None, branch: int | None, as_json: bool) -> None:
+    """Put a session where its client looks for it, and print the command that resumes it."""
+    restored = ask("restore", id=id, folder=cwd or "", branch=branch)
+    if as_json:
+        print_json(restored)
+        return
+    say(
+        f"Restored {counted(len(restored['files']), 'file')} of session {restored['session']}, "
+        f"from {restored['device']}."
+    )
+    for remark in restored["remarks"]:
+        warn(remark)
+    say(f"Resume it with:\n\n  {restored['command']}")
+
+
+COMMANDS = [search, sessions, show, export, restore]

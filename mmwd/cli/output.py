@@ -1,0 +1,72 @@
+"""Printing. Transcript text must never act on the terminal that shows it."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+
+from mmwd.errors import MmwdError
+
+Json = dict[str, Any]
+_COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def safe(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", _COLOUR_CODES.sub("", text).replace("\r\n", "\n"))
+
+
+def styled(text: str, **style: Any) -> str:
+    return safe(text) if os.environ.get("NO_COLOR") else click.style(safe(text), **style)
+
+
+def say(text: str = "") -> None:
+    click.echo(safe(text))
+
+
+def warn(text: str) -> None:
+    click.echo(styled(text, fg="yellow"), err=True)
+
+
+def print_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=1 if sys.stdout.isatty() else None)
+    click.echo(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "KB", "MB", "GB"):
+        if count < 999.5 or unit == "GB":
+            break
+        count /= 1000
+    return f"{count:,.{0 if unit == 'bytes' or count >= 100 else 1}f} {unit}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def local_time(iso: str | None, *, seconds: bool = False) -> str:
+    form = "%Y-%m-%d %H:%M:%S" if seconds else "%Y-%m-%d %H:%M"
+    return datetime.fromisoformat(iso).astimezone().strftime(form) if iso else "never"
+
+
+def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """In a terminal, the last column gets whatever width is left."""
+    cells = [[" ".join(safe(str(cell)).split()) for cell in row] for row in (heads, *rows)]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(heads))]
+    room = (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else sys.maxsize
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines = [line if len(line) <= room else f"{line[: room - 1]}…" for line in lines]
+    click.echo("\n".join([styled(lines[0], bold=True), *lines[1:]]))
+
+
+def require_terminal(refusal: str) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise MmwdError(refusal)

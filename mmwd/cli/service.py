@@ -1,0 +1,123 @@
+"""Commands about the daemon itself."""
+
+import os
+import sys
+import time
+
+import click
+
+from mmwd.cli.client import ask
+from mmwd.cli.output import Json, counted, json_option, print_json, say, size
+from mmwd.cli.status_text import print_status
+from mmwd.errors import DaemonNotRunningError, MmwdError
+
+_STOP_WAIT_S = 30
+
+
+def _report(status: Json, as_json: bool) -> None:
+    (print_json if as_json else print_status)(status)
+    if status["hub"] and status["hub"]["is_rejected"]:
+        raise MmwdError(status["hub"]["error"])
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show what is kept, what is waiting and what is wrong. Never starts the daemon."""
+    try:
+        report = ask("status", start=False)
+    except DaemonNotRunningError:
+        from mmwd.paths import StateFolder
+        from mmwd.sync.linking import status_without_daemon
+
+        report = status_without_daemon(StateFolder(), os.environ)
+    _report(report, as_json)
+    if not report["running"]:
+        sys.exit(DaemonNotRunningError.exit_code)
+
+
+@click.command()
+@json_option
+def sync(as_json: bool) -> None:
+    """Read everything new, sync once, and return when all of it is searchable."""
+    report = ask("sync")
+    _report(report, as_json)
+    if report["last_cycle"]["state"] in ("offline", "server_busy", "quota_exceeded", "error"):
+        sys.exit(1)
+
+
+@click.command()
+def stop() -> None:
+    """Stop the daemon. A client's next call, or a command that needs it, starts it again."""
+    from mmwd.files import try_lock
+    from mmwd.paths import StateFolder
+
+    pid = ask("stop", start=False)["pid"]
+    deadline = time.monotonic() + _STOP_WAIT_S
+    while not (lock := try_lock(StateFolder().lock)):
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:  # A client has started the next one already.
+            break
+        if time.monotonic() > deadline:
+            raise MmwdError(f"The daemon (pid {pid}) has not stopped. It is safe to kill.")
+        time.sleep(0.02)
+    if lock:
+        lock.close()
+    say("Stopped.")
+
+
+@click.command()
+@click.option("-n", "--lines", default=50, type=click.IntRange(0), show_default=True)
+@click.option("-f", "--follow", is_flag=True, help="Go on printing new events.")
+@json_option
+def logs(lines: int, follow: bool, as_json: bool) -> None:
+    """Show the daemon's log. It holds no transcript text."""
+    from mmwd.logs import read_log
+    from mmwd.paths import StateFolder
+
+    path = StateFolder().log
+    events = read_log(path)
+    shown = events[max(0, len(events) - lines) :]
+    if as_json and not follow:
+        print_json({"events": shown})
+        return
+    while True:
+        for event in shown:
+            details = " ".join(
+                f"{k}={v}" for k, v in event.items() if k not in ("timestamp", "level", "event") and v != ""
+            )
+            (
+                print_json(event)
+                if as_json
+                else say(f"{event['timestamp'][:19]}Z {event['level']:<7} {event['event']} {details}")
+            )
+        if not follow:
+            return
+        time.sleep(0.5)
+        latest, events = events[-1]["timestamp"] if events else "", read_log(path)
+        shown = [event for event in events if event["timestamp"] > latest]
+
+
+@click.command()
+@json_option
+def verify(as_json: bool) -> None:
+    """Check every byte of the archive against its hash."""
+    report = ask("verify")
+    if as_json:
+        print_json(report)
+    else:
+        for fault in report["faults"]:
+            say(f"{fault['session']} {fault['file']}: {fault['fault']}")
+        say(
+            f"Checked {counted(report['files'], 'file')}, {size(report['bytes'])}: "
+            f"{counted(len(report['faults']), 'fault')}."
+        )
+    if report["faults"]:
+        raise MmwdError(
+            "The archive is damaged. Run `mmwctl stop`, move archive.db out of the state folder, and run "
+            "`mmwctl sync`: it reads the sources and pulls from the hub again. Keep the old file for what only it held."
+        )
+
+
+COMMANDS = [status, sync, stop, logs, verify]

@@ -1,0 +1,1 @@
+"""The background process: its socket, its supervised tasks and its status."""

@@ -1,0 +1,13 @@
+"""What mmwctl can ask of the daemon."""
+
+from mmwd.daemon.commands.erasing import Erasing
+from mmwd.daemon.commands.notes import NoteCommands
+from mmwd.daemon.commands.running import Running
+from mmwd.daemon.commands.sessions import Sessions
+
+GROUPS = {
+    name: group
+    for group in (Running, Sessions, Erasing, NoteCommands)
+    for name in vars(group)
+    if not name.startswith("_")
+}

@@ -1,0 +1,86 @@
+"""Commands about the daemon and its work."""
+
+import os
+from collections import Counter
+
+import anyio
+from anyio import to_thread
+
+from mmwd.capture.exclusion import Exclusions, Treatment
+from mmwd.clients import CLIENTS
+from mmwd.daemon.commands.base import Commands, Json
+from mmwd.daemon.ingest import Progress
+from mmwd.daemon.status import Status, gather
+from mmwd.memory import upkeep
+
+
+class Running(Commands):
+    async def status(self) -> Status:
+        await self._daemon.ingest.freshen()
+        return await gather(self._daemon, self._caller, check_key=True)
+
+    async def sync(self) -> Status:
+        await self._settle(thorough=True)
+        await self._cycle()
+        await self._settle()
+        syncer = self._daemon.syncing.syncer
+        if syncer and (syncer.pusher.holds()["erasing"] or syncer.pusher.unshared_entries()):
+            await self._cycle()  # Erasing what was pulled may have left more to send.
+        return await gather(self._daemon, self._caller, check_key=self._daemon.syncing.state.phase == "error")
+
+    async def _cycle(self) -> None:
+        async def report() -> None:
+            while True:
+                await anyio.sleep(0.25)
+                if syncer := self._daemon.syncing.syncer:
+                    await self._show(Progress("syncing", syncer.uploaded + syncer.downloaded, 0))
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(report)
+            await self._daemon.syncing.cycle_now()
+            tasks.cancel_scope.cancel()
+
+    async def reload(self) -> Json:
+        self._daemon.reload()
+        return {}
+
+    async def stop(self) -> Json:
+        self._daemon.stopping.set()
+        return {"pid": os.getpid()}
+
+    async def verify(self) -> Json:
+        await self._settle()
+        archive, faults, done = self._memory.archive, [], 0
+        total, shown = archive.counters().size, 0
+        branches = archive.branches()
+        for branch in branches:
+            if fault := await to_thread.run_sync(upkeep.verify, archive, branch):
+                faults.append({"session": branch.session, "file": branch.name, "fault": fault})
+            done += branch.length - branch.fork
+            if done - shown > total / 100:
+                await self._show(Progress("verifying", shown := done, total))
+        check = await to_thread.run_sync(archive.db.value, "PRAGMA quick_check")
+        if check != "ok":
+            faults.append({"session": "", "file": archive.db.path.name, "fault": str(check)[:200]})
+        return {"files": len(branches), "bytes": done, "faults": faults}
+
+    async def consent_summary(self) -> Json:
+        await self._settle(thorough=True)
+        return await to_thread.run_sync(self._summarise_sources)
+
+    def _summarise_sources(self) -> Json:
+        archive, exclusions = self._memory.archive, Exclusions(self._daemon.state.exclusions)
+        sessions = {(each.client, each.session): each for each in archive.sessions()}
+        watched = self._daemon.syncing.sources()
+        seen: set[tuple[str, str]] = set()
+        counts: Counter[tuple[str, str]] = Counter()
+        projects: Counter[str] = Counter()
+        for branch in archive.branches():
+            session, source = sessions[branch.client, branch.session], (branch.client, branch.source)
+            if source in watched and exclusions.treatment(session.folders) == Treatment.SYNCED:
+                counts[source] += (branch.client, branch.session) not in seen
+                projects[session.project] += branch.length - branch.fork
+                seen.add((branch.client, branch.session))
+        sources = [{"client": c, "title": CLIENTS[c].title, "folder": f, "sessions": counts[c, f]} for c, f in watched]
+        looked_in = [tree.folder for tree in self._daemon.ingest.scanner.trees]
+        return {"sources": sources, "projects": dict(projects.most_common()), "looked_in": looked_in}

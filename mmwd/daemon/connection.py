@@ -1,0 +1,136 @@
+"""One caller on the socket: a shim, or mmwctl. shim.py describes the lines that pass."""
+
+import contextlib
+import os
+import socket
+import struct
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import anyio
+import msgspec
+from anyio.abc import SocketAttribute, SocketStream
+
+from mmwd import __version__
+from mmwd.daemon.commands import GROUPS
+from mmwd.daemon.core import Daemon
+from mmwd.daemon.toolbox import LocalTools
+from mmwd.errors import MmwdError
+from mmwd.logs import describe, log
+from mmwd.mcp.protocol import INVALID_REQUEST, MAX_MESSAGE_BYTES, Conversation, RpcError, decode, error_reply
+
+_CALLS_AT_ONCE = 32
+GONE = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError)
+
+
+def _peer_uid(stream: SocketStream) -> int:
+    raw = stream.extra(SocketAttribute.raw_socket)
+    if sys.platform == "darwin":
+        return int(struct.unpack_from("II", raw.getsockopt(0, 1, 76))[1])  # LOCAL_PEERCRED gives an xucred.
+    return int(struct.unpack("iII", raw.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1])
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdigit()]
+
+
+class Connection:
+    def __init__(self, daemon: Daemon, stream: SocketStream) -> None:
+        self._daemon, self._stream = daemon, stream
+        self._buffer = bytearray()
+        self._sending = anyio.Lock(fast_acquire=True)
+        self._running: dict[object, anyio.CancelScope] = {}
+        self.reading = anyio.CancelScope()
+
+    async def _line(self) -> bytes | None:
+        """None in place of a line that is too long."""
+        is_long, searched = False, 0
+        while (end := self._buffer.find(b"\n", searched)) < 0:
+            if len(self._buffer) > MAX_MESSAGE_BYTES:
+                is_long, self._buffer = True, bytearray()
+            searched = len(self._buffer)
+            self._buffer += await self._stream.receive()
+        line = bytes(self._buffer[:end])
+        del self._buffer[: end + 1]
+        return None if is_long else line
+
+    async def _send(self, data: bytes) -> None:
+        async with self._sending:
+            await self._stream.send(data)
+
+    async def serve(self) -> None:
+        if _peer_uid(self._stream) != os.getuid():
+            return
+        role, version, facts = (await self._line() or b"").decode().split(" ")
+        if _numbers(version) > _numbers(__version__) and not self._daemon.stopping.is_set():
+            log("replaced", by=version)
+            self._daemon.stopping.set()
+        if self._daemon.stopping.is_set():
+            return
+        pairs = bytes.fromhex(facts).decode(errors="replace").split("\0")
+        caller = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
+        self._daemon.welcome(caller)
+        await self._send(b"ok\n")
+        await (self._relay(caller) if role == "mcp" else self._command(caller))
+
+    async def _command(self, caller: dict[str, str]) -> None:
+        async def send(message: dict[str, Any]) -> None:
+            await self._send(msgspec.json.encode(message) + b"\n")
+
+        try:
+            if (line := await self._line()) is None:
+                raise MmwdError(f"A request may have {MAX_MESSAGE_BYTES >> 20} MiB. Give less text.")
+            name, arguments = decode(line)
+            if name not in GROUPS:
+                raise MmwdError("The running daemon is older than this command. Run `mmwctl stop`, and try again.")
+            await send({"result": await getattr(GROUPS[name](self._daemon, caller, send), name)(**arguments)})
+        except GONE:
+            raise
+        except Exception as error:
+            if not isinstance(error, MmwdError):
+                log("command_failed", "error", error=describe(error))
+            await send({"error": describe(error), "code": getattr(error, "exit_code", 1)})
+
+    async def _relay(self, caller: dict[str, str]) -> None:
+        conversation = Conversation(LocalTools(self._daemon, caller))
+        slots = anyio.Semaphore(_CALLS_AT_ONCE, fast_acquire=True)
+        async with anyio.create_task_group() as calls:
+            with self.reading, contextlib.suppress(*GONE):
+                number = 0
+                while True:
+                    await slots.acquire()
+                    line, number = await self._line(), number + 1
+                    calls.start_soon(self._answer, conversation, number, line, slots)
+        await self._send(b"bye\n")
+
+    async def _answer(
+        self, conversation: Conversation, number: int, line: bytes | None, slots: anyio.Semaphore
+    ) -> None:
+        reply: object = None
+        label = b"%d" % number
+        try:
+            if line is None:
+                raise RpcError(INVALID_REQUEST, f"A message may have {MAX_MESSAGE_BYTES >> 20} MiB.")
+            message = decode(line)
+            fields = message if isinstance(message, dict) else {}
+            if fields.get("method") == "initialize":
+                label += b"k"
+            elif fields.get("method") == "notifications/cancelled" and isinstance(fields.get("params"), dict):
+                self._running.get(repr(fields["params"].get("requestId")), anyio.CancelScope()).cancel()
+            with self._cancellable(fields.get("id")):
+                reply = await conversation.answer(message)
+        except RpcError as error:
+            reply = error_reply(None, error)
+        finally:
+            slots.release()
+        with contextlib.suppress(*GONE):
+            await self._send(b"%b %b\n" % (label, msgspec.json.encode(reply) if reply else b""))
+
+    @contextlib.contextmanager
+    def _cancellable(self, request_id: object) -> Iterator[None]:
+        with anyio.CancelScope() as self._running[repr(request_id)]:
+            try:
+                yield
+            finally:
+                self._running.pop(repr(request_id), None)

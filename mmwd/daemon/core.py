@@ -1,0 +1,74 @@
+"""The daemon's parts, wired together."""
+
+import os
+from collections.abc import Mapping
+
+import anyio
+
+from mmwd.capture.projects import project_names
+from mmwd.capture.roots import Root, find_roots, named_roots
+from mmwd.capture.watcher import make_watcher
+from mmwd.daemon.ingest import Ingest
+from mmwd.daemon.storage import open_store
+from mmwd.daemon.supervisor import Supervisor
+from mmwd.daemon.syncing import Syncing
+from mmwd.errors import MmwdError
+from mmwd.mcp.tools import Context
+from mmwd.memory.memory import Memory
+from mmwd.memory.notes import Provenance
+from mmwd.paths import StateFolder
+from mmwd.settings import load_config
+from mmwd.sync.link import identity
+from mmwd.sync.wire import NOTICE
+
+
+class Daemon:
+    def __init__(self, state: StateFolder) -> None:
+        self.state, self.config = state, load_config(state.config)
+        self.device = identity(state)
+        self.store = open_store(state)
+        self.store.archive.name_device(self.device.id, self.device.name)
+        self.memory = Memory(self.store, state.index)
+        self.supervisor = Supervisor()
+        self.stopping = anyio.Event()
+        self.syncing = Syncing(state, self.memory, self.roots, lambda: self.ingest.wake())
+        watcher = make_watcher(self.config.watcher)
+        self.ingest: Ingest = Ingest(state, self.memory, watcher, lambda: self.device.id, self.syncing.notice_change)
+        self.ingest.add_roots(find_roots(os.environ, self.config))
+
+    def roots(self) -> list[Root]:
+        return list(dict.fromkeys(tree.root for tree in self.ingest.scanner.trees))
+
+    def welcome(self, caller: Mapping[str, str]) -> None:
+        """A client that runs with another profile shows where that profile's sessions are."""
+        self.ingest.add_roots(named_roots(caller))
+
+    def reload(self) -> None:
+        self.config, self.device = load_config(self.state.config), identity(self.state)
+        self.store.archive.name_device(self.device.id, self.device.name)
+        self.ingest.add_roots(find_roots(os.environ, self.config))
+        self.ingest.rescan()
+        self.syncing.reload()
+
+    def announce_write(self) -> None:
+        self.ingest.wake()
+        self.syncing.notice_change()
+
+    def require_writable(self) -> None:
+        if self.syncing.error.startswith(NOTICE):
+            raise MmwdError(self.syncing.error)
+
+    def context(self, caller: Mapping[str, str]) -> Context:
+        """What a model that runs in the caller's folder may see."""
+        scope = caller.get("MMW_SCOPE", "").strip().lower() or load_config(self.state.config).scope
+        if scope not in ("project", "all"):
+            raise MmwdError(f"MMW_SCOPE is {scope[:40]!r}. Set it to project or all.")
+        names = project_names(caller.get("PWD", ""))
+        by = Provenance(self.device.id, project=next(iter(names), ""))
+        return Context(self.memory, None if scope == "all" else frozenset(names), frozenset(names), by)
+
+    async def run_tasks(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self.supervisor.keep, "capture", self.ingest.run)
+            tasks.start_soon(self.supervisor.keep, "watcher", lambda: self.ingest.watcher.run(self.ingest.hear_events))
+            tasks.start_soon(self.supervisor.keep, "sync", self.syncing.run)

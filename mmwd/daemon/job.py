@@ -1,0 +1,24 @@
+"""What the daemon asks of a bulk worker, and what the worker reports."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from mmwd.capture.roots import SourceFile
+
+BULK_BYTES = 4 << 20  # More than this goes to a worker, so that the daemon stays small and quick.
+BULK_FILES = 200
+
+
+class Job(NamedTuple):
+    state: Path
+    device: str
+    files: list[SourceFile]
+    check_whole: bool
+    generation: int  # Of the index to fill.
+
+
+class Report(NamedTuple):
+    finished: list[tuple[str, str]]  # Paths, each with the reason if it could not be read.
+    indexed_bytes: int
+    error: str = ""
+    is_index_broken: bool = False

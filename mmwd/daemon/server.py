@@ -1,0 +1,79 @@
+"""Accept callers until told to stop; then let the calls under way finish."""
+
+import gc
+import os
+import signal
+import socket
+from collections.abc import Callable
+
+import anyio
+from anyio import to_thread
+from anyio.abc import SocketListener, SocketStream, TaskGroup
+
+from mmwd import __version__
+from mmwd.daemon.connection import GONE, Connection
+from mmwd.daemon.core import Daemon
+from mmwd.logs import describe, log, start_log
+from mmwd.paths import StateFolder
+
+_GRACE_S = 2
+_FIRST_ANSWERS_S = 0.5
+
+
+class _Callers:
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self.connections: set[Connection] = set()
+
+    async def accept(self, listener: SocketListener, tasks: TaskGroup) -> None:
+        while True:
+            tasks.start_soon(self._serve, await listener.accept())
+
+    async def _serve(self, stream: SocketStream) -> None:
+        connection = Connection(self._daemon, stream)
+        self.connections.add(connection)
+        try:
+            async with stream:
+                await connection.serve()
+        except GONE:
+            pass
+        except Exception as error:
+            log("connection_failed", "warning", error=describe(error))
+        finally:
+            self.connections.discard(connection)
+
+
+async def _stop_on_signal(daemon: Daemon) -> None:
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        async for _ in signals:
+            daemon.stopping.set()
+
+
+async def _log_start() -> None:
+    await anyio.sleep(_FIRST_ANSWERS_S)  # The first event loads the logger, which a waiting client would feel.
+    await to_thread.run_sync(lambda: log("started", version=__version__, pid=os.getpid()))
+
+
+async def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]) -> None:
+    start_log(state.log)
+    daemon = Daemon(state)
+    callers = _Callers(daemon)
+    gc.freeze()
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(_stop_on_signal, daemon)
+        tasks.start_soon(daemon.run_tasks)
+        tasks.start_soon(_log_start)
+        async with await SocketListener.from_socket(bound) as listener, anyio.create_task_group() as accepting:
+            accepting.start_soon(daemon.supervisor.keep, "socket", lambda: callers.accept(listener, tasks))
+            on_ready()
+            await daemon.stopping.wait()
+            accepting.cancel_scope.cancel()
+        for connection in callers.connections:
+            connection.reading.cancel()
+        with anyio.move_on_after(_GRACE_S):
+            while callers.connections:
+                await anyio.sleep(0.01)
+        tasks.cancel_scope.cancel()
+    daemon.memory.rest()
+    daemon.store.db.close()
+    log("stopped")

@@ -1,0 +1,69 @@
+"""Claim the state folder and the socket, then run the daemon."""
+
+import os
+import socket
+import time
+from typing import IO
+
+from mmwd.errors import MmwdError
+from mmwd.files import private_folder, try_lock
+from mmwd.paths import StateFolder
+
+_ACTIVATED_SOCKET = 3
+_LOCK_WAIT_S = 3  # A daemon that is leaving, or was just killed, holds the lock a moment longer.
+
+
+class AlreadyRunningError(MmwdError):
+    pass
+
+
+def _is_activated() -> bool:
+    return os.environ.get("LISTEN_PID") == str(os.getpid())
+
+
+def _is_served(state: StateFolder) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(state.socket)) == 0
+
+
+def _lock(state: StateFolder) -> IO[bytes]:
+    deadline = time.monotonic() + _LOCK_WAIT_S
+    while not (lock := try_lock(state.lock)):
+        if time.monotonic() > deadline or (not _is_activated() and _is_served(state)):
+            raise AlreadyRunningError(f"A daemon is running on {state.root} already. `mmwctl stop` ends it.")
+        time.sleep(0.02)
+    return lock
+
+
+def _listen(state: StateFolder) -> socket.socket:
+    if _is_activated():
+        os.set_inheritable(_ACTIVATED_SOCKET, False)
+        return socket.socket(fileno=_ACTIVATED_SOCKET)
+    if private_folder(state.socket.parent).lstat().st_uid != os.getuid():
+        raise MmwdError(f"{state.socket.parent} belongs to another user. Remove it, or choose another MMW_AGENT_HOME.")
+    if _is_served(state):  # With the lock ours, only systemd's socket unit can be listening.
+        raise AlreadyRunningError(f"The service owns {state.socket}. Run `systemctl --user start mmwd` instead.")
+    state.socket.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(state.socket))
+    listener.listen(256)
+    return listener
+
+
+def notify_ready() -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(b"READY=1", f"\0{address[1:]}" if address.startswith("@") else address)
+
+
+def run() -> None:
+    os.umask(0o077)
+    state = StateFolder()
+    private_folder(state.root)
+    with _lock(state), _listen(state) as listener:
+        # Imported once the socket is bound, so that callers queue up instead of starting more daemons.
+        import anyio
+
+        from mmwd.daemon.server import serve
+
+        anyio.run(serve, state, listener, notify_ready)

@@ -1,0 +1,1 @@
+"""Changes to the machine outside the state folder."""

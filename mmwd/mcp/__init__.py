@@ -1,0 +1,1 @@
+"""The Model Context Protocol, and the tools that a memory offers through it."""

@@ -1,0 +1,37 @@
+"""What a new session is told of its project: the notes, and the latest work."""
+
+from mmwd.mcp.render import hit_line, recalled, recent_lines
+from mmwd.mcp.tools import Context
+from mmwd.memory.filters import Filters
+from mmwd.memory.recent import recent
+from mmwd.memory.snippets import snippet
+from mmwd.memory.views import Viewer
+
+DEFAULT_TOKENS = 500
+_FRAME_CHARACTERS = 180
+
+
+def brief(context: Context, tokens: int = DEFAULT_TOKENS) -> str:
+    """At most `tokens` times four characters; empty if there is nothing to tell."""
+    memory, room = context.memory, 4 * tokens - _FRAME_CHARACTERS
+    work = [
+        "\n".join(recent_lines([each], 160)) for each in recent(memory, Filters(), 3, context.here, context.by.session)
+    ]
+    kept_for_work = min(len(work[0]) + 1, room // 2) if work else 0
+    viewer, lines = Viewer(memory), []
+    for note in viewer.notes.all():
+        if note.project in context.here or not note.project:
+            hit = viewer.note(note)
+            hit.text, hit.session = snippet(hit.text, [], 200), ""
+            if not (hit.hidden or hit.overruled):
+                if len(line := hit_line(hit)) >= room - kept_for_work:
+                    break
+                lines.append(line)
+                room -= len(line) + 1
+    for entry in work:
+        if len(entry) < room:
+            lines.append(entry)
+            room -= len(entry) + 1
+    return (
+        recalled(["From mmwd's memory of this project; its search and read tools give more.", *lines]) if lines else ""
+    )

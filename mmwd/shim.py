@@ -1,0 +1,287 @@
+"""mmw-agent: relays MCP between a client's stdio and the daemon's socket.
+
+One of these lives beside every open client, so it uses the standard library alone and imports little of
+that. It never parses a message on the usual path: the daemon prefixes each reply with the number of the
+line that it answers.
+
+    shim -> daemon   a greeting, then the client's lines
+    daemon -> shim   `ok`, then `N reply` (the reply may be empty); `Nk reply` if line N is to be sent again
+                     after a restart; `0 message` unasked; `bye` when it leaves with the rest not begun
+"""
+
+import _socket
+import os
+import select
+import sys
+import time
+
+from mmwd import __version__
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+_START_TIMEOUT_S = 20
+_PARENT_CHECK_S = 2
+_LAST_REPLIES_S = 10
+_LONGEST_SOCKET_PATH = 103
+_FOLDER_VARIABLES = ("MMW_AGENT_HOME", "MMW_SESSIONS_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+_CALLER_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "SSL_CERT_FILE")
+_DAEMON_VARIABLES = ("HOME", "PATH", "LANG", "LC_", "TZ", "TMPDIR", "SSL_CERT_", "PYTHON", "HF_", "XDG_")
+
+
+class StartError(Exception):
+    pass
+
+
+def _folder(name: str) -> str:
+    given = os.environ.get(name, "").strip()
+    return given and os.path.realpath(os.path.expanduser(given))
+
+
+def _default_state_folder() -> str:
+    return os.path.realpath(os.path.expanduser("~/.mmw"))
+
+
+def state_folder() -> str:
+    return _folder("MMW_AGENT_HOME") or _default_state_folder()
+
+
+def socket_path(state: str) -> str:
+    path = os.path.join(state, "mmwd.sock")
+    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+        return path
+    import hashlib
+
+    return f"/tmp/mmwd-{os.getuid()}/{hashlib.sha256(os.fsencode(state)).hexdigest()[:24]}.sock"
+
+
+def credentials_fault(environment: "Mapping[str, str]") -> str:
+    endpoint, key = environment.get("MMW_ENDPOINT", "").strip(), environment.get("MMW_API_KEY")
+    if endpoint.startswith("$"):
+        return "MMW_ENDPOINT is an unexpanded variable. Set that variable where the client starts."
+    if not endpoint:
+        return (
+            "MMW_API_KEY is set, but MMW_ENDPOINT is not. Set it to the server's address."
+            if key and key.strip()
+            else ""
+        )
+    if key is None:
+        return "MMW_API_KEY is not set. Set it to the key for MMW_ENDPOINT, or unset both to work locally."
+    if not key.strip():
+        return "MMW_API_KEY is not set to a key: it is empty. Give it the key for MMW_ENDPOINT."
+    if key.strip().startswith(("$", "{env:")):
+        return "MMW_API_KEY is not set to a key: it is an unexpanded ${VAR}. Set that variable where the client starts."
+    if not (key.isascii() and key.strip().isprintable()):
+        return "MMW_API_KEY holds a line break or a character that no key has. Copy the key again."
+    return ""
+
+
+def _folders() -> dict[str, str]:
+    return {name: folder for name in _FOLDER_VARIABLES if (folder := _folder(name))}
+
+
+def _greeting(role: str, version: str) -> bytes:
+    facts = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith("MMW_") or name in _CALLER_VARIABLES or name.lower().endswith("_proxy")
+    }
+    try:  # noqa: SIM105 (contextlib takes a millisecond to import)
+        facts["PWD"] = os.getcwd()
+    except OSError:
+        pass
+    pairs = "\0".join(f"{name}={value}" for name, value in (facts | _folders()).items())
+    return f"{role} {version} {os.fsencode(pairs).hex()}\n".encode()
+
+
+def _dial(role: str, version: str) -> _socket.socket | None:
+    path = socket_path(state_folder())
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        if os.stat(path).st_uid != os.getuid():  # The greeting may hold a key.
+            raise StartError(f"{path} belongs to another user. Remove it, or choose another MMW_AGENT_HOME.")
+        connection.settimeout(_START_TIMEOUT_S)
+        connection.connect(path)
+        connection.sendall(_greeting(role, version))
+        if connection.recv(3) == b"ok\n":
+            connection.settimeout(None)
+            return connection
+    except TimeoutError as error:
+        raise StartError("The daemon does not answer. See `mmwctl logs`, and end its process.") from error
+    except OSError:
+        pass
+    connection.close()
+    return None
+
+
+def _start_service() -> bool:
+    import subprocess
+
+    if state_folder() != _default_state_folder():
+        return False
+    if os.path.exists(os.path.expanduser("~/.config/systemd/user/mmwd.service")):
+        command = ["systemctl", "--user", "--no-block", "start", "mmwd.service"]
+    elif sys.platform == "darwin" and os.path.exists(os.path.expanduser("~/Library/LaunchAgents/mmwd.plist")):
+        command = ["launchctl", "kickstart", f"gui/{os.getuid()}/mmwd"]
+    else:
+        return False
+    environment = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}", **os.environ}
+    try:
+        return not subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True).returncode
+    except OSError:
+        return False
+
+
+def _start_and_dial(role: str) -> _socket.socket:
+    import subprocess
+    import tempfile
+
+    by_service = _start_service()
+    environment = {name: value for name, value in os.environ.items() if name.startswith(_DAEMON_VARIABLES)}
+    deadline, daemon = time.monotonic() + _START_TIMEOUT_S, None
+    with tempfile.TemporaryFile() as complaints:
+        while time.monotonic() < deadline:
+            if not by_service and (daemon is None or daemon.poll() == 0):  # 0: another one held the lock.
+                daemon = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "mmwd.daemon"],
+                    env=environment | _folders(),
+                    cwd="/",
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=complaints,
+                    start_new_session=True,
+                )
+            if connection := _dial(role, "0"):  # Whichever version the service starts has to do.
+                return connection
+            if daemon and daemon.poll():
+                complaints.seek(0)
+                raise StartError(
+                    f"The daemon did not start: {complaints.read()[-1000:].decode(errors='replace').strip()}"
+                )
+            time.sleep(0.01)
+    raise StartError(f"The daemon did not start within {_START_TIMEOUT_S} s. Run `mmwd` to see why.")
+
+
+def connect(role: str, *, start: bool) -> _socket.socket | None:
+    """A daemon that is older than its caller leaves, unless no other could be started in its place."""
+    return _dial(role, __version__ if start else "0") or (_start_and_dial(role) if start else None)
+
+
+def _write(data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        select.select([], [1], [])  # A client may have made the pipe non-blocking.
+        try:
+            view = view[os.write(1, view) :]
+        except BlockingIOError:
+            continue
+
+
+def _refuse(line: bytes, reason: str) -> None:
+    import json
+
+    try:
+        given = json.loads(line)
+    except (ValueError, RecursionError):
+        return
+    requests = [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, dict)]
+    error = {"code": -32603, "message": reason}
+    replies = [
+        {"jsonrpc": "2.0", "id": each["id"], "error": error} for each in requests if "id" in each and "method" in each
+    ]
+    if replies:
+        _write(json.dumps(replies if isinstance(given, list) else replies[0]).encode() + b"\n")
+
+
+def _take_lines(buffer: bytearray, data: bytes) -> list[bytes]:
+    buffer += data
+    if b"\n" not in data:
+        return []
+    *lines, rest = bytes(buffer).split(b"\n")
+    buffer[:] = rest
+    return lines
+
+
+class Relay:
+    def __init__(self) -> None:
+        self._daemon: _socket.socket | None = None
+        self._sent = 0
+        self._in_flight: dict[int, bytes] = {}
+        self._handshake: list[bytes] = []
+        self._from_daemon = bytearray()
+
+    def _send(self, line: bytes, *, is_replay: bool = False) -> None:
+        if self._daemon is None:
+            try:
+                self._daemon, self._sent = connect("mcp", start=True), 0
+            except StartError as error:
+                _refuse(line, str(error))
+                return
+            for earlier in self._handshake:
+                self._send(earlier, is_replay=True)
+        assert self._daemon is not None
+        self._sent += 1
+        if not is_replay:
+            self._in_flight[self._sent] = line
+        try:  # noqa: SIM105
+            self._daemon.sendall(line + b"\n")
+        except OSError:
+            pass  # The next read finds the connection closed.
+
+    def _hang_up(self) -> list[bytes]:
+        if self._daemon:
+            self._daemon.close()
+        unanswered = list(self._in_flight.values())
+        self._daemon, self._in_flight, self._from_daemon = None, {}, bytearray()
+        return unanswered
+
+    def _hear(self, daemon: _socket.socket) -> None:
+        try:
+            data = daemon.recv(1 << 16)
+        except OSError:
+            data = b""
+        if not data:
+            for line in self._hang_up():
+                _refuse(line, "The mmwd daemon stopped during this call, which may not have been done. Try again.")
+        for reply in _take_lines(self._from_daemon, data):
+            label, _, message = reply.partition(b" ")
+            if label == b"bye":
+                for line in self._hang_up():
+                    self._send(line)
+                return
+            asked = self._in_flight.pop(int(label.rstrip(b"k")), None)
+            if asked and label.endswith(b"k"):
+                self._handshake = [*self._handshake[-3:], asked]
+            if message and (asked or label == b"0"):
+                _write(message + b"\n")
+
+    def run(self) -> None:
+        parent, from_client, deadline = os.getppid(), bytearray(), 0.0
+        while os.getppid() == parent and (not deadline or (self._in_flight and time.monotonic() < deadline)):
+            daemon = self._daemon
+            sources = ([daemon.fileno()] if daemon else []) + ([] if deadline else [0])
+            ready = select.select(sources, [], [], _PARENT_CHECK_S)[0]
+            if daemon and daemon.fileno() in ready:
+                self._hear(daemon)
+            elif ready:
+                data = os.read(0, 1 << 16)
+                for line in _take_lines(from_client, data or b"\n"):
+                    if line.strip():
+                        self._send(line)
+                if not data:
+                    deadline = time.monotonic() + _LAST_REPLIES_S
+
+
+def main() -> None:
+    if sys.argv[1:]:
+        from mmwd.cli.ctl import main as run_command
+
+        run_command()
+    elif fault := credentials_fault(os.environ):
+        sys.exit(fault)
+    else:
+        try:  # noqa: SIM105
+            Relay().run()
+        except (KeyboardInterrupt, BrokenPipeError):
+            pass
