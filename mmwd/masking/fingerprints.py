@@ -67,11 +67,7 @@ def matches(data: bytes, fingerprints: Sequence[Fingerprint]) -> list[Span]:
             for known in sharing:
                 start = position - known.anchor_offset
                 candidate = data[start : start + known.length]
-                if (
-                    start >= 0
-                    and _digest(candidate, known.salt) == known.digest
-                    and candidate.strip(b"*\r\n")
-                ):
+                if start >= 0 and _digest(candidate, known.salt) == known.digest and candidate.strip(b"*\r\n"):
                     found.add((start, start + known.length))
     return sorted(found)
 

@@ -60,9 +60,7 @@ def _assigned(line: bytes, name: Name, link: re.Match[bytes]) -> Value | None:
 
 def _is_expression(line: bytes, value: Value) -> bool:
     end = value.span[1]
-    call = re.match(
-        r"[-!&*@]?[A-Za-z_$][\w.$:>-]*(?=[(\[<])|[(\[{]", value.text + unescape(line[end : end + 1])
-    )
+    call = re.match(r"[-!&*@]?[A-Za-z_$][\w.$:>-]*(?=[(\[<])|[(\[{]", value.text + unescape(line[end : end + 1]))
     # A generated password may hold a bracket too, but rarely after something that reads as a name.
     is_call = call and not (looks_random(value.text) and re.search(r"[!#%^&@~]|\d[A-Za-z]", value.text[1:]))
     return bool(is_call) or is_identifier_path(value.text)
@@ -127,9 +125,7 @@ def _rules(kind: str, word: str, value_start: str) -> tuple[Rule, ...]:
     sign = rf"{QUOTE}?[\]*]*(?:: ?&?[A-Za-z]+ )?{_ANY_BLANKS}{_ANY_SIGN}[=>*]*{_ANY_BLANKS}"
     value_field = r"""(?:[\\"', \trnt0-9]|\xe2\x86\x92|u2192)+[Vv]alue[\\":=]|["']?\r?\n"""
     return (
-        _rule(
-            kind, word, rf"{sign}(?:{quoted}|{value_start})| {EQUALS}(?:\r?\n|\\+[rn])", _ASSIGNED, _assigned
-        ),
+        _rule(kind, word, rf"{sign}(?:{quoted}|{value_start})| {EQUALS}(?:\r?\n|\\+[rn])", _ASSIGNED, _assigned),
         _rule(kind, word, f"{_STATED}(?:{quoted}|{_NOT_A_WORD})", _STATED, _stated),
         _rule(kind, word, f"{one_of('>')}{value_start}", _ELEMENT, _element),
         _rule(kind, word, rf"(?:{QUOTE}, ?|\(){quoted}", _ARGUMENT, _argument),

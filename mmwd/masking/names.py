@@ -70,9 +70,7 @@ class Name(NamedTuple):
             return True
         # Most things called a key are look-up keys: hashes, paths and short ids.
         is_lookup = self.words[-1] == "key" and not self.is_variable
-        return not (
-            is_uuid(value) or (is_lookup and re.search(r"^[0-9a-f]+$|[0-9a-f]{32}|^.{0,19}$|[/:.]", value))
-        )
+        return not (is_uuid(value) or (is_lookup and re.search(r"^[0-9a-f]+$|[0-9a-f]{32}|^.{0,19}$|[/:.]", value)))
 
 
 def name_before(line: bytes, end: int) -> Name | None:

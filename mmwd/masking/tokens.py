@@ -75,13 +75,7 @@ TOKEN_RULES = (
     # Git hosts and trackers
     _token("github_token", "gh[pousr]_", _ALNUM, 30),
     _token("github_token", "github_pat_", _WORD, 50),
-    _token(
-        "gitlab_token",
-        "gl(?:pat|dt|rt|ptt|cbt|ft|ffct|oas|soat|imt|agent)-|GR1348941",
-        _URLSAFE,
-        20,
-        then=_DOTTED,
-    ),
+    _token("gitlab_token", "gl(?:pat|dt|rt|ptt|cbt|ft|ffct|oas|soat|imt|agent)-|GR1348941", _URLSAFE, 20, then=_DOTTED),
     _token("atlassian_token", "ATATT3|ATCTT3|ATBB", _URLSAFE, 28, then=f"(?:{PADDING}[0-9A-F]{{8}})?"),
     _token("airtable_token", rf"pat{_ALNUM}{{14}}\.", _HEX, 64),
     _token("linear_key", "lin_api_", _ALNUM, 40),

@@ -1,19 +1,7 @@
 """Credentials in URLs, in the Authorization header and in cookies."""
 
 from .escapes import Span, unescape
-from .patterns import (
-    BASE64,
-    EQUALS,
-    LONGEST_TOKEN,
-    PADDING,
-    QUOTE,
-    SLASH,
-    SPACE,
-    WORD_START,
-    compiled,
-    none_of,
-    one_of,
-)
+from .patterns import BASE64, EQUALS, LONGEST_TOKEN, PADDING, QUOTE, SLASH, SPACE, WORD_START, compiled, none_of, one_of
 from .rule import Rule
 from .values import holds_login, is_chosen, is_generated, is_unlike_a_word
 
@@ -56,9 +44,9 @@ def _generated_after(kind: str, prefix: str, value: str = _TOKEN) -> Rule:
 
 
 def _authorization(line: bytes, start: int) -> list[Span]:
-    header = compiled(
-        f"{WORD_START}{_AUTHORIZATION}(?P<scheme>[A-Za-z-]{{3,16}}+ )?{_TOKEN}(?![(\\[])"
-    ).match(line, start)
+    header = compiled(f"{WORD_START}{_AUTHORIZATION}(?P<scheme>[A-Za-z-]{{3,16}}+ )?{_TOKEN}(?![(\\[])").match(
+        line, start
+    )
     if not header:
         return []
     text = unescape(header["value"])

@@ -93,12 +93,7 @@ def passwords(rng: random.Random) -> list[str]:
 
 
 def keys(rng: random.Random) -> list[str]:
-    return [
-        draw(rng, 40),
-        draw(rng, 32, HEX),
-        "Q" + draw(rng, 42, BASE64) + "=",
-        "Q" + draw(rng, 300, URLSAFE),
-    ]
+    return [draw(rng, 40), draw(rng, 32, HEX), "Q" + draw(rng, 42, BASE64) + "=", "Q" + draw(rng, 300, URLSAFE)]
 
 
 def private_keys(rng: random.Random) -> Iterator[Planted]:

@@ -65,9 +65,7 @@ def test_a_password_may_hold_quotes_backslashes_and_other_scripts():
 
 
 def test_mask_text_keeps_the_user_name_and_a_lone_surrogate():
-    assert (
-        mask_text("\ud83d https://bob:hunter42@example.com/r") == "\ud83d https://bob:********@example.com/r"
-    )
+    assert mask_text("\ud83d https://bob:hunter42@example.com/r") == "\ud83d https://bob:********@example.com/r"
 
 
 @pytest.mark.skipif(not CLIENT_HOMES.is_dir(), reason="../shared/data/client-homes is absent")

@@ -15,28 +15,8 @@ TOKEN = "ghp_" + draw(random.Random(1), 36)
 CASES = list(planted(seed=0))
 FRAGMENTS = [
     *"\"'`\\/ \n\t,:;=&@{}[]()<>+-*é🙂",
-    *(
-        "password",
-        "PASSWORD=",
-        "api_key",
-        "Cookie: a=",
-        "Bearer ",
-        "x://u:",
-        "@h",
-        "--token ",
-        "value",
-        "\\n",
-    ),
-    *(
-        "hunter42",
-        "12345678",
-        TOKEN,
-        TOKEN[4:],
-        TOKEN[4:] * 2,
-        "mysql -p",
-        "sshpass -p ",
-        "[mmwd-recall:0123abcd]\n",
-    ),
+    *("password", "PASSWORD=", "api_key", "Cookie: a=", "Bearer ", "x://u:", "@h", "--token ", "value", "\\n"),
+    *("hunter42", "12345678", TOKEN, TOKEN[4:], TOKEN[4:] * 2, "mysql -p", "sshpass -p ", "[mmwd-recall:0123abcd]\n"),
     *("-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "[mmwd-recall-end:0123abcd]"),
 ]
 pieces = st.sampled_from(FRAGMENTS) | st.sampled_from(HARMLESS + [case.text for case in CASES[::11]])
@@ -63,9 +43,7 @@ def test_json_still_parses_at_every_depth(document, depth, encode, ensure_ascii)
 
 
 @seeded
-@given(
-    st.lists(texts.map(str.encode) | st.binary(max_size=4)).map(b"".join), st.integers(1, 50), st.booleans()
-)
+@given(st.lists(texts.map(str.encode) | st.binary(max_size=4)).map(b"".join), st.integers(1, 50), st.booleans())
 def test_damaged_input_gives_one_result_in_any_chunks_and_keeps_its_line_ends(raw, chunk_size, is_json):
     masked, counts = mask_counting(raw, is_json=is_json)
     assert mask_counting(raw, is_json=is_json, chunk_size=chunk_size) == (masked, counts)
