@@ -68,6 +68,10 @@ class Cursors:
     def of_session(self, session: str) -> dict[str, Cursor]:
         return self._select("session = ?", session)
 
+    def sessions_under(self, folder: str, limit: int = -1) -> set[str]:
+        sql = "SELECT session FROM cursors WHERE path > ? AND path < ? LIMIT ?"
+        return {row[0] for row in self._db.rows(sql, os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0"), limit)}
+
     def unusual(self) -> dict[str, Cursor]:
         """Of files that end in an unfinished line, or have shrunk."""
         return self._select("is_unusual")

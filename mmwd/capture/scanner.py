@@ -22,6 +22,7 @@ class Scanner:
         self._retries: dict[str, tuple[int, float, float]] = {}  # The stamp that failed, when to retry, the wait.
         self._closed_folders: set[str] = set()
         self._live: dict[str, SourceFile] = {}
+        self._missing: list[str] = []
 
     def add_roots(self, roots: Iterable[Root]) -> bool:
         new = [tree for root in roots for tree in root.trees() if tree not in self.trees]
@@ -30,7 +31,8 @@ class Scanner:
 
     def live_changes(self) -> set[str]:
         """Some file systems send no events, so the latest files are looked at before every answer."""
-        return {path for path, file in tuple(self._live.items()) if look_at(file.tree, path) != file}
+        changed = {path for path, file in tuple(self._live.items()) if look_at(file.tree, path) != file}
+        return changed | set(filter(os.path.isdir, self._missing))
 
     def concerns(self, path: str) -> bool:
         """False for other things that appear in the folders above a tree."""
@@ -65,6 +67,7 @@ class Scanner:
 
     def _scan_all(self) -> list[SourceFile]:
         stamps = self._cursors.stamps()
+        self._missing = [tree.folder for tree in self.trees if not os.path.isdir(tree.folder)]
         for folder in tuple(self._closed_folders):
             self._open_again(folder)
         files: list[SourceFile] = []

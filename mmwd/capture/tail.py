@@ -170,7 +170,7 @@ def _whole_lines(client: Client, source: Source, cursor: Cursor) -> Iterator[tup
         if is_long or not cursor.stream.is_json:
             end = len(data)
         ready, held = data[:end], data[end:]
-    if held and _is_record(client, cursor.stream, held):
+    if held.isspace() or _is_record(client, cursor.stream, held):
         ready, held = ready + held, b""
     cursor.is_torn = bool(held) or (is_long and cursor.stream.is_json)
     yield ready, True

@@ -106,9 +106,11 @@ class PortableWatcher(Watcher):
                 events = awatch(
                     *watched, watch_filter=None, step=100, debounce=300, rust_timeout=2000, yield_on_timeout=True
                 )
+                is_first = True  # What changed before the watch was set up gave no event.
                 async for changes in events:
-                    self._changed |= {path for _, path in changes}
-                    if changes:
+                    self._changed |= {path for _, path in changes} | ({EVERYTHING} if is_first else set())
+                    is_first = False
+                    if self._changed:
                         on_change()
                     if watched != set(filter(os.path.isdir, tuple(self._trees))):
                         break

@@ -1,6 +1,8 @@
 """Ask the daemon."""
 
+import fcntl
 import json
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +12,22 @@ from mmwd.cli.progress import ProgressDisplay
 from mmwd.errors import DaemonNotRunningError, MmwdError
 
 
+def is_running() -> bool:
+    try:
+        with open(os.path.join(shim.state_folder(), "mmwd.lock"), "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
 def ask(
     command: str, /, *, start: bool = True, on_part: Callable[[Any], None] | None = None, **arguments: object
 ) -> Json:
-    connection = shim.connect("ctl", start=start)
+    # Under systemd, merely connecting would start it.
+    connection = shim.connect("ctl", start=start) if start or is_running() else None
     if connection is None:
         raise DaemonNotRunningError("The daemon is not running. `mmwctl sync` starts it.")
     display = ProgressDisplay()

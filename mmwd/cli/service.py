@@ -6,7 +6,7 @@ import time
 
 import click
 
-from mmwd.cli.client import ask
+from mmwd.cli.client import ask, is_running
 from mmwd.cli.output import Json, counted, json_option, print_json, say, size
 from mmwd.cli.status_text import print_status
 from mmwd.errors import DaemonNotRunningError, MmwdError
@@ -49,12 +49,9 @@ def sync(as_json: bool) -> None:
 @click.command()
 def stop() -> None:
     """Stop the daemon. A client's next call, or a command that needs it, starts it again."""
-    from mmwd.files import try_lock
-    from mmwd.paths import StateFolder
-
     pid = ask("stop", start=False)["pid"]
     deadline = time.monotonic() + _STOP_WAIT_S
-    while not (lock := try_lock(StateFolder().lock)):
+    while is_running():
         try:
             os.kill(pid, 0)
         except ProcessLookupError:  # A client has started the next one already.
@@ -62,8 +59,6 @@ def stop() -> None:
         if time.monotonic() > deadline:
             raise MmwdError(f"The daemon (pid {pid}) has not stopped. It is safe to kill.")
         time.sleep(0.02)
-    if lock:
-        lock.close()
     say("Stopped.")
 
 

@@ -35,13 +35,15 @@ class Stream(msgspec.Struct, frozen=True, array_like=True, order=True):
         return not self.name or self.name.endswith(".jsonl")
 
 
-class Message(msgspec.Struct, gc=False):
+class Message(msgspec.Struct, gc=False, eq=False):
     role: Role
     text: str
     record: str = ""  # The client's own id.
     call: str = ""  # Pairs a tool's input with its output.
     tool: str = ""
-    key: str = ""  # Equal in a message and in the copies that forks make of it.
+    # Together these are equal in a message and in the copies that forks make of it.
+    origin: str = ""
+    variant: int = 0
     is_copy: bool = False
 
 

@@ -189,8 +189,7 @@ class ClaudeCode(Client):
         is_older = 0 < record.when < outline.opened - _CLOCK_JITTER_MS
         is_copy = not stream.name and (is_older or line.session_id not in (None, stream.session))
         for number, message in enumerate(record.messages):
-            message.key = message.record and f"{message.record}/{number}"
-            message.is_copy = is_copy
+            message.origin, message.variant, message.is_copy = message.record, number, is_copy
         return record.messages
 
     def _titled(self, record: Record, outline: Outline) -> list[Message]:

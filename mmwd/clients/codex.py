@@ -193,9 +193,9 @@ class Codex(Client):
         for message in record.messages:
             if not message.text:
                 continue
-            digest = zlib.crc32(message.text.encode())
+            digest = zlib.crc32(message.text.encode(), len(message.role))
             if not self._repeats(message, digest, top.type == "event_msg", item, outline.scratch):
-                message.key = f"{thread}/{message.role}/{len(message.text)}/{digest}"
+                message.origin, message.variant = thread, digest | len(message.text) << 32
                 message.is_copy = thread != stream.session
                 kept.append(message)
         return kept
@@ -232,7 +232,7 @@ class Codex(Client):
             if is_event:
                 state["reported"] = state["script"]
             elif message.call == state["script"]:
-                return bool(state.pop("script") == state.get("reported"))
+                return state.pop("script") == state.get("reported") or "replaying" in state  # A replay has no items.
         seen: dict[str, Any] = state.setdefault("seen", {})
         pair = f"{message.role}/{message.call or digest}"
         first = seen.pop(pair, None)

@@ -74,7 +74,7 @@ class Ingest:
 
     def progress(self) -> Progress | None:
         bulk = self._intake.bulk
-        return Progress(bulk.task, min(bulk.last.indexed_bytes, bulk.total_bytes), bulk.total_bytes) if bulk else None
+        return Progress(bulk.task, min(bulk.indexed_bytes, bulk.total_bytes), bulk.total_bytes) if bulk else None
 
     def unread(self) -> tuple[int, int]:
         """Files that wait to be read, and their size."""

@@ -133,9 +133,9 @@ class Intake:
         wishes.index = True
         if bulk.job.files:
             wishes.paths.add(EVERYTHING)
-        if bulk.last.is_index_broken:
+        if bulk.is_index_broken:
             self._memory.start_over()
-        if bulk.last.error:
-            raise MmwdError(bulk.last.error)
+        if bulk.error:
+            raise MmwdError(bulk.error)
         self._memory.adopt(bulk.job.generation)
-        log("bulk_finished", task=bulk.task, files=len(bulk.job.files), indexed_bytes=bulk.last.indexed_bytes)
+        log("bulk_finished", task=bulk.task, files=len(bulk.job.files), indexed_bytes=bulk.indexed_bytes)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import anyio
 
 from mmwd import clock
+from mmwd.capture.cursors import Cursors
 from mmwd.capture.exclusion import Exclusions, Treatment
 from mmwd.daemon.signals import Bell, Rounds
 from mmwd.errors import MmwdError
@@ -56,10 +57,14 @@ class Syncing:
         self.ended = self.next_try = self.succeeded = 0
 
     def sources(self) -> list[tuple[str, str]]:
-        """The clients and folders that are watched now, and that sessions were read from."""
+        """The clients and folders that are watched now, and that hold sessions or once did."""
         sql = "SELECT 1 FROM branches WHERE memory = ? AND source = ? AND client = ? LIMIT 1"
         db, memory = self._memory.store.db, self._memory.archive.memory
-        return [(client, folder) for client, folder in self._watched() if db.row(sql, memory, folder, client)]
+        return [
+            (client, folder)
+            for client, folder in self._watched()
+            if Cursors(db).sessions_under(folder, 1) or db.row(sql, memory, folder, client)
+        ]
 
     def notice_change(self) -> None:
         if self.state.follows_changes:

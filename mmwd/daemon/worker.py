@@ -1,7 +1,8 @@
-"""Bulk work in a process of its own, at low priority: capture many files, and index a large backlog.
+"""Bulk work in a process of its own, at low priority: `capture` many files, or `index` a large backlog.
 
-Masking, compression, SQLite and tantivy all release the GIL, so threads fill the cores with no copying
-between processes. The job comes pickled on stdin, and reports go pickled to stdout.
+Masking, compression, SQLite and tantivy release the GIL, so threads fill the cores with no copying. The
+two jobs get a process each because the indexer's parsing does hold it. The job comes pickled on stdin,
+followed by one byte once capture has ended; reports go pickled to stdout.
 """
 
 import gc
@@ -12,9 +13,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor, wait
 from queue import SimpleQueue
 
-from mmwd.capture.batch import capture_all
-from mmwd.capture.exclusion import Exclusions
-from mmwd.capture.tail import Tailer
 from mmwd.daemon.job import BULK_BYTES, Job, Report
 from mmwd.daemon.storage import open_store
 from mmwd.logs import describe
@@ -23,62 +21,71 @@ from mmwd.memory.indexer import Indexer, find_backlog
 from mmwd.paths import StateFolder
 
 _REPORT_S = 0.2
-_MAX_THREADS = 4  # Beyond this the GIL is the limit, and each thread would only cost memory.
+_THREADS = max(1, min(3, (os.cpu_count() or 1) // 2))  # For each job; more would only wait for the parser.
 
 
 class Worker:
     def __init__(self, job: Job) -> None:
-        self._job = job
+        self._job, self._state = job, StateFolder(job.state)
+        self._store = open_store(self._state, durable=False)  # After a power cut, the sources are read again.
         self._finished: SimpleQueue[tuple[str, str]] = SimpleQueue()
         self._indexer: Indexer | None = None
+        self._is_captured = threading.Event()
 
-    def report(self, error: BaseException | None = None) -> None:
-        finished = [self._finished.get() for _ in range(self._finished.qsize())]
-        indexed = self._indexer.read_bytes if self._indexer else 0
-        report = Report(finished, indexed, describe(error), is_damage(error)) if error else Report(finished, indexed)
-        body = pickle.dumps(report)
-        sys.stdout.buffer.write(len(body).to_bytes(4) + body)
-        sys.stdout.buffer.flush()
+    def capture(self) -> None:
+        from mmwd.capture.batch import capture_all
+        from mmwd.capture.exclusion import Exclusions
+        from mmwd.capture.tail import Tailer
 
-    def work(self) -> None:
-        job, state = self._job, StateFolder(self._job.state)
-        threads = min(_MAX_THREADS, os.cpu_count() or 1)
-        store = open_store(state, durable=False)  # After a power cut, the sources are read again.
-        tailer = Tailer(store, job.device, Exclusions(state.exclusions))
-        index = Index(state.index, job.generation)
-        self._indexer = Indexer(store, index, threads=threads)
-        capturing = ThreadPoolExecutor(1).submit(
-            capture_all,
-            tailer,
-            job.files,
+        capture_all(
+            Tailer(self._store, self._job.device, Exclusions(self._state.exclusions)),
+            self._job.files,
             lambda file, reason: self._finished.put((file.path, reason)),
-            threads=threads,
-            check_whole=job.check_whole,
+            threads=_THREADS,
+            check_whole=self._job.check_whole,
         )
+
+    def index(self) -> None:
+        index = Index(self._state.index, self._job.generation)
+        self._indexer = Indexer(self._store, index, threads=_THREADS)
         while True:
-            is_captured = not wait([capturing], _REPORT_S).not_done
-            backlog = find_backlog(store, index)
+            is_captured = self._is_captured.wait(_REPORT_S)
+            backlog = find_backlog(self._store, index)
+            is_last = is_captured and backlog.size < BULK_BYTES  # A pull may be adding more meanwhile.
             self._indexer.add(backlog)
-            if is_captured and backlog.size < BULK_BYTES:  # A pull may be adding more meanwhile.
+            if is_last:
                 break
         self._indexer.close()
-        capturing.result()
+
+    def listen(self) -> None:
+        while sys.stdin.buffer.read(1):
+            self._is_captured.set()
+        os._exit(1)  # The daemon is gone.
+
+    def report(self) -> Report:
+        finished = [self._finished.get() for _ in range(self._finished.qsize())]
+        return Report(finished, self._indexer.read_bytes if self._indexer else 0)
 
 
-def _leave_with_daemon() -> None:
-    os.read(0, 1)
-    os._exit(1)
+def _send(report: Report) -> None:
+    body = pickle.dumps(report)
+    sys.stdout.buffer.write(len(body).to_bytes(4) + body)
+    sys.stdout.buffer.flush()
 
 
 def main() -> None:
     os.nice(10)
     gc.set_threshold(100_000)
-    worker = Worker(pickle.load(sys.stdin.buffer))
-    threading.Thread(target=_leave_with_daemon, daemon=True).start()
-    working = ThreadPoolExecutor(1).submit(worker.work)
-    while wait([working], _REPORT_S).not_done:
-        worker.report()
-    worker.report(working.exception())
+    try:
+        worker = Worker(pickle.load(sys.stdin.buffer))
+        threading.Thread(target=worker.listen, daemon=True).start()
+        working = ThreadPoolExecutor(1).submit(worker.index if sys.argv[1] == "index" else worker.capture)
+        while wait([working], _REPORT_S).not_done:
+            _send(worker.report())
+        _send(worker.report())
+        working.result()
+    except BaseException as error:  # A panic in tantivy is no Exception.
+        _send(Report([], 0, describe(error), sys.argv[1] == "index" and is_damage(error)))
     os._exit(0)
 
 

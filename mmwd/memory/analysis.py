@@ -9,6 +9,11 @@ MAX_TERM_BYTES = 65  # A SHA-256 in hex, or a long Russian word; not a line of b
 UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uac00-\ud7af\U00020000-\U0002ffff"
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _WORD_PART = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
+_SHAPES = bytes(
+    ord("a" if c.islower() else "A" if c.isupper() else "0" if c.isdigit() else " ")
+    for c in (bytes([n]) for n in range(256))
+)
+_HUMP = re.compile(rb"A(?:(?<=aA)|(?<=[A0]A)aa)[^ ]*")
 
 
 def _words() -> TextAnalyzerBuilder:
@@ -28,12 +33,6 @@ def stemming_analyzer() -> TextAnalyzer:
 
 plain = plain_analyzer().analyze
 stems = stemming_analyzer().analyze
-_camel_words = (
-    TextAnalyzerBuilder(Tokenizer.regex(r"[A-Za-z0-9]*(?:[a-z][A-Z]|[A-Z]{2}[a-z]{2})[A-Za-z0-9]*"))
-    .filter(Filter.remove_long(MAX_TERM_BYTES))
-    .build()
-    .analyze
-)
 
 
 def spaced(text: str) -> str:
@@ -48,7 +47,21 @@ def word_parts(word: str) -> str:
     return " ".join(_WORD_PART.findall(word))
 
 
+def _camel_words(text: str) -> dict[bytes, None]:
+    """Found in the text's shape, where a regex can skip from capital to capital."""
+    data = text.encode()
+    shape = data.translate(_SHAPES)
+    words: dict[bytes, None] = {}
+    end = 0
+    for hump in _HUMP.finditer(shape):
+        start = shape.rfind(b" ", end, hump.start()) + 1
+        end = hump.end()
+        if end - start < MAX_TERM_BYTES:
+            words[data[start:end]] = None
+    return words
+
+
 def searchable(text: str) -> str:
     """The text, followed by the parts of each camelCase word in it."""
-    parts = " ".join(map(word_parts, dict.fromkeys(_camel_words(text))))
+    parts = " ".join(map(word_parts, map(bytes.decode, _camel_words(text))))
     return f"{spaced(text)}\n{parts}" if parts else spaced(text)

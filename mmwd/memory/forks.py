@@ -33,7 +33,7 @@ def origins(archive: Archive, session: Session) -> list[int]:
         if not branch.name
         for parsed in _parsed(archive, branch, Outline())
         for _, _, message in parsed.messages
-        if message.key and not message.is_copy
+        if message.origin and not message.is_copy
     }
     return sorted(found)
 
@@ -44,7 +44,7 @@ def blank_copies(archive: Archive, branch: Branch, forgotten: frozenset[int]) ->
     lines = []
     in_copy = False
     for line, kind, messages in _parsed(archive, branch, Outline()):
-        if keyed := [message for _, _, message in messages if message.key]:
+        if keyed := [message for _, _, message in messages if message.origin]:
             in_copy = any(origin_of(message) in forgotten for message in keyed)
         if (kind in echoes or (in_copy and kind not in _SETTINGS)) and (
             ranges := _text_in(line.data or b"", line.offset)

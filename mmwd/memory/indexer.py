@@ -13,11 +13,11 @@ from mmwd.memory.entries import Note, kind_of
 from mmwd.memory.frames import BadFrameError
 from mmwd.memory.index import PROSE, TOOL, TOOL_ROLES, Index, number_range, tag
 from mmwd.memory.model import Branch, Session
-from mmwd.memory.parsing import digest, origin_of, parse, split_lines
+from mmwd.memory.parsing import origin_of, parse, split_lines
 from mmwd.memory.store import Store
 
-_SMALL_HEAP, _BULK_HEAP = 16_000_000, 64_000_000  # For each thread.
-_FIRST_COMMIT_S, _LONGEST_COMMIT_S = 0.4, 4.0  # Early results soon, then large segments.
+_SMALL_HEAP, _BULK_HEAP = 16_000_000, 96_000_000  # For each thread.
+_FIRST_COMMIT_S, _LONGEST_COMMIT_S = 0.4, 8.0  # Early results soon, then large segments.
 _MAX_UNCOMMITTED = 100_000
 
 
@@ -140,7 +140,7 @@ class Indexer:
                 message_id, when = (branch.id << ORDINAL_BITS) + reading.count, when or branch.updated
                 reading.count += 1
                 self._add_document(message_id, message.role, message.text, when, reading.tags)
-                key = digest(message.key) if message.key else 0
+                key = origin and origin ^ message.variant
                 size = line.end - line.offset
                 self._places.append(
                     (message_id, line.offset, size, part, message.role, when, key, origin, message.is_copy)

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from io import BytesIO
 from typing import NamedTuple
 
 from mmwd.clients import CLIENTS, Message, Outline, Stream
@@ -11,12 +13,13 @@ from mmwd.clients.lines import read_line
 MAX_LINE_BYTES = 32 << 20  # Longer lines are kept, synced and restored, but not searched.
 _TEXT_PIECE_BYTES = 8 << 10
 _TITLE_CHARACTERS = 100
+_NEWLINE = ord("\n")
 
 
 class Line(NamedTuple):
     offset: int
-    end: int  # After the line break, if there is one.
-    data: bytes | None  # None if it is too long.
+    end: int
+    data: bytes | None  # With its line break; None if it is too long.
     is_whole: bool
 
 
@@ -26,6 +29,7 @@ class Parsed(NamedTuple):
     messages: list[tuple[int, int, Message]]  # Its number in the line, its time, the message.
 
 
+@lru_cache(64)
 def digest(text: str) -> int:
     """A signed 64-bit number, as SQLite stores them."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
@@ -33,29 +37,23 @@ def digest(text: str) -> int:
 
 def origin_of(message: Message) -> int:
     """What a tombstone knows a message by, in whichever session it stands."""
-    return digest(message.key.partition("/")[0]) if message.key else 0
+    return digest(message.origin) if message.origin else 0
 
 
 def split_lines(chunks: Iterable[bytes], offset: int) -> Iterator[Line]:
     held: list[bytes] = []
     size = 0
     for chunk in chunks:
-        *ended, rest = chunk.split(b"\n")
-        for data in ended:
-            end = offset + size + len(data) + 1
-            if size:
-                yield Line(offset, end, b"".join([*held, data]) if end - offset <= MAX_LINE_BYTES else None, True)
-                held, size = [], 0
-            else:
-                yield Line(offset, end, data, True)
-            offset = end
-        size += len(rest)
-        if size <= MAX_LINE_BYTES:
-            held.append(rest)
-        else:
-            held = []
+        for data in BytesIO(chunk):
+            size += len(data)
+            if data[-1] != _NEWLINE:
+                held = [*held, data] if size <= MAX_LINE_BYTES else []
+                break
+            whole = None if size > MAX_LINE_BYTES else b"".join([*held, data]) if held else data
+            yield Line(offset, offset + size, whole, True)
+            offset, size, held = offset + size, 0, []
     if size:
-        yield Line(offset, offset + size, b"".join(held) if held else None, False)
+        yield Line(offset, offset + size, b"".join(held) or None, False)
 
 
 def parse(stream: Stream, lines: Iterable[Line], outline: Outline) -> Iterator[Parsed]:
@@ -80,7 +78,7 @@ def parse(stream: Stream, lines: Iterable[Line], outline: Outline) -> Iterator[P
                 outline.unknown += 1
                 continue
             for message in without_own_calls(client.follow(record, outline, stream), outline):
-                number = first + next(n for n, each in enumerate(record.messages) if each is message)
+                number = first + (record.messages.index(message) if len(record.messages) > 1 else 0)
                 messages.append((number, record.when or outline.latest, message))
                 _count(message, outline)
             first += len(record.messages)
@@ -103,7 +101,7 @@ def _side_file(stream: Stream, lines: Iterable[Line], outline: Outline) -> Itera
     piece: list[Line] = []
 
     def joined() -> Parsed:
-        data = b"\n".join(line.data or b"" for line in piece)
+        data = b"".join(line.data or b"" for line in piece)
         messages = [] if stream.is_json else messages_in(stream, data)
         whole = Line(piece[0].offset, piece[-1].end, data, True)
         piece.clear()

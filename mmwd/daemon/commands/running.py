@@ -6,6 +6,7 @@ from collections import Counter
 import anyio
 from anyio import to_thread
 
+from mmwd.capture.cursors import Cursors
 from mmwd.capture.exclusion import Exclusions, Treatment
 from mmwd.clients import CLIENTS
 from mmwd.daemon.commands.base import Commands, Json
@@ -72,15 +73,22 @@ class Running(Commands):
         archive, exclusions = self._memory.archive, Exclusions(self._daemon.state.exclusions)
         sessions = {(each.client, each.session): each for each in archive.sessions()}
         watched = self._daemon.syncing.sources()
-        seen: set[tuple[str, str]] = set()
-        counts: Counter[tuple[str, str]] = Counter()
+        present = {folder: Cursors(archive.db).sessions_under(folder) for _, folder in watched}
+        listed: dict[tuple[str, str], set[str]] = {source: set() for source in watched}
         projects: Counter[str] = Counter()
+        told = self._memory.index.catalog.with_messages()
         for branch in archive.branches():
-            session, source = sessions[branch.client, branch.session], (branch.client, branch.source)
-            if source in watched and exclusions.treatment(session.folders) == Treatment.SYNCED:
-                counts[source] += (branch.client, branch.session) not in seen
+            session = sessions.get((branch.client, branch.session))
+            homes = [
+                (c, f)
+                for c, f in watched
+                if c == branch.client and (f == branch.source or branch.session in present[f])
+            ]
+            if session and homes and exclusions.treatment(session.folders) == Treatment.SYNCED:
                 projects[session.project] += branch.length - branch.fork
-                seen.add((branch.client, branch.session))
-        sources = [{"client": c, "title": CLIENTS[c].title, "folder": f, "sessions": counts[c, f]} for c, f in watched]
+                listed[homes[0]] |= {branch.session} if branch.id in told else set()
+        sources = [
+            {"client": c, "title": CLIENTS[c].title, "folder": f, "sessions": len(listed[c, f])} for c, f in watched
+        ]
         looked_in = [tree.folder for tree in self._daemon.ingest.scanner.trees]
         return {"sources": sources, "projects": dict(projects.most_common()), "looked_in": looked_in}

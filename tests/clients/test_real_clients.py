@@ -1,0 +1,115 @@
+"""The real Claude Code and Codex, against a scripted model."""
+
+import shlex
+
+import pytest
+
+from tests.rig.machine import traces
+from tests.rig.real_client import register_shim, run_client
+from tests.rig.transcripts import Claude, github_token
+
+DONE = {"text": "Done."}
+
+
+def search(query):
+    return [{"mcp": "search", "server": "mmwd", "args": {"query": query}}, DONE]
+
+
+def resume(machine, restored, prompt):
+    """Run the printed command, in its headless form."""
+    words = shlex.split(restored["command"])
+    if restored["client"] == "claude":
+        assert words[:4] == ["cd", restored["folder"], "&&", "claude"]
+        return run_client(machine, "claude", words[1], [DONE], prompt, *words[4:])
+    assert words[:3] == ["codex", "resume", "-C"]
+    return run_client(machine, "codex", machine.home, [DONE], prompt, *words[2:4], "resume", words[4])
+
+
+def test_each_client_finds_what_the_other_just_said(machine):
+    register_shim(machine)
+    machine.sync()
+    project = machine.project(remote="https://git.example.com/dev/shop.git")
+    run_client(machine, "claude", project, [{"text": "The walrus cache expires after 93 seconds."}], "Look at caching")
+    turns = [search("when does the walrus cache expire")[0], {"text": "The pelican queue holds 417 jobs."}]
+    assert "93 seconds" in run_client(machine, "codex", project, turns, "What was said of caches?")
+    assert "417 jobs" in run_client(machine, "claude", project, search("pelican queue size"), "And of queues?")
+    report = machine.sync()
+    assert not any(report["unread"].values())
+    assert [len(machine.hits(f'"{words}"')) for words in ("93 seconds", "417 jobs")] == [1, 1]
+    [codex] = [key for key, each in machine.sessions().items() if each["client"] == "codex"]
+    assert b"93 seconds" not in machine.export(codex)
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_session_goes_to_another_machine_and_comes_back(machines, hub, client):
+    laptop, desktop, token = machines("laptop"), machines("desktop"), github_token()
+    turns = [{"shell": f"echo TOKEN={token}"}, {"text": "The heron is blue."}]
+    run_client(laptop, client, laptop.project(), turns, "Which colour is the heron?")
+    laptop.join(hub)
+    [session] = laptop.sessions()
+    desktop.login(hub)
+    desktop.sync()
+
+    restored = desktop.json("restore", session[:13], "--cwd", desktop.project("another checkout"))
+    assert restored["device"] == "laptop"
+    sent = resume(desktop, restored, "And the flamingo?")
+    assert "The heron is blue." in sent
+    assert token not in sent
+    assert "*" * len(token) in sent
+    desktop.consent()
+    desktop.sync()
+
+    laptop.sync()
+    restored = laptop.json("restore", session)
+    assert (restored["device"], restored["folder"]) == ("desktop", str(laptop.project()))
+    assert "And the flamingo?" in resume(laptop, restored, "Back home")
+    laptop.sync()
+    desktop.sync()
+    assert len(desktop.versions(session)) == 1
+    assert laptop.versions(session) == desktop.versions(session)
+    assert traces(hub.data, token[4:]) == []
+
+
+def test_a_codex_fork_brings_its_parent(machines, hub):
+    laptop, desktop = machines("laptop"), machines("desktop")
+    run_client(laptop, "codex", laptop.project(), [{"text": "The heron is blue."}], f"Use {github_token()}")
+    laptop.sync()
+    [parent] = laptop.sessions()
+    run_client(laptop, "codex", laptop.project(), [{"text": "Forked."}], "Try another way", "fork", parent)
+    run_client(laptop, "codex", laptop.project(), [{"text": "Only in the parent."}], "Go on", "resume", parent)
+    laptop.join(hub)
+    [fork] = laptop.sessions().keys() - {parent}
+    desktop.login(hub)
+    desktop.sync()
+    sent = resume(desktop, desktop.json("restore", fork, "--cwd", desktop.project()), "Continue")
+    assert ("The heron is blue." in sent, "Forked." in sent, "Only in the parent." in sent) == (True, True, False)
+
+
+def test_a_claude_fork_still_resumes_after_its_parent_is_forgotten(machine):
+    project = machine.project()
+    run_client(
+        machine, "claude", project, [{"shell": "echo ocelotword"}, {"text": "Saw ocelotword."}], "Say ocelotword"
+    )
+    machine.sync()
+    [parent] = machine.sessions()
+    run_client(machine, "claude", project, [{"text": "Forked."}], "Try again", "--resume", parent, "--fork-session")
+    machine.sync()
+    [fork] = machine.sessions().keys() - {parent}
+    machine.ctl("forget", parent, "--yes")
+    assert traces(machine.state, "ocelotword") == []
+    Claude(machine, session=fork).path.unlink()
+    sent = resume(machine, machine.json("restore", fork), "Continue")
+    assert ("Forked." in sent, "ocelotword" in sent) == (True, False)
+
+
+@pytest.mark.parametrize(("client", "options"), [("claude", []), ("codex", ["--dangerously-bypass-hook-trust"])])
+def test_the_hook_briefs_a_new_session(machine, client, options):
+    register_shim(machine)
+    Claude(machine).user("Migrate the invoices")
+    machine.ctl("remember", "Deploys go out on Tuesdays", cwd=machine.project())
+    machine.ctl("hook", "on")
+    sent = run_client(machine, client, machine.project(), [DONE], "Hello", *options)
+    assert "Deploys go out on Tuesdays" in sent
+    assert "Migrate the invoices" in sent
+    machine.sync()
+    assert [b"Tuesdays" in machine.export(session) for session in machine.sessions()] == [False, False]

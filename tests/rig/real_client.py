@@ -1,0 +1,28 @@
+"""Run a real coding client, headless and with only loopback, against a scripted model."""
+
+import json
+import os
+
+from tests.rig import needs
+from tests.rig.machine import BIN
+
+RUN_CLIENT = needs.REPOSITORY / "tests/tools/run_client.sh"
+
+
+def register_shim(machine):
+    agent = str(BIN / "mmw-agent")
+    (machine.home / ".claude.json").write_text(json.dumps({"mcpServers": {"mmwd": {"command": agent}}}))
+    (machine.home / ".codex").mkdir(exist_ok=True)
+    (machine.home / ".codex/config.toml").write_text(f'[mcp_servers.mmwd]\ncommand = "{agent}"\n')
+
+
+def run_client(machine, client, cwd, turns, prompt, *arguments):
+    """Gives the last request that the model was sent, as text."""
+    script, log = machine.home / "script.json", machine.home / "model-requests.jsonl"
+    script.write_text(json.dumps(turns))
+    log.unlink(missing_ok=True)
+    variables = {"CLIENTS_BIN": needs.real_clients(), "PATH": f"{BIN}:{os.environ['PATH']}:/usr/sbin"}
+    done = machine.run("bash", RUN_CLIENT, client, machine.home, script, prompt, *arguments, cwd=cwd, **variables)
+    assert done.returncode == 0, done.stdout + done.stderr
+    requests = [json.loads(line) for line in log.read_bytes().splitlines()]
+    return json.dumps([each for each in requests if each["turn"] is not None][-1]["body"], ensure_ascii=False)
