@@ -3,12 +3,20 @@
 import click
 
 from mmwd import __version__
-from mmwd.cli import account, finding, notes, privacy, service
+from mmwd.cli import account, finding, notes, privacy, service, setup, ui
 from mmwd.cli.running import run_command
 
 
 @click.group(
-    commands=[*finding.COMMANDS, *notes.COMMANDS, *account.COMMANDS, *privacy.COMMANDS, *service.COMMANDS],
+    commands=[
+        *finding.COMMANDS,
+        *notes.COMMANDS,
+        *account.COMMANDS,
+        *privacy.COMMANDS,
+        *service.COMMANDS,
+        *setup.COMMANDS,
+        *ui.COMMANDS,
+    ],
     epilog="Exit codes: 0 done, 1 failed, 2 usage, 3 daemon not running.",
 )
 @click.version_option(__version__)

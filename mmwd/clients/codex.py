@@ -29,7 +29,7 @@ _KNOWN = _ECHOES | frozenset(
     "token_count task_started turn_aborted thread_settings_applied context_compacted ghost_snapshot "
     "additional_tools compaction thread_rolled_back entered_review_mode exited_review_mode error "
     "web_search_end mcp_tool_call_end view_image_tool_call ContextCompaction SubAgentActivity "
-    "ImageView".split()
+    "ImageView CollabAgentToolCall".split()
 )
 _REMEMBERED = 24
 _OUTPUT_HEADER = 300  # A response item puts this much, at most, above the output it repeats.

@@ -44,10 +44,12 @@ def client_named(wanted: str) -> str:
     raise UsageError(f"There is no client {wanted[:40]!r}. Use one of: {', '.join(CLIENTS)}.")
 
 
-def _roles(wanted: str) -> list[str]:
-    name = wanted.strip().lower().replace("-", "_")
+def allowed_roles(filters: Filters) -> list[str]:
+    name = filters.role.strip().lower().replace("-", "_")
+    if not name:
+        return list(get_args(Role))
     if name not in (*get_args(Role), "tool"):
-        raise UsageError(f"There is no role {wanted[:40]!r}. Use one of: tool, {', '.join(get_args(Role))}.")
+        raise UsageError(f"There is no role {name[:40]!r}. Use one of: tool, {', '.join(get_args(Role))}.")
     return list(TOOL_ROLES) if name == "tool" else [name]
 
 
@@ -75,7 +77,7 @@ def conditions(archive: Archive, filters: Filters, scope: Scope) -> list[tuple[O
         devices = [device for device, known in archive.device_names().items() if name in (device, known.casefold())]
         needed.append(tagged([tag("d", device) for device in devices]))
     if filters.role:
-        needed.append(tagged(_roles(filters.role)))
+        needed.append(tagged(allowed_roles(filters)))
     if filters.since or filters.until:
         since, until = time_bounds(filters)
         needed.append(number_range("minute", since // 60_000, until // 60_000))

@@ -8,8 +8,9 @@ import tantivy
 from mmwd.errors import DiskFullError, MmwdError
 from mmwd.files import private_folder
 from mmwd.memory import analysis
-from mmwd.memory.catalog import Catalog
+from mmwd.memory.catalog import Catalog, id_range
 from mmwd.memory.parsing import digest
+from mmwd.memory.traits import TRAIT_BITS
 
 FORMAT = 1  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
 PROSE, TOOL = "prose", "tool"
@@ -38,6 +39,11 @@ def number_range(field: str, low: int | None, high: int | None) -> tantivy.Query
     return tantivy.Query.range_query(SCHEMA, field, tantivy.FieldType.Integer, low, high)
 
 
+def message_range(branch: int) -> tantivy.Query:
+    low, high = id_range(branch)
+    return number_range("id", low << TRAIT_BITS, ((high + 1) << TRAIT_BITS) - 1)
+
+
 class Index:
     def __init__(self, root: Path, erasures: int) -> None:
         """`erasures` is the archive's count when this generation was begun: it holds nothing erased by then."""
@@ -55,10 +61,16 @@ class Index:
         self.terms.register_tokenizer("stemmed", analysis.stemming_analyzer())
         self.terms.config_reader("manual")
         self.searcher = self.terms.searcher()
+        self._branches: int | None = None
 
     def reload(self) -> None:
         self.terms.reload()
-        self.searcher = self.terms.searcher()
+        self.searcher, self._branches = self.terms.searcher(), None
+
+    def branch_count(self) -> int:
+        if self._branches is None:
+            self._branches = self.catalog.db.value("SELECT count(*) FROM branches")
+        return self._branches or 1
 
 
 def is_damage(error: BaseException) -> bool:

@@ -8,13 +8,14 @@ import tantivy
 from mmwd.clients import Outline
 from mmwd.errors import DiskFullError, NotFoundError
 from mmwd.memory.analysis import searchable
-from mmwd.memory.catalog import ORDINAL_BITS, Progress, Reading, id_range
+from mmwd.memory.catalog import ORDINAL_BITS, Progress, Reading
 from mmwd.memory.entries import Note, kind_of
 from mmwd.memory.frames import BadFrameError
-from mmwd.memory.index import PROSE, TOOL, TOOL_ROLES, Index, number_range, tag
+from mmwd.memory.index import PROSE, TOOL, TOOL_ROLES, Index, message_range, number_range, tag
 from mmwd.memory.model import Branch, Session
 from mmwd.memory.parsing import origin_of, parse, split_lines
 from mmwd.memory.store import Store
+from mmwd.memory.traits import TRAIT_BITS, traits_of
 
 _SMALL_HEAP, _BULK_HEAP = 16_000_000, 96_000_000  # For each thread.
 _FIRST_COMMIT_S, _LONGEST_COMMIT_S = 0.4, 8.0  # Early results soon, then large segments.
@@ -29,7 +30,7 @@ class Backlog(NamedTuple):
 
 
 def _tags(session: Session, branch: Branch) -> str:
-    names = {"p": session.project, "c": branch.client, "d": branch.device, "s": branch.session}
+    names = {"p": session.project, "c": branch.client, "d": branch.device}
     return " ".join(tag(kind, value) for kind, value in names.items())
 
 
@@ -98,11 +99,13 @@ class Indexer:
         self._add_document(number << ORDINAL_BITS, "note", text, note.created, tags)
         self._places.append((number << ORDINAL_BITS, 0, 0, 0, "note", note.created, 0, 0, False))
 
-    def _add_document(self, message_id: int, role: str, text: str, when: int, tags: str) -> None:
+    def _add_document(
+        self, message_id: int, role: str, text: str, when: int, tags: str, is_minor: bool = False
+    ) -> None:
         document = tantivy.Document()
         document.add_text(TOOL if role in TOOL_ROLES else PROSE, searchable(text))
-        document.add_text("tags", f"{role} {tags}")
-        document.add_integer("id", message_id)
+        document.add_text("tags", f"{role} {tags} minor" if is_minor else f"{role} {tags}")
+        document.add_integer("id", message_id << TRAIT_BITS | traits_of(role, text, is_minor=is_minor))
         document.add_integer("minute", when // 60_000)
         document.add_integer("batch", self._progress.batch + 1)
         self._writer.add_document(document)
@@ -111,7 +114,7 @@ class Indexer:
     def _add_branch(self, branch: Branch, tags: str, forgotten: frozenset[int]) -> None:
         reading = self._index.catalog.reading(branch.id)
         if reading and reading.tags != tags:
-            self._writer.delete_documents_by_query(number_range("id", *id_range(branch.id)))
+            self._writer.delete_documents_by_query(message_range(branch.id))
             self._dropped.append(branch.id)
             self._has_changes, reading = True, None
         reading = reading or Reading(branch.id, tags=tags)
@@ -139,7 +142,8 @@ class Indexer:
                     continue
                 message_id, when = (branch.id << ORDINAL_BITS) + reading.count, when or branch.updated
                 reading.count += 1
-                self._add_document(message_id, message.role, message.text, when, reading.tags)
+                is_minor = message.is_copy or outline.is_agent or outline.is_headless
+                self._add_document(message_id, message.role, message.text, when, reading.tags, is_minor)
                 key = origin and origin ^ message.variant
                 size = line.end - line.offset
                 self._places.append(

@@ -11,33 +11,50 @@ from tantivy import Occur, Query, Searcher
 from mmwd.memory.analysis import UNSPACED, plain, spaced, stems, word_parts
 from mmwd.memory.dates import Period, split_period
 from mmwd.memory.index import PROSE, SCHEMA, TOOL
+from mmwd.memory.irregular import KIN
 from mmwd.memory.stopwords import STOPWORDS
 
 MAX_QUERY_CHARACTERS = 2000  # The rest of a longer one is ignored.
 _MAX_CLUES = 48
 _MAX_FORMS = 6
 _TOOL_WEIGHT = 0.8
-_PARTS_WEIGHT = 0.5
+_PARTS_WEIGHT = 1.0
 _GUESS_WEIGHT = 0.7
 _QUOTED = re.compile(r'["“«„]([^"“”«»„]+)["”»“]')
 _UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
 _HASH = re.compile(r"(?=.*\d)[0-9a-f]{6,64}")
+_QUESTION = re.compile(
+    r"[?？]\s*\Z|\A\s*(?:wh(?:at|en|ere|ich|o|y)|how|did|do|does|is|are|was|were|что|как\w*|когда|где|почему|зачем|кто)\b",
+    re.IGNORECASE,
+)
+_WHEN = re.compile(r"\s*(?:when|how long|когда)\b", re.IGNORECASE)
+_DOING = frozenset("work worked working done happen happened session sessions делал делали".split())
+_KIN = {stems(word)[0]: family for word, family in KIN.items()}
+_RARITY_POWER = 0.8  # Below 1, so that matching many words beats matching one odd one.
 _RUSSIAN = "абвгдежзийклмнопрстуфхцчшщъыьэюя"
 
 
 class Clue(NamedTuple):
-    """One word or phrase of the query, in every form that the index has."""
+    """One word or phrase of the query."""
 
-    query: Query
-    rarity: float  # BM25's inverse document frequency.
+    forms: list[Query]  # A query for each form of it that the index has.
+    frequency: int  # How many messages have it, at most.
+    weight: float
+    worth: float  # About what a message scores for having it once.
     needles: list[str]  # Lower case; for finding the match in a hit's text.
+
+    @property
+    def query(self) -> Query:
+        return any_of(self.forms)
 
 
 class Question(NamedTuple):
     clues: list[Clue]
     required: list[Clue]
     period: Period | None
-    has_words: bool
+    has_words: bool  # Beside its date words.
+    is_question: bool
+    asks_when: bool
 
 
 def any_of(queries: list[Query]) -> Query:
@@ -61,7 +78,7 @@ class _Vocabulary:
 
     def _forms(self, word: str) -> list[tuple[str, str, int]]:
         stem = stems(word)
-        forms = self._counted(PROSE, stem) + self._counted(TOOL, [word])
+        forms = self._counted(PROSE, stem + stems(" ".join(_KIN.get("".join(stem), ())))) + self._counted(TOOL, [word])
         root = commonprefix([word, *stem])
         if word.isalpha() and len(root) >= 4:
             kin = [each for each in self._starting(TOOL, root) if each[1] != word and stems(each[1]) == stem]
@@ -82,15 +99,16 @@ class _Vocabulary:
             return None
         forms = list(dict.fromkeys(forms))
         # A word's forms and fields share one rarity, or an odd form would outrank the usual one.
-        rarity = self.rarity(sum(count for *_, count in forms))
+        frequency = sum(count for *_, count in forms)
+        worth = weight * self.rarity(frequency) ** _RARITY_POWER
         queries = [
             Query.boost_query(
                 Query.term_query(SCHEMA, field, term, "freq"),
-                weight * rarity / self.rarity(count) * (_TOOL_WEIGHT if field == TOOL else 1),
+                worth / self.rarity(count) * (_TOOL_WEIGHT if field == TOOL else 1),
             )
             for field, term, count in forms
         ]
-        return Clue(any_of(queries), weight * rarity, needles)
+        return Clue(queries, frequency, weight, worth, needles)
 
     def _guess(self, word: str) -> list[tuple[str, str, int]]:
         """For a word that is nowhere: words that begin with it, else the commonest one a keystroke away."""
@@ -107,21 +125,24 @@ class _Vocabulary:
         return self._forms(best if field == TOOL else next(edit for edit in edits if stems(edit) == [best]))
 
     def phrase(self, text: str, weight: float = 1) -> Clue | None:
-        queries, rarest = [], self._total
+        """It is worth as much as its rarest word, and half as much again for standing together."""
+        found: list[tuple[Query, int, float]] = []
         for field, terms in ((PROSE, stems(text)), (TOOL, plain(text))):
-            if terms and (count := min(self._searcher.doc_freq(field, term) for term in terms)):
-                rarest = min(rarest, count)
-                query = (
+            counts = [self._searcher.doc_freq(field, term) for term in terms]
+            if rarest := min(counts, default=0):
+                whole = (
                     Query.phrase_query(SCHEMA, field, [*terms])
                     if terms[1:]
                     else Query.term_query(SCHEMA, field, terms[0])
                 )
-                queries.append(Query.boost_query(query, weight))
-        words = plain(text)
+                found.append((whole, rarest, sum(map(self.rarity, counts))))
+        if not found:
+            return None
+        frequency, words = sum(count for _, count, _ in found), plain(text)
+        worth = weight * (1.5 * self.rarity(frequency) + len(words) - 1) ** _RARITY_POWER
+        forms = [Query.boost_query(query, worth / rarities) for query, _, rarities in found]
         needles = [" ".join(words), "".join(words), "_".join(words), text.lower().strip()]
-        return (
-            Clue(any_of(queries), 2 * weight * self.rarity(rarest), list(dict.fromkeys(needles))) if queries else None
-        )
+        return Clue(forms, frequency, weight, worth, list(dict.fromkeys(needles)))
 
 
 def _edits(word: str) -> list[str]:
@@ -134,7 +155,7 @@ def _edits(word: str) -> list[str]:
     return list(dict.fromkeys(edits))
 
 
-def _clues(text: str, vocabulary: _Vocabulary) -> list[Clue]:
+def _clues(text: str, vocabulary: _Vocabulary, *, keep_stopwords: bool) -> list[Clue]:
     words: dict[str, tuple[float, bool]] = {}  # Weight, and whether a typo is thinkable.
     phrases: dict[str, float] = {}
     for number, piece in enumerate(_UNSPACED_RUN.split(text)):
@@ -152,27 +173,33 @@ def _clues(text: str, vocabulary: _Vocabulary) -> list[Clue]:
                     words |= {part: (0.3, False) for part in plain(parts) if part not in words}
                 words |= dict.fromkeys(plain(word), (1, " " not in parts))
     wanted = {word: how for word, how in words.items() if word not in STOPWORDS}
-    if not wanted and not phrases:
+    if keep_stopwords and not wanted and not phrases:
         wanted = words
     clues = [
         vocabulary.word(word, weight, may_guess=may_guess and number < _MAX_CLUES // 3)
         for number, (word, (weight, may_guess)) in enumerate(wanted.items())
     ]
     clues += [vocabulary.phrase(phrase, weight) for phrase, weight in phrases.items()]
-    return sorted(filter(None, clues), key=lambda clue: -clue.rarity)[:_MAX_CLUES]
+    return sorted(filter(None, clues), key=lambda clue: -clue.worth)[:_MAX_CLUES]
 
 
 def understand(text: str, searcher: Searcher) -> Question:
     text = text[:MAX_QUERY_CHARACTERS].encode("utf-8", "replace").decode()
     vocabulary = _Vocabulary(searcher)
     quoted = [phrase for phrase in _QUOTED.findall(text) if plain(phrase)]
-    nothing = Clue(Query.empty_query(), 0, [])
-    required = [vocabulary.phrase(spaced(phrase)) or nothing for phrase in quoted]
-    unquoted = _QUOTED.sub(" ", text)
+    required = [vocabulary.phrase(spaced(phrase)) for phrase in quoted]
+    unquoted, is_question = _QUOTED.sub(" ", text), bool(_QUESTION.search(text))
+    if quoted and is_question:  # In a sentence, quotes mark a name, which may be remembered loosely.
+        clues, required, unquoted = list(filter(None, required)), [], text
+    else:
+        clues = []
     period, rest = split_period(unquoted)
-    has_words = bool(quoted) or any(word not in STOPWORDS for word in plain(rest))
-    if period:
-        dated = re.findall(r"\d{4}-\d\d-\d\d", unquoted)  # It may as well be a date that a log shows.
-        clues = _clues(rest, vocabulary) if has_words else []
-        return Question([*clues, *filter(None, map(vocabulary.phrase, dated))], required, period, has_words)
-    return Question(_clues(rest, vocabulary) if has_words or not quoted else [], required, None, True)
+    has_words = bool(quoted) or any(word not in STOPWORDS and word not in _DOING for word in plain(rest))
+    if has_words or not period:
+        clues += _clues(rest, vocabulary, keep_stopwords=not quoted)
+    if period and (written := re.search(r"\d{4}-\d\d-\d\d", unquoted)):  # It may as well be a date in a log.
+        clues += filter(None, [vocabulary.phrase(written[0])])
+        has_words = has_words or bool(clues)
+    nothing = Clue([Query.empty_query()], 0, 0, 0, [])
+    needed = [clue or nothing for clue in required]
+    return Question(clues, needed, period, has_words, is_question, bool(_WHEN.match(text)))

@@ -4,58 +4,105 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 
-from mmwd.memory.catalog import Place
-from mmwd.memory.filters import Filters, Scope, conditions, in_scope, time_bounds
+from mmwd.memory.catalog import ORDINAL_BITS, Place
+from mmwd.memory.filters import Filters, Scope, allowed_roles, conditions, in_scope, time_bounds
 from mmwd.memory.memory import Memory
 from mmwd.memory.query import understand
-from mmwd.memory.ranking import rank
+from mmwd.memory.ranking import Ranked, rank
+from mmwd.memory.revisions import Chosen, latest_word_first
 from mmwd.memory.snippets import snippet
+from mmwd.memory.traits import MINOR
 from mmwd.memory.views import Hit, Viewer
 
 SNIPPET_CHARACTERS = 240
-_SAME_SESSION = 0.9
-_AGENT = 0.8
+_SAME_SESSION = 0.98  # For each hit that the session has already.
+_MINOR, _ASKER, _NOTE = 0.85, 0.35, 1.3
+_PER_SESSION, _AGENTS = 6, 4  # Of every ten hits, while there are others to show.
+_REORDERED = 10
 
 
 def search(
     memory: Memory, text: str, filters: Filters, limit: int = 10, scope: Scope = None, asker: str = ""
 ) -> list[Hit]:
     """`asker` is the session that the question comes from."""
-    viewer = Viewer(memory)
-    searcher = viewer.index.searcher
-    question = understand(text, searcher)
-    scores = rank(searcher, question, conditions(memory.archive, filters, scope), 4 * limit)
+    viewer, wanted = Viewer(memory), max(limit, _REORDERED)
+    question = understand(text, viewer.index.searcher)
+    needed = conditions(memory.archive, filters, scope)
+    ranked = rank(viewer.index.searcher, question, needed, 2 * limit, viewer.index.branch_count())
+    own = {branch.id for branch in memory.archive.branches("session = ?", asker)} if asker else set()
     since, until = time_bounds(filters)
-    forgotten = memory.store.forgotten_origins()
-    places = [
-        p for p in viewer.index.catalog.places(list(scores)) if since <= p.when <= until and p.origin not in forgotten
-    ]
-    hits: list[Hit] = []
-    for place in _varied(viewer, places, scores):
-        if place.role == "note":
-            note = viewer.notes.at(place.branch)
-            hit = viewer.note(note) if note else None
-        else:
-            hit = viewer.message(place)
-        if hit and not (hit.hidden or hit.overruled) and (hit.role == "note" or in_scope(scope, hit.project)):
+    roles, forgotten = allowed_roles(filters), memory.store.forgotten_origins()
+    candidates = (
+        (place, score)
+        for place, score in _best_first(viewer, ranked, own, 3 * wanted)
+        if since <= place.when <= until and place.role in roles and place.origin not in forgotten
+    )
+    chosen: list[Chosen] = []
+    for place, score in _varied(viewer, candidates):
+        note = viewer.notes.at(place.branch) if place.role == "note" else None
+        hit = viewer.note(note) if note else viewer.message(place)
+        if hit and not (hit.hidden or hit.overruled) and (note or in_scope(scope, hit.project)):
             hit.text = snippet(hit.text, question.required + question.clues, SNIPPET_CHARACTERS)
-            hits.append(hit)
-            if len(hits) == limit:
+            chosen.append(Chosen(hit, score, place.when))
+            if len(chosen) == wanted:
                 break
-    return hits
+    return [each.hit for each in latest_word_first(chosen[:_REORDERED]) + chosen[_REORDERED:]][:limit]
 
 
-def _varied(viewer: Viewer, places: list[Place], scores: dict[int, float]) -> Iterator[Place]:
-    originals: dict[int, Place] = {}
-    for place in sorted(places, key=lambda each: (each.is_copy, each.id)):
-        originals.setdefault(place.key or place.id, place)
-    heap = [(-scores[place.id], -place.when, 0, place) for place in originals.values()]
-    heapq.heapify(heap)
+def _best_first(viewer: Viewer, ranked: Ranked, own: set[int], step: int) -> Iterator[tuple[Place, float]]:
+    """Each message once, as its original where a fork has copied it. Places are looked up as they are needed."""
+    scores = ranked.scores
+    for message in scores:
+        if message >> ORDINAL_BITS in own:
+            scores[message] *= _ASKER
+        elif ranked.traits.get(message, 0) & MINOR:
+            scores[message] *= _MINOR
+    order = sorted(scores, key=scores.__getitem__, reverse=True)
+    heap: list[tuple[float, int, int, Place]] = []
     taken: Counter[int] = Counter()
-    while heap:
-        score, age, counted, place = heapq.heappop(heap)
-        if counted < taken[place.branch]:
-            heapq.heappush(heap, (score * _SAME_SESSION, age, counted + 1, place))
+    seen: set[int] = set()
+    for start in range(0, len(order), step):
+        for place in viewer.index.catalog.places(order[start : start + step]):
+            heapq.heappush(heap, (-scores[place.id] * (_NOTE if place.role == "note" else 1), -place.when, 0, place))
+        floor = scores[order[start + step]] if start + step < len(order) else 0
+        while heap and -heap[0][0] >= floor:
+            score, age, counted, place = heapq.heappop(heap)
+            if counted < taken[place.branch]:
+                heapq.heappush(heap, (score * _SAME_SESSION, age, counted + 1, place))
+            elif (key := place.key or place.id) not in seen:
+                seen.add(key)
+                if place.is_copy:
+                    same = (each for each in viewer.index.catalog.places(order) if each.key == key and not each.is_copy)
+                    place = next(same, place)
+                taken[place.branch] += 1
+                yield place, -score
+
+
+def _varied(viewer: Viewer, candidates: Iterator[tuple[Place, float]]) -> Iterator[tuple[Place, float]]:
+    """Hold back what would crowd out the rest, until there is room again or nothing else."""
+    counts: Counter[str] = Counter()
+    held: list[tuple[Place, float]] = []
+
+    def admit(place: Place) -> bool:
+        source = viewer.source(place.branch)
+        limits = {source[0].session: _PER_SESSION} if source else {}
+        if source and (source[2].is_agent or source[2].is_headless):
+            limits["agent" if source[2].is_agent else "headless"] = _AGENTS if source[2].is_agent else _PER_SESSION
+        if any(counts[crowd] >= limit * (1 + counts[""] // 10) for crowd, limit in limits.items()):
+            return False
+        counts.update(["", *limits])
+        return True
+
+    for candidate in candidates:
+        if not admit(candidate[0]):
+            held.append(candidate)
             continue
-        taken[place.branch] += 1
-        yield place
+        yield candidate
+        if counts[""] % 10 == 0:
+            waiting, held = held, []
+            for each in waiting:
+                if admit(each[0]):
+                    yield each
+                else:
+                    held.append(each)
+    yield from held

@@ -27,12 +27,12 @@ def snippet(text: str, clues: list[Clue], width: int) -> str:
     counts = [0] * len(clues)
     worth, first = 0.0, 0
     for _, end, number in found:
-        worth += 0 if counts[number] else clues[number].rarity
+        worth += 0 if counts[number] else clues[number].worth
         counts[number] += 1
         while end - found[first][0] > width - 2 * _WORD_SLACK and found[first][1] < end:
             leaving = found[first][2]
             counts[leaving] -= 1
-            worth -= 0 if counts[leaving] else clues[leaving].rarity
+            worth -= 0 if counts[leaving] else clues[leaving].worth
             first += 1
         if worth > best + 1e-6:
             best, middle = worth, (found[first][0] + end) // 2

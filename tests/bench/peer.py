@@ -1,0 +1,65 @@
+"""agentsview, with a scratch home and in a network namespace that has only loopback."""
+
+import contextlib
+import re
+import subprocess
+
+import psutil
+
+from mmwd.memory.stopwords import STOPWORDS
+from tests.rig.machine import eventually
+from tests.rig.mcp_client import McpClient
+
+_PORT = "18080"
+_SESSION = re.compile(r'"session_id": ?"(?:codex:)?([^"]+)"')
+
+
+class Peer:
+    def __init__(self, program, machine):
+        self.program, self.home = program, machine.home
+        self.env = machine.env | {"AGENTSVIEW_TELEMETRY_ENABLED": "0", "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1"}
+        self.data = machine.home / ".agentsview"
+        self._stack = contextlib.ExitStack()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def import_all(self):
+        command = ["unshare", "-rn", self.program, "sync"]
+        subprocess.run(command, env=self.env | {"AGENTSVIEW_NO_DAEMON": "1"}, check=True, capture_output=True)
+
+    def serve(self):
+        script = f'/usr/sbin/ip link set lo up && exec "$0" serve --no-browser --port {_PORT}'
+        quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+        server = subprocess.Popen(["unshare", "-rn", "sh", "-c", script, self.program], env=self.env, **quiet)
+        self._stack.callback(server.wait)
+        self._stack.callback(server.kill)
+        self.server = psutil.Process(server.pid)
+        self.inside = ["nsenter", "--target", str(server.pid), "--user", "--net", "--preserve-credentials"]
+        eventually(lambda: any(each.status == "LISTEN" for each in self.server.net_connections()), 60)
+        eventually(lambda: self.server.cpu_percent(1) < 5, 120)
+        self.client = self._stack.enter_context(self.start_client()).initialize()
+
+    def start_client(self):
+        return McpClient([*self.inside, self.program, "mcp"], self.env, self.home)
+
+    def _call(self, tool, **arguments):
+        reply = self.client.request("tools/call", name=tool, arguments={"include_active": True, **arguments})
+        return reply.get("result", {}).get("content", [{"text": ""}])[0]["text"]
+
+    def ranked(self, query, limit=10):
+        return self._call("search_sessions", query=query, limit=limit)
+
+    def anywhere(self, pattern, limit=10):
+        return self._call("search_content", pattern=pattern, limit=limit, include_one_shot=True, include_automated=True)
+
+    def every_way(self, query):
+        """It needs every word to match, so it is given keywords; a quoted part is its substring pattern."""
+        keywords = " ".join(word for word in query.replace("?", "").split() if word.lower() not in STOPWORDS)
+        quoted = re.search(r'"(.+?)"', query)
+        ranked = _SESSION.findall(self.ranked(keywords))
+        substring = _SESSION.findall(self.anywhere(quoted[1] if quoted else query, 50))
+        return {"ranked": ranked, "substring": substring, "both": substring + ranked}
