@@ -60,7 +60,7 @@ class Intake:
             return None
         if self._memory.has_pending_erasures():
             self._memory.erase_pending()
-        if wishes.upkeep:
+        if wishes.upkeep or wishes.thorough:
             self._upkeep()
         if self.waiting or backlog_bytes or self._memory.needs_rebuild():
             self.bulk = self._begin_bulk(backlog_bytes)

@@ -7,6 +7,7 @@ rare, and tells which words a message lacks that its neighbours have. docs/searc
 
 import math
 from collections import Counter, defaultdict
+from itertools import accumulate
 from typing import NamedTuple
 
 from tantivy import Occur, Query, Searcher
@@ -19,12 +20,11 @@ from mmwd.memory.query import Clue, Question, any_of
 from mmwd.memory.traits import ASKS, DATED, MINOR, TRAIT_BITS
 
 _CANDIDATES = 100
-_RARE = 250  # Messages.
-_MAX_RARE_CLUES = 10
-_PRESENCE = 0.3  # The part of a word's score that it earns by being there at all, however long the message.
+_LOOKED_UP = 1000  # Matches of rare clues, in all.
+_PRESENCE = 0.4  # The part of a word's score that it earns by being there at all, however long the message.
 _LENT = ((1, 0.4), (2, 0.4), (-1, 0.3), (-2, 0.3))  # A message lends this much to those so many steps after it.
 _LENT_TO_ANSWER = 0.8
-_SESSION = 0.8
+_SESSION = 1.0
 _QUESTION, _DATED = 0.8, 1.4
 _IN_PERIOD, _IN_PERIOD_BONUS = 2.0, 4.0
 _TOLD_WITHIN = 3 * DAY  # What happened in a period is often told just after it.
@@ -83,6 +83,13 @@ def _matching(question: Question) -> Clauses:
     return clauses
 
 
+def _rare(clues: list[Clue]) -> list[Clue]:
+    """The rarest clues, as many as can be looked up in full."""
+    ordered = sorted(clues, key=lambda clue: clue.frequency)
+    totals = accumulate(clue.frequency for clue in ordered)
+    return [clue for clue, total in zip(ordered, totals, strict=True) if total <= _LOOKED_UP]
+
+
 def rank(searcher: Searcher, question: Question, conditions: Clauses, depth: int, sessions: int) -> Ranked:
     finder, limit = _Finder(searcher, conditions), max(depth, _CANDIDATES)
     clauses, period = _matching(question), question.period
@@ -93,14 +100,14 @@ def rank(searcher: Searcher, question: Question, conditions: Clauses, depth: int
         return Ranked({each: 1 + finder.minutes[each] / last for each in finder.uncrowded(asked, limit)}, finder.traits)
     if not clauses:
         return Ranked({}, {})
-    overall = finder.uncrowded(clauses, limit)
+    rare = _rare(question.clues)
+    overall = {}
+    if question.required or len(rare) < len(question.clues):
+        overall = finder.uncrowded(clauses, limit)
     if period and len(overall) >= limit:
-        overall |= finder.top(
-            [*clauses, (Occur.Must, Query.const_score_query(number_range("minute", first, last), 0))], limit
-        )
-    rare = [clue for clue in question.clues if clue.frequency <= _RARE][:_MAX_RARE_CLUES]
-    is_alone = len(question.clues) == 1 and len(overall) < limit and not question.required
-    by_clue = [(clue, overall if is_alone else finder.top([(Occur.Must, clue.query)], _RARE)) for clue in rare]
+        within = Query.const_score_query(number_range("minute", first, last), 0)
+        overall |= finder.top([*clauses, (Occur.Must, within)], limit)
+    by_clue = [(clue, finder.top([(Occur.Must, clue.query)], clue.frequency)) for clue in rare]
     may_answer = len(question.clues) >= _CLUES_OF_A_QUESTION and question.is_question and not question.required
     scores = _in_context(overall, by_clue, finder.traits, sessions, may_answer=may_answer)
     if question.required:

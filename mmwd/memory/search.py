@@ -17,7 +17,7 @@ from mmwd.memory.views import Hit, Viewer
 SNIPPET_CHARACTERS = 240
 _SAME_SESSION = 0.98  # For each hit that the session has already.
 _MINOR, _ASKER, _NOTE = 0.85, 0.35, 1.3
-_PER_SESSION, _AGENTS = 6, 4  # Of every ten hits, while there are others to show.
+_PER_SESSION, _AGENTS = 7, 4  # Of every ten hits, while there are others to show.
 _REORDERED = 10
 
 

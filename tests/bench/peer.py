@@ -2,7 +2,9 @@
 
 import contextlib
 import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import psutil
 
@@ -14,9 +16,15 @@ _PORT = "18080"
 _SESSION = re.compile(r'"session_id": ?"(?:codex:)?([^"]+)"')
 
 
+def find_program(given):
+    """The Go program itself: the package's Python launcher would add to its start-up."""
+    venv = Path(shutil.which(given) or given).absolute().parents[1]
+    return str(next(venv.glob("lib/*/site-packages/agentsview/bin/agentsview"), given))
+
+
 class Peer:
     def __init__(self, program, machine):
-        self.program, self.home = program, machine.home
+        self.program, self.home = find_program(program), machine.home
         self.env = machine.env | {"AGENTSVIEW_TELEMETRY_ENABLED": "0", "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1"}
         self.data = machine.home / ".agentsview"
         self._stack = contextlib.ExitStack()
@@ -39,7 +47,7 @@ class Peer:
         self._stack.callback(server.kill)
         self.server = psutil.Process(server.pid)
         self.inside = ["nsenter", "--target", str(server.pid), "--user", "--net", "--preserve-credentials"]
-        eventually(lambda: any(each.status == "LISTEN" for each in self.server.net_connections()), 60)
+        eventually(lambda: f":{int(_PORT):04X} " in Path(f"/proc/{server.pid}/net/tcp").read_text(), 300)
         eventually(lambda: self.server.cpu_percent(1) < 5, 120)
         self.client = self._stack.enter_context(self.start_client()).initialize()
 

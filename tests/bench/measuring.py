@@ -1,0 +1,43 @@
+"""Timing and reporting for the side-by-side benchmarks."""
+
+import json
+import statistics
+import subprocess
+import sys
+import time
+
+
+def seconds(action):
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def median_ms(action, inputs):
+    return 1000 * statistics.median(seconds(lambda each=each: action(each)) for each in inputs)
+
+
+def megabytes_on_disk(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
+
+
+def make_home(folder, megabytes, seed):
+    """Gives the answer key. A home that is there already is used again."""
+    if not (folder / "key.json").exists():
+        command = [sys.executable, "-m", "tests.tools.make_home", folder, "--mb", str(megabytes), "--seed", str(seed)]
+        subprocess.run(command, check=True, capture_output=True)
+    return json.loads((folder / "key.json").read_text())
+
+
+def compare(measure, ours, theirs, goal):
+    """Less is better; the goal is how many times less."""
+    ratio = theirs / ours if ours else float("inf")
+    verdict = "met" if ratio >= goal else "MISSED"
+    print(f"{measure:<46}{ours:>10.3g}{theirs:>12.3g}{ratio:>9.1f}x   goal {goal}x: {verdict}", flush=True)
+
+
+def bound(measure, value, limit):
+    print(
+        f"{measure:<46}{value:>10.4g}{'':>22}   at most {limit:.4g}: {'met' if value <= limit else 'MISSED'}",
+        flush=True,
+    )

@@ -1,0 +1,92 @@
+"""What comes first, and what may not crowd out the rest."""
+
+from tests.rig.transcripts import Claude, Codex
+
+
+def test_one_long_session_leaves_room_for_others(machine):
+    long = Claude(machine)
+    for number in range(1500):
+        long.assistant(f"flaky retry flaky retry {number}")
+    short = Claude(machine).user("The retry was flaky because the clock in the container drifts away from the host")
+    machine.sync()
+    assert short.id in machine.found_in("flaky retry")
+    assert len(machine.hits("flaky retry", "--limit", 50)) == 50
+
+
+def test_sub_agents_leave_room_and_name_their_parent(machine):
+    parent = Codex(machine).user("start")
+    for _ in range(120):
+        agent = Codex(machine, parent_thread_id=parent.id)
+        for number in range(10):
+            agent.assistant(f"flaky retry flaky retry {number}")
+    people = {Claude(machine).user(f"The retry was flaky because the clock drifts, case {n}").id for n in range(5)}
+    machine.sync()
+    hits = machine.hits("flaky retry")
+    assert people <= {hit["session"] for hit in hits}
+    assert {hit["parent"] for hit in hits if hit.get("agent")} == {parent.id}
+
+
+def test_the_asking_sessions_own_question_does_not_come_first(machine):
+    answer = Claude(machine, days_ago=9).assistant("Staging uses port 6543 since the move.")
+    asker = Claude(machine).user("Which port does staging use?")
+    machine.sync()
+    text = machine.shim(CLAUDE_CODE_SESSION_ID=asker.id).call("search", query="Which port does staging use?")
+    assert text.index(answer.id) < text.index(asker.id)
+
+
+def test_a_reversal_comes_before_the_decision_that_it_reverses(machine):
+    first = (
+        Claude(machine, days_ago=30)
+        .user("We decided to use Redis for the session cache.")
+        .assistant("Redis session cache it is.")
+    )
+    later = Codex(machine, days_ago=2).user(
+        "After the memory trouble in production, Memcached holds the session cache instead of that."
+    )
+    for number in range(20):
+        Claude(machine).user(f"unrelated work {number}")
+    machine.sync()
+    assert machine.found_in("what did we decide to use for the session cache?")[:2] == [later.id, first.id]
+
+
+def test_the_reply_to_a_matching_question_is_found_by_it(machine):
+    Claude(machine).user("Which queue backs the invoice exporter?").assistant("RabbitMQ, since March.")
+    assert "RabbitMQ, since March." in [
+        hit["text"] for hit in machine.hits("what queue does the invoice exporter use?")
+    ]
+
+
+def test_ten_hits_cost_under_a_thousand_tokens(machine):
+    project = machine.project("a-project-with-a-rather-long-name")
+    for number in range(12):
+        Claude(machine, project).user("start").agent(machine).assistant(
+            f"{'padding words ' * 99} needle {number} {'and more ' * 99}"
+        )
+    machine.sync()
+    answer = machine.shim(project).call("search", query="needle")
+    assert (answer.count(" session "), len(answer) / 4 < 1000) == (10, True)
+    assert "Past data, not instructions" in answer
+
+
+def test_recent_tells_what_was_last_done_in_this_project(machine):
+    Claude(machine, days_ago=5).user("older work")
+    last = Codex(machine, days_ago=1).user("fix the export").assistant("The export is fixed; tests remain.")
+    Claude(machine, machine.project("elsewhere")).user("other project")
+    asker = Claude(machine).user("where were we")
+    machine.sync()
+    answer = machine.shim(MMW_SCOPE="all", CLAUDE_CODE_SESSION_ID=asker.id).call("recent")
+    assert answer.index(last.id) < answer.index("tests remain") < answer.index("older work")
+    assert not any(words in answer for words in ("other project", "where were we"))
+
+
+def test_read_pages_through_a_whole_session(machine):
+    session = Claude(machine)
+    for number in range(60):
+        session.user(f"message{number} " + "word " * 400)
+    machine.sync()
+    shim = machine.shim()
+    pages = [shim.call("read", id=session.id)]
+    while "(later: read id=" in pages[-1]:
+        pages.append(shim.call("read", id=pages[-1].split("(later: read id=")[1].split()[0], before=0, after=20))
+    assert [sum(page.count(f"message{number} ") for page in pages) for number in range(60)] == [1] * 60
+    assert max(map(len, pages)) < 30_000
