@@ -15,6 +15,7 @@ class StateFolder:
         self.exclusions = self.root / "exclusions.json"
         self.archive = self.root / "archive.db"
         self.index = self.root / "index"
+        self.semantic = self.root / "semantic"
         self.cache = self.root / "cache"
         self.log = self.root / "mmwd.log"
         self.lock = self.root / "mmwd.lock"

@@ -22,7 +22,8 @@ class ProgressDisplay:
 
     def update(self, progress: Json) -> None:
         done, total, waited = progress["done"], progress["total"], time.monotonic() - self._shown
-        text = f"{progress['task'].capitalize()}: {size(done)}{f' of {size(total)}' if total else ''}"
+        amount = f": {size(done)} of {size(total)}" if total else f": {size(done)}" if done else ""
+        text = progress["task"].capitalize() + amount
         if not sys.stderr.isatty():
             if waited > _LINE_EVERY_S:
                 print(text, file=sys.stderr)

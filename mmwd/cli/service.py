@@ -8,6 +8,7 @@ import click
 
 from mmwd.cli.client import ask, is_running
 from mmwd.cli.output import Json, counted, json_option, print_json, say, size
+from mmwd.cli.semantic import semantic
 from mmwd.cli.status_text import print_status
 from mmwd.errors import DaemonNotRunningError, MmwdError
 
@@ -115,4 +116,4 @@ def verify(as_json: bool) -> None:
         )
 
 
-COMMANDS = [status, sync, stop, logs, verify]
+COMMANDS = [status, sync, stop, logs, verify, semantic]

@@ -9,6 +9,7 @@ from mmwd.capture.projects import project_names
 from mmwd.capture.roots import Root, find_roots, named_roots
 from mmwd.capture.watcher import make_watcher
 from mmwd.daemon.ingest import Ingest
+from mmwd.daemon.semantic import Semantic
 from mmwd.daemon.storage import open_store
 from mmwd.daemon.supervisor import Supervisor
 from mmwd.daemon.syncing import Syncing
@@ -30,11 +31,17 @@ class Daemon:
         self.store.archive.name_device(self.device.id, self.device.name)
         self.memory = Memory(self.store, state.index)
         self.supervisor = Supervisor()
+        self.semantic = Semantic(state, self.memory)
+        self.memory.nearest = self.semantic.nearest
         self.stopping = anyio.Event()
         self.syncing = Syncing(state, self.memory, self.roots, lambda: self.ingest.wake())
         watcher = make_watcher(self.config.watcher)
-        self.ingest: Ingest = Ingest(state, self.memory, watcher, lambda: self.device.id, self.syncing.notice_change)
+        self.ingest: Ingest = Ingest(state, self.memory, watcher, lambda: self.device.id, self._notice_change)
         self.ingest.add_roots(find_roots(os.environ, self.config))
+
+    def _notice_change(self) -> None:
+        self.syncing.notice_change()
+        self.semantic.notice_change()
 
     def roots(self) -> list[Root]:
         return list(dict.fromkeys(tree.root for tree in self.ingest.scanner.trees))
@@ -49,6 +56,7 @@ class Daemon:
         self.ingest.add_roots(find_roots(os.environ, self.config))
         self.ingest.rescan()
         self.syncing.reload()
+        self.semantic.reload()
 
     def announce_write(self) -> None:
         self.ingest.wake()
@@ -72,3 +80,4 @@ class Daemon:
             tasks.start_soon(self.supervisor.keep, "capture", self.ingest.run)
             tasks.start_soon(self.supervisor.keep, "watcher", lambda: self.ingest.watcher.run(self.ingest.hear_events))
             tasks.start_soon(self.supervisor.keep, "sync", self.syncing.run)
+            tasks.start_soon(self.supervisor.keep, "semantic", self.semantic.run)

@@ -19,8 +19,9 @@ from mmwd.logs import describe, log
 from mmwd.memory.memory import Memory
 from mmwd.paths import StateFolder
 
+_PATIENCE_IN_PROCESS_S = 5
 _PATIENCE_S = 0.24
-_PATIENCE_IN_BULK_S = 0.02  # Waiting longer would not make the answer complete.
+_PATIENCE_IN_BULK_S = 0.005  # Waiting longer would not make the answer complete.
 _LONG_BULK_BYTES = 32 << 20
 _INDEX_DELAY_S = 5  # Commits are costly, and a question brings its own.
 _UPKEEP_S = 60
@@ -95,14 +96,20 @@ class Ingest:
             self._wishes.paths.add(EVERYTHING)
         if not (self._wishes.paths or self._is_working or self._is_behind()) and self._memory.is_indexed():
             return True
-        progress = self.progress()
-        is_hopeless = progress is not None and progress.total - progress.done > _LONG_BULK_BYTES
-        with anyio.move_on_after(_PATIENCE_IN_BULK_S if is_hopeless else _PATIENCE_S):
+        asked = anyio.current_time()
+        # What the daemon takes in by itself is small and is waited for. Only a worker's job is a backlog.
+        with anyio.move_on_after(self._patience() if self._intake.bulk else _PATIENCE_IN_PROCESS_S) as waiting:
             await self._run_round()
+            waiting.deadline = asked + self._patience()
             while self._is_behind() and not self.error:
                 await self._rounds.next().wait()
             return not self.error
         return False
+
+    def _patience(self) -> float:
+        progress = self.progress()
+        is_hopeless = progress is not None and progress.total - progress.done > _LONG_BULK_BYTES
+        return _PATIENCE_IN_BULK_S if is_hopeless else _PATIENCE_S
 
     async def _run_round(self) -> None:
         self._wishes.index = True
@@ -158,7 +165,7 @@ class Ingest:
         return wishes
 
     async def _round(self, workers: TaskGroup) -> None:
-        before = self._memory.archive.counters().seq
+        before = self._state_of_work()
         had_worker = self._intake.bulk is not None
         self._is_working = True
         try:
@@ -175,8 +182,11 @@ class Ingest:
         self.error = ""
         if self._index_due is None and not self._memory.is_indexed():
             self._index_due = time.monotonic() + _INDEX_DELAY_S
-        if had_worker or self._memory.archive.counters().seq != before:
+        if had_worker or self._state_of_work() != before:
             self._on_change()
+
+    def _state_of_work(self) -> tuple[int, int]:
+        return self._memory.archive.counters().seq, self._memory.index.catalog.progress().batch
 
     def _fail(self, error: Exception) -> None:
         if describe(error) != self.error:

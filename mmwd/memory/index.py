@@ -24,7 +24,7 @@ def _schema() -> tantivy.Schema:
     builder.add_text_field(TOOL, tokenizer_name="plain")
     builder.add_text_field("tags", tokenizer_name="whitespace", index_option="basic")
     for number in ("id", "minute", "batch"):
-        builder.add_integer_field(number, fast=True)
+        builder.add_integer_field(number, fast=True, indexed=number == "id")
     return builder.build()
 
 

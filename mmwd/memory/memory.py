@@ -1,6 +1,7 @@
 """A store together with the index that serves it."""
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from mmwd.errors import DiskFullError
@@ -19,6 +20,7 @@ class Memory:
         self._writing = threading.Lock()
         self._indexer: Indexer | None = None
         self.index = self._open_index()
+        self.nearest: Callable[[str], dict[int, float]] = lambda text: {}  # By meaning, where that is on.
 
     def _open_index(self) -> Index:
         """The oldest generation is the complete one; a later one is a rebuild that was cut off."""

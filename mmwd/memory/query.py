@@ -121,7 +121,7 @@ class _Vocabulary:
         near = [each for each in near if len(each[1]) >= len(word) - 4]
         if not near:
             return []
-        field, best, _ = max(near, key=lambda each: each[2])
+        field, best, _ = max(near, key=lambda each: (each[1][0] == word[0], each[2]))  # First letters are seldom wrong.
         return self._forms(best if field == TOOL else next(edit for edit in edits if stems(edit) == [best]))
 
     def phrase(self, text: str, weight: float = 1) -> Clue | None:

@@ -29,6 +29,8 @@ _QUESTION, _DATED = 0.8, 1.4
 _IN_PERIOD, _IN_PERIOD_BONUS = 2.0, 4.0
 _TOLD_WITHIN = 3 * DAY  # What happened in a period is often told just after it.
 _CLUES_OF_A_QUESTION = 2
+_FAR, _NEAR_ENOUGH = 0.3, 0.4  # Nearer than the first counts; nearer than the second is a hit with no word in common.
+_MEANING, _SESSION_MEANING = 12.0, 4.0
 
 Clauses = list[tuple[Occur, Query]]
 
@@ -90,7 +92,10 @@ def _rare(clues: list[Clue]) -> list[Clue]:
     return [clue for clue, total in zip(ordered, totals, strict=True) if total <= _LOOKED_UP]
 
 
-def rank(searcher: Searcher, question: Question, conditions: Clauses, depth: int, sessions: int) -> Ranked:
+def rank(
+    searcher: Searcher, question: Question, conditions: Clauses, depth: int, sessions: int, nearness: dict[int, float]
+) -> Ranked:
+    """`nearness` is by meaning, from 0 to 1, for messages that meet the conditions."""
     finder, limit = _Finder(searcher, conditions), max(depth, _CANDIDATES)
     clauses, period = _matching(question), question.period
     finder.wants_times = period is not None
@@ -98,8 +103,6 @@ def rank(searcher: Searcher, question: Question, conditions: Clauses, depth: int
     if period and not question.has_words:  # "What did we do yesterday?"
         asked = [(Occur.Must, number_range("minute", first, period.end // 60_000 - 1)), (Occur.Must, tagged(["user"]))]
         return Ranked({each: 1 + finder.minutes[each] / last for each in finder.uncrowded(asked, limit)}, finder.traits)
-    if not clauses:
-        return Ranked({}, {})
     rare = _rare(question.clues)
     overall = {}
     if question.required or len(rare) < len(question.clues):
@@ -110,6 +113,7 @@ def rank(searcher: Searcher, question: Question, conditions: Clauses, depth: int
     by_clue = [(clue, finder.top([(Occur.Must, clue.query)], clue.frequency)) for clue in rare]
     may_answer = len(question.clues) >= _CLUES_OF_A_QUESTION and question.is_question and not question.required
     scores = _in_context(overall, by_clue, finder.traits, sessions, may_answer=may_answer)
+    _add_meaning(nearness, finder.traits, scores)
     if question.required:
         scores = {message: scores[message] for message in overall}
     for message, score in scores.items():
@@ -153,6 +157,19 @@ def _in_context(
     return {message: score + _SESSION * in_session.get(message >> ORDINAL_BITS, 0) for message, score in scores.items()}
 
 
+def _add_meaning(nearness: dict[int, float], traits: dict[int, int], scores: dict[int, float]) -> None:
+    in_session: dict[int, float] = defaultdict(float)
+    for message, near in nearness.items():
+        if message in scores or near >= _NEAR_ENOUGH:
+            scores.setdefault(message, 0)
+            in_session[message >> ORDINAL_BITS] = max(in_session[message >> ORDINAL_BITS], near - _FAR)
+    _spread(
+        {m: _MEANING * (near - _FAR) for m, near in nearness.items() if m in scores and near > _FAR}, traits, scores
+    )
+    for message in scores if nearness else ():
+        scores[message] += _SESSION_MEANING * in_session.get(message >> ORDINAL_BITS, 0)
+
+
 def _spread(own: dict[int, float], traits: dict[int, int], scores: dict[int, float]) -> None:
     """Add one clue's scores. The best source counts in full and the others by half, so repeats gain little."""
     best = dict(own)
@@ -160,7 +177,7 @@ def _spread(own: dict[int, float], traits: dict[int, int], scores: dict[int, flo
         scores[message] += score / 2
         for step, share in _LENT:
             if (neighbour := message + step) in scores:
-                lent = score * (_LENT_TO_ANSWER if step == 1 and traits[message] & ASKS else share)
+                lent = score * (_LENT_TO_ANSWER if step == 1 and traits.get(message, 0) & ASKS else share)
                 scores[neighbour] += lent / 2
                 if lent > best.get(neighbour, 0):
                     best[neighbour] = lent

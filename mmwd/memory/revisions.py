@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from mmwd.memory.query import Clue
 from mmwd.memory.views import Hit
 
 _REVERSES = re.compile(
@@ -16,31 +17,36 @@ _DECIDES = re.compile(
     r"settled on|agreed|решил|решени|выбрал|использу)"
 )
 _SPOKEN = ("user", "assistant", "summary", "note")
-_NEAR_THE_MATCH = 0.4  # The later one must score at least this share of the earlier one.
+_NOT_THE_MATTER = re.compile(r"deci[ds]\w*|us(?:e|ing)?|choo?s\w*|pick|agre+|settl|final|current|now|go|реш\w*|выбр\w*")
+_SAME_MATTER = 0.7  # The later one must have this share of the query's words that the earlier one has.
 
 
 class Chosen(NamedTuple):
     hit: Hit
-    score: float
     when: int
 
 
-def _overturns(later: Chosen, earlier: Chosen) -> bool:
+def _overturns(later: Chosen, earlier: Chosen, clues: list[Clue]) -> bool:
     new, old = later.hit, earlier.hit
     if later.when <= earlier.when or new.role not in _SPOKEN or old.role not in _SPOKEN:
         return False
     if old.id in new.conflict:
         return True
-    if new.project != old.project or new.session == old.session != "" or later.score < _NEAR_THE_MATCH * earlier.score:
+    if new.project != old.project or (new.session == old.session and new.role != "note"):
         return False
-    return bool(
-        _DECIDES.search(old.text.lower()) and (_REVERSES.search(new.text.lower()) or _DECIDES.search(new.text.lower()))
-    )
+    said, before = new.text.lower(), old.text.lower()
+    if not (_REVERSES.search(said) or (_DECIDES.search(said) and _DECIDES.search(before))):
+        return False
+    matter = [clue for clue in clues if any(needle in before for needle in clue.needles)]
+    shared = sum(clue.worth for clue in matter if any(needle in said for needle in clue.needles))
+    return shared >= _SAME_MATTER * sum(clue.worth for clue in matter) > 0
 
 
-def latest_word_first(chosen: list[Chosen]) -> list[Chosen]:
+def latest_word_first(chosen: list[Chosen], clues: list[Clue]) -> list[Chosen]:
     """It judges by the hits' snippets, which are the words around the match."""
+    clues = [clue for clue in clues if clue.needles and not _NOT_THE_MATTER.fullmatch(clue.needles[0])]
     ordered: list[Chosen] = []
     for each in chosen:
-        ordered.insert(next((at for at, other in enumerate(ordered) if _overturns(each, other)), len(ordered)), each)
+        place = next((at for at, other in enumerate(ordered) if _overturns(each, other, clues)), len(ordered))
+        ordered.insert(place, each)
     return ordered

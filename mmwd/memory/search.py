@@ -4,18 +4,22 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 
+from tantivy import Occur, Query
+
+from mmwd.memory.analysis import plain
 from mmwd.memory.catalog import ORDINAL_BITS, Place
 from mmwd.memory.filters import Filters, Scope, allowed_roles, conditions, in_scope, time_bounds
+from mmwd.memory.index import SCHEMA
 from mmwd.memory.memory import Memory
 from mmwd.memory.query import understand
-from mmwd.memory.ranking import Ranked, rank
+from mmwd.memory.ranking import Clauses, Ranked, rank
 from mmwd.memory.revisions import Chosen, latest_word_first
 from mmwd.memory.snippets import snippet
-from mmwd.memory.traits import MINOR
+from mmwd.memory.traits import MINOR, TRAIT_BITS
 from mmwd.memory.views import Hit, Viewer
 
 SNIPPET_CHARACTERS = 240
-_SAME_SESSION = 0.98  # For each hit that the session has already.
+_SAME_SESSION, _SAME_SESSION_LATER = 0.98, 0.9  # For each hit that the session has; later hits are for breadth.
 _MINOR, _ASKER, _NOTE = 0.85, 0.35, 1.3
 _PER_SESSION, _AGENTS = 7, 4  # Of every ten hits, while there are others to show.
 _REORDERED = 10
@@ -28,28 +32,41 @@ def search(
     viewer, wanted = Viewer(memory), max(limit, _REORDERED)
     question = understand(text, viewer.index.searcher)
     needed = conditions(memory.archive, filters, scope)
-    ranked = rank(viewer.index.searcher, question, needed, 2 * limit, viewer.index.branch_count())
+    nearness = memory.nearest(text) if question.has_words and not question.required and plain(text) else {}
+    nearness = _passing(viewer, nearness, needed) if needed and nearness else nearness
+    ranked = rank(viewer.index.searcher, question, needed, 2 * limit, viewer.index.branch_count(), nearness)
     own = {branch.id for branch in memory.archive.branches("session = ?", asker)} if asker else set()
     since, until = time_bounds(filters)
     roles, forgotten = allowed_roles(filters), memory.store.forgotten_origins()
     candidates = (
-        (place, score)
-        for place, score in _best_first(viewer, ranked, own, 3 * wanted)
+        place
+        for place in _best_first(viewer, ranked, own, 3 * wanted)
         if since <= place.when <= until and place.role in roles and place.origin not in forgotten
     )
     chosen: list[Chosen] = []
-    for place, score in _varied(viewer, candidates):
+    for place in _varied(viewer, candidates):
         note = viewer.notes.at(place.branch) if place.role == "note" else None
         hit = viewer.note(note) if note else viewer.message(place)
         if hit and not (hit.hidden or hit.overruled) and (note or in_scope(scope, hit.project)):
             hit.text = snippet(hit.text, question.required + question.clues, SNIPPET_CHARACTERS)
-            chosen.append(Chosen(hit, score, place.when))
+            chosen.append(Chosen(hit, place.when))
             if len(chosen) == wanted:
                 break
-    return [each.hit for each in latest_word_first(chosen[:_REORDERED]) + chosen[_REORDERED:]][:limit]
+    return [
+        each.hit
+        for each in latest_word_first(chosen[:_REORDERED], question.required + question.clues) + chosen[_REORDERED:]
+    ][:limit]
 
 
-def _best_first(viewer: Viewer, ranked: Ranked, own: set[int], step: int) -> Iterator[tuple[Place, float]]:
+def _passing(viewer: Viewer, nearness: dict[int, float], needed: Clauses) -> dict[int, float]:
+    marks = [message << TRAIT_BITS | traits for message in nearness for traits in range(1 << TRAIT_BITS)]
+    among = Query.boolean_query([*needed, (Occur.Must, Query.term_set_query(SCHEMA, "id", marks))])
+    hits = viewer.index.searcher.search(among, len(nearness), count=False).hits
+    passed = viewer.index.searcher.fast_field_values("id", [address for _, address in hits])
+    return {message: nearness[message] for mark in passed if (message := int(mark or 0) >> TRAIT_BITS)}
+
+
+def _best_first(viewer: Viewer, ranked: Ranked, own: set[int], step: int) -> Iterator[Place]:
     """Each message once, as its original where a fork has copied it. Places are looked up as they are needed."""
     scores = ranked.scores
     for message in scores:
@@ -68,20 +85,28 @@ def _best_first(viewer: Viewer, ranked: Ranked, own: set[int], step: int) -> Ite
         while heap and -heap[0][0] >= floor:
             score, age, counted, place = heapq.heappop(heap)
             if counted < taken[place.branch]:
-                heapq.heappush(heap, (score * _SAME_SESSION, age, counted + 1, place))
+                heapq.heappush(
+                    heap,
+                    (
+                        score * (_SAME_SESSION if len(seen) < _REORDERED else _SAME_SESSION_LATER),
+                        age,
+                        counted + 1,
+                        place,
+                    ),
+                )
             elif (key := place.key or place.id) not in seen:
                 seen.add(key)
                 if place.is_copy:
                     same = (each for each in viewer.index.catalog.places(order) if each.key == key and not each.is_copy)
                     place = next(same, place)
                 taken[place.branch] += 1
-                yield place, -score
+                yield place
 
 
-def _varied(viewer: Viewer, candidates: Iterator[tuple[Place, float]]) -> Iterator[tuple[Place, float]]:
+def _varied(viewer: Viewer, candidates: Iterator[Place]) -> Iterator[Place]:
     """Hold back what would crowd out the rest, until there is room again or nothing else."""
     counts: Counter[str] = Counter()
-    held: list[tuple[Place, float]] = []
+    held: list[Place] = []
 
     def admit(place: Place) -> bool:
         source = viewer.source(place.branch)
@@ -94,14 +119,14 @@ def _varied(viewer: Viewer, candidates: Iterator[tuple[Place, float]]) -> Iterat
         return True
 
     for candidate in candidates:
-        if not admit(candidate[0]):
+        if not admit(candidate):
             held.append(candidate)
             continue
         yield candidate
         if counts[""] % 10 == 0:
             waiting, held = held, []
             for each in waiting:
-                if admit(each[0]):
+                if admit(each):
                     yield each
                 else:
                     held.append(each)

@@ -83,7 +83,8 @@ def run(scratch, home, key, stack):
     tiny.join(hub, url=small.url, key=hub.add_key("tiny"))
     (few_bytes, few_ms), (many_bytes, many_ms) = idle_cycle_cost(tiny, small), idle_cycle_cost(laptop, up)
     print(
-        f"Idle minute with 1 session: {few_bytes} bytes, {few_ms:.1f} ms of CPU; with {key['sessions']:,}: {many_bytes} bytes, {many_ms:.1f} ms"
+        f"Idle minute with 1 session: {few_bytes} bytes, {few_ms:.1f} ms of CPU; "
+        f"with {key['sessions']:,}: {many_bytes} bytes, {many_ms:.1f} ms"
     )
     bound("  bytes, times the small memory's", many_bytes / few_bytes, 1.2)
     bound("  CPU, times the small memory's", many_ms / few_ms, 1.5)

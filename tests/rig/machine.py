@@ -98,7 +98,8 @@ class Machine:
 
     def set_clock(self, seconds_ahead):
         """Shifts time.time_ns, which is mmwd's only wall clock, in every process started from now on."""
-        (self.home / "clock").mkdir(exist_ok=True)
+        shutil.rmtree(self.home / "clock", ignore_errors=True)  # With its cached bytecode.
+        (self.home / "clock").mkdir()
         shift = f"import time\nreal = time.time_ns\ntime.time_ns = lambda: real() + {seconds_ahead} * 10**9\n"
         (self.home / "clock/sitecustomize.py").write_text(shift)
         self.env["PYTHONPATH"] = str(self.home / "clock")

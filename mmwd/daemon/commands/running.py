@@ -12,6 +12,7 @@ from mmwd.clients import CLIENTS
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.ingest import Progress
 from mmwd.daemon.status import Status, gather
+from mmwd.errors import MmwdError
 from mmwd.memory import upkeep
 
 
@@ -40,6 +41,16 @@ class Running(Commands):
             tasks.start_soon(report)
             await self._daemon.syncing.cycle_now()
             tasks.cancel_scope.cancel()
+
+    async def await_embedding(self) -> Json:
+        await self._settle()
+        semantic = self._daemon.semantic
+        while not semantic.is_current():
+            if problems := [each for each in self._daemon.supervisor.problems() if "semantic" in each]:
+                raise MmwdError(problems[0])
+            await self._show(Progress(f"embedding, {semantic.left or 0:,} messages left", 0, 0))
+            await anyio.sleep(0.1)
+        return {"is_on": semantic.is_on()}
 
     async def reload(self) -> Json:
         self._daemon.reload()
