@@ -27,12 +27,15 @@ class Page(msgspec.Struct):
     later: str = ""
     forks: list[str] = []  # The messages on this page after which another branch goes its own way.
     files: list[tuple[str, str]] = []  # Sub-agents and side files, with the id of each one's first message.
+    file: str = ""  # The sub-agent or side file that these messages are from.
+    version: int = 1  # The branch that they are from, and how many that transcript has.
+    versions: int = 1
 
 
 class Reader:
-    def __init__(self, memory: Memory, scope: Scope = None) -> None:
+    def __init__(self, memory: Memory, scope: Scope = None, viewer: Viewer | None = None) -> None:
         self._memory, self._scope = memory, scope
-        self._viewer = Viewer(memory)
+        self._viewer = viewer or Viewer(memory)
         self._catalog = self._viewer.index.catalog
 
     def _walk(self, path: list[Segment], origin: int, *, backwards: bool = False) -> Iterator[Place]:
@@ -72,9 +75,18 @@ class Reader:
             for leaf in tree.leaves()
             if any(branch.id == place.branch and end >= place.start + place.size for branch, end in tree.path(leaf.id))
         ]
-        return source[1], leaves[min(version, len(leaves)) - 1], focus
+        asked = [leaf for leaf in tree.leaves()[version - 1 : version] if leaf in leaves]
+        return source[1], asked[0] if asked else leaves[min(version, len(leaves)) - 1], focus
 
-    def page(self, wanted: str, *, before: int, after: int, version: int = 1) -> Page:
+    def last_message(self, wanted: str, version: int = 1) -> str:
+        """The id of the message that ends a session, or the transcript that a message is in."""
+        last, _ = self._take(self._from_end(self._locate(wanted, version)[1]), 1)
+        return hit_id(last[0].id) if last else wanted
+
+    def _from_end(self, leaf: Branch) -> Iterator[Place]:
+        return self._walk(self._memory.archive.path(leaf), id_range(leaf.id)[1], backwards=True)
+
+    def page(self, wanted: str, *, before: int, after: int, version: int = 1, with_files: bool = False) -> Page:
         """Around a message's id; for a session's id, as many messages from its start."""
         session, leaf, focus = self._locate(wanted, version)
         path = self._memory.archive.path(leaf)
@@ -90,6 +102,7 @@ class Reader:
             for (place, hit), then in zip(shown, following, strict=False):
                 if place.start < offset and (then is None or then.start >= offset):
                     forks.append(hit.id)
+        versions = [each.id for each in self._memory.archive.tree(leaf.stream).leaves()]
         return Page(
             about=describe(self._memory, session),
             messages=[hit for _, hit in shown],
@@ -97,13 +110,15 @@ class Reader:
             earlier=hit_id(earlier.id) if earlier else "",
             later=hit_id(later.id) if later else "",
             forks=forks,
-            files=self._files(session) if focus is None else [],
+            files=self._files(session) if focus is None or with_files else [],
+            file=leaf.name,
+            version=versions.index(leaf.id) + 1 if leaf.id in versions else version,
+            versions=len(versions),
         )
 
     def last_words(self, session: str) -> list[Hit]:
         """The person's last message, and the assistant's."""
-        _, leaf, _ = self._locate(session, 1)
-        walk = self._walk(self._memory.archive.path(leaf), id_range(leaf.id)[1], backwards=True)
+        walk = self._from_end(self._locate(session, 1)[1])
         last: dict[str, Place] = {}
         for place in islice(walk, _LOOK_BACK):
             if place.role in ("user", "assistant"):

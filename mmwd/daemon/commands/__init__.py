@@ -2,12 +2,13 @@
 
 from mmwd.daemon.commands.erasing import Erasing
 from mmwd.daemon.commands.notes import NoteCommands
+from mmwd.daemon.commands.page import PageCommands
 from mmwd.daemon.commands.running import Running
 from mmwd.daemon.commands.sessions import Sessions
 
 GROUPS = {
     name: group
-    for group in (Running, Sessions, Erasing, NoteCommands)
+    for group in (Running, Sessions, Erasing, NoteCommands, PageCommands)
     for name in vars(group)
     if not name.startswith("_")
 }

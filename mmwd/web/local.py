@@ -1,0 +1,105 @@
+"""Serve the pages on loopback, to whoever has this launch's link."""
+
+import asyncio
+import contextlib
+import secrets
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from typing import TypedDict
+
+import anyio
+import uvicorn
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Mount, Router
+from starlette.types import Receive, Scope, Send
+
+from mmwd.errors import MmwdError
+from mmwd.web.routes import common_routes, memory_routes
+from mmwd.web.site import PageError, Site, Visit, is_foreign, is_same_secret, secured, set_cookie
+from mmwd.web.visitor import Guest, Visitor
+
+_COOKIE = "mmw_page"
+MakeVisitor = Callable[[str, str], Awaitable[Visitor]]  # From the prefix and the CSRF token.
+
+
+class Links(TypedDict):
+    lasting: str
+    once: str
+
+
+def _missing(_: Visit[Guest]) -> Response:
+    raise PageError(404, "error_missing")
+
+
+class _Gate:
+    """Browsers send a host's cookies to all its ports, so ours is tied to a path that no other server can guess."""
+
+    def __init__(self, make_visitor: MakeVisitor, port: int) -> None:
+        self._hosts = [f"{host}:{port}".removesuffix(":80") for host in ("127.0.0.1", "localhost")]
+        self._prefix = f"/{secrets.token_hex(8)}"
+        self._lasting, self._once, self._cookie, csrf = (secrets.token_urlsafe(24) for _ in range(4))
+        start = f"http://{self._hosts[0]}{self._prefix}/?token="
+        self.links = Links(lasting=start + self._lasting, once=start + self._once)
+
+        async def identify(_: Request) -> Visitor:
+            return await make_visitor(self._prefix, csrf)
+
+        self._site = site = Site()
+        routes = [*memory_routes(site, identify), *common_routes(site, identify)]
+        self._pages = Router([Mount(self._prefix, routes=[*routes, site.route("/{rest:path}", _missing, identify)])])
+
+    def _refusal(self, text: str) -> Response:
+        return PlainTextResponse("\n\n".join(self._site.catalog[text].values()), 403)
+
+    def _intercept(self, request: Request) -> Response | None:
+        if request.headers.get("host") not in self._hosts or is_foreign(request):
+            return self._refusal("error_foreign")
+        token = request.query_params.get("token", "")
+        if is_same_secret(token, self._once):
+            self._once = ""
+        elif not is_same_secret(token, self._lasting):
+            is_known = is_same_secret(request.cookies.get(_COOKIE, ""), self._cookie)
+            return None if is_known else self._refusal("error_no_token")
+        response = RedirectResponse(f"{self._prefix}/", 303)
+        set_cookie(request, response, _COOKIE, self._cookie, self._prefix)
+        return response
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        response = self._intercept(Request(scope))
+        await (secured(response) if response else self._pages)(scope, receive, send)
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # They belong to the process that this server is a guest in.
+
+
+@contextlib.asynccontextmanager
+async def serve_locally(make_visitor: MakeVisitor, port: int) -> AsyncIterator[Links]:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise MmwdError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from error
+    with listener:
+        gate = _Gate(make_visitor, listener.getsockname()[1])
+        config = uvicorn.Config(
+            gate,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="critical",  # Its lines would quote addresses, which hold tokens and queries.
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=1,
+        )
+        server = _Server(config)
+        serving = asyncio.create_task(server.serve([listener]))  # A task group would wrap the caller's errors.
+        try:
+            yield gate.links
+        finally:
+            server.should_exit = True
+            with anyio.CancelScope(shield=True):
+                await serving

@@ -1,0 +1,1 @@
+"""One function a page: it takes a visit, and gives the response."""

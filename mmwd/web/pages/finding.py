@@ -1,0 +1,67 @@
+"""Search, and the list of sessions."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import TypeVar
+
+from starlette.responses import Response
+
+from mmwd.memory.filters import Filters, in_scope
+from mmwd.memory.query import understand
+from mmwd.memory.search import search
+from mmwd.memory.sessions import iterate_sessions
+from mmwd.web.markup import marked, short_project
+from mmwd.web.site import Visit
+from mmwd.web.visitor import Visitor
+
+T = TypeVar("T")
+PER_PAGE = 50
+_HITS, _MAX_HITS = 20, 100
+_RECENT = 12
+_ROLES = ("user", "assistant", "thinking", "summary", "tool", "note")
+
+
+def one_page(visit: Visit[Visitor], rows: Iterable[T]) -> tuple[list[T], bool]:
+    """The rows of the page asked for, and whether more follow."""
+    start = (visit.number("page") - 1) * PER_PAGE
+    taken = list(islice(rows, start, start + PER_PAGE + 1))
+    return taken[:PER_PAGE], len(taken) > PER_PAGE
+
+
+def _filters(visit: Visit[Visitor]) -> Filters:
+    return Filters(**{name: visit.asked(name) for name in Filters.__struct_fields__})
+
+
+def _choices(visit: Visit[Visitor]) -> dict[str, list[tuple[str, str]]]:
+    """The values of each filter, with their labels."""
+    archive, scope = visit.visitor.memory.archive, visit.visitor.scope
+    projects = {each: short_project(each) for each in archive.projects() if each and in_scope(scope, each)}
+    return {
+        "projects": sorted(projects.items(), key=lambda each: each[1].casefold()),
+        "devices": [(name, name) for name in sorted(set(archive.device_names().values()))],
+        "roles": [(role, visit.texts(f"role_{role}")) for role in _ROLES],
+    }
+
+
+def search_page(visit: Visit[Visitor]) -> Response:
+    visitor, query, filters = visit.visitor, visit.asked("q"), _filters(visit)
+    if not query:
+        recent = islice(iterate_sessions(visitor.memory, filters, visitor.scope, in_batches_of=_RECENT), _RECENT)
+        return visit.render("search.html", sessions=list(recent), **_choices(visit))
+    limit = min(visit.number("limit", _HITS), _MAX_HITS)
+    hits = search(visitor.memory, query, filters, limit, visitor.scope)
+    question = understand(query, visitor.memory.index.searcher)
+    needles = [needle for clue in question.required + question.clues for needle in clue.needles]
+    return visit.render(
+        "search.html",
+        hits=[(hit, marked(hit.text, needles)) for hit in hits],
+        longer=_MAX_HITS if len(hits) == limit < _MAX_HITS else 0,
+        **_choices(visit),
+    )
+
+
+def sessions_page(visit: Visit[Visitor]) -> Response:
+    visitor = visit.visitor
+    found = iterate_sessions(visitor.memory, _filters(visit), visitor.scope, in_batches_of=2 * PER_PAGE)
+    sessions, has_more = one_page(visit, found)
+    return visit.render("sessions.html", sessions=sessions, has_more=has_more, **_choices(visit))

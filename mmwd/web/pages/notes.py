@@ -1,0 +1,72 @@
+"""Notes: those that stand, those in conflict, and those put aside."""
+
+from collections import defaultdict
+
+from starlette.responses import Response
+
+from mmwd.memory.entries import Note
+from mmwd.memory.ledger import topic_of
+from mmwd.memory.notes import HIDDEN_DAYS, MAX_LABEL_CHARACTERS, MAX_NOTE_CHARACTERS, Draft, Notes
+from mmwd.memory.views import Viewer
+from mmwd.web.markup import MAX_SHOWN_CHARACTERS
+from mmwd.web.pages.finding import one_page
+from mmwd.web.site import PageError, Visit
+from mmwd.web.visitor import Visitor
+
+
+def _shelves(notes: Notes) -> dict[str, list[list[Note]]]:
+    """Each shelf's groups of notes, the newest first. A conflict is one group."""
+    facts: dict[str, list[Note]] = defaultdict(list)
+    aside = []
+    for note in notes.all():
+        if notes.flags(note) & {"hidden", "overruled"}:
+            aside.append([note])
+        else:
+            facts[topic_of(note) if note.fact_key else note.id].append(note)
+    conflicts = [group for group in facts.values() if _is_conflict(group)]
+    agreed = [[note] for group in facts.values() if not _is_conflict(group) for note in group]
+    return {"standing": conflicts + agreed, "conflicts": conflicts, "hidden": aside}
+
+
+def _is_conflict(group: list[Note]) -> bool:
+    return len({note.text for note in group}) > 1
+
+
+def notes_page(visit: Visit[Visitor]) -> Response:
+    viewer = Viewer(visit.visitor.memory)
+    shelves = _shelves(viewer.notes)
+    shelf = visit.asked("shelf") if visit.asked("shelf") in shelves else "standing"
+    groups, has_more = one_page(visit, shelves[shelf])
+    if wanted := visit.asked("id"):
+        note, shelf, has_more = viewer.notes.get(wanted), "", False
+        groups = [group for group in shelves["standing"] + shelves["hidden"] if note in group]
+    return visit.render(
+        "notes.html",
+        shelf=shelf,
+        counts={name: len(each) if name == "conflicts" else sum(map(len, each)) for name, each in shelves.items()},
+        groups=[[viewer.note(note) for note in group] for group in groups],
+        has_more=has_more,
+        days=HIDDEN_DAYS,
+        longest=MAX_SHOWN_CHARACTERS,
+        limits={"note": MAX_NOTE_CHARACTERS, "label": MAX_LABEL_CHARACTERS},
+    )
+
+
+def change_notes(visit: Visit[Visitor]) -> Response:
+    visitor, form = visit.visitor, visit.form
+    if not visitor.may_write:
+        raise PageError(403, "error_read_only")
+    notes = Notes(visitor.memory.store)
+    if "hide" in form:
+        notes.set_flag(notes.get(form["hide"]), "hidden", True)
+    elif "settle" in form:
+        notes.settle(notes.get(form["settle"]))
+    elif "unhide" in form:
+        note = notes.get(form["unhide"])
+        notes.set_flag(note, "hidden", False)
+        notes.set_flag(note, "overruled", False)
+    else:
+        fields = {name: form.get(name, "") for name in ("content", "fact_key", "workspace")}
+        notes.remember(Draft(**fields), visitor.author)
+    visitor.announce_write()
+    return visit.redirect("/notes") if "content" in form else visit.go_back()

@@ -1,0 +1,44 @@
+"""Which page is at which address."""
+
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+
+from mmwd.web.pages import finding, notes, overview, reader
+from mmwd.web.site import HERE, PREFERENCES, Identify, Site, Visit, secured, set_cookie
+from mmwd.web.visitor import Guest, Visitor
+
+
+async def _static(request: Request) -> Response:
+    file = HERE / "static" / request.url.path.rpartition("/")[2]
+    return secured(FileResponse(file, headers={"cache-control": "private, max-age=600"}))
+
+
+def _prefer(visit: Visit[Guest]) -> Response:
+    response = visit.go_back()
+    for name, choices in PREFERENCES.items():
+        if visit.form.get(name) in choices:
+            set_cookie(visit.request, response, f"mmw_{name}", visit.form[name], "/", days=365)
+    return response
+
+
+def common_routes(site: Site, identify: Identify[Guest]) -> list[Route]:
+    """What base.html needs, whether or not anyone has signed in."""
+    files = [Route(f"/static/{file.name}", _static) for file in (HERE / "static").iterdir()]
+    return [*files, site.route("/prefer", _prefer, identify, "POST")]
+
+
+def memory_routes(site: Site, identify: Identify[Visitor]) -> list[Route]:
+    pages = {
+        "/": finding.search_page,
+        "/sessions": finding.sessions_page,
+        "/read/{id}": reader.session_page,
+        "/call": reader.call_part,
+        "/text/{id}": reader.whole_text,
+        "/notes": notes.notes_page,
+        "/activity": overview.activity_page,
+        "/secrets": overview.secrets_page,
+        "/sync": overview.sync_page,
+    }
+    routes = [site.route(path, page, identify) for path, page in pages.items()]
+    return [*routes, site.route("/notes", notes.change_notes, identify, "POST")]

@@ -1,0 +1,187 @@
+"""What every page shares: templates, texts, security headers, the check on forms, and error pages."""
+
+import hmac
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Generic, TypeVar
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import jinja2
+from anyio import to_thread
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from mmwd import clock
+from mmwd.clients import CLIENTS
+from mmwd.errors import NotFoundError, UsageError
+from mmwd.logs import describe, log
+from mmwd.web import markup
+from mmwd.web.texts import LANGUAGES, Texts, load_catalog
+from mmwd.web.visitor import Guest, Visitor
+
+MAX_FORM_BYTES = 1_300_000  # The longest note, were it all four-byte characters.
+MAX_PAGE_NUMBER = 1_000_000
+CONTENT_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
+)
+HEADERS = {
+    "content-security-policy": CONTENT_POLICY,
+    "x-content-type-options": "nosniff",
+    "x-dns-prefetch-control": "off",
+    "referrer-policy": "same-origin",  # With none at all, browsers send our own forms as `Origin: null`.
+    "cross-origin-resource-policy": "same-origin",
+    "cache-control": "no-store",
+}
+PREFERENCES = {"language": LANGUAGES, "theme": ("auto", "light", "dark")}
+HERE = Path(__file__).parent
+
+G = TypeVar("G", bound=Guest)
+Identify = Callable[[Request], Awaitable[G | Response]]  # A response turns the request away.
+
+
+class PageError(Exception):
+    def __init__(self, status: int, text: str) -> None:
+        """`text` is a name in the catalog."""
+        self.status, self.text = status, text
+
+
+def secured(response: Response) -> Response:
+    """A header that a page has set itself stays."""
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def is_same_secret(given: str, expected: str) -> bool:
+    return bool(expected) and hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
+def is_foreign(request: Request) -> bool:
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str, path: str, days: int = 0) -> None:
+    """Without `days`, it lasts until the browser closes."""
+    is_secure = request.url.scheme == "https"
+    response.set_cookie(
+        name, value, days * 86_400 or None, path=path, secure=is_secure, httponly=True, samesite="strict"
+    )
+
+
+class Visit(Generic[G]):
+    """One request, as a page's function sees it."""
+
+    def __init__(self, site: "Site", request: Request, visitor: G) -> None:
+        self._site, self.request, self.visitor = site, request, visitor
+        self.form: dict[str, str] = {}
+        self.texts = Texts(site.catalog, self._preferred("language") or visitor.language, visitor.zone)
+
+    def _preferred(self, name: str) -> str:
+        value = self.request.cookies.get(f"mmw_{name}", "")
+        return value if value in PREFERENCES[name] else ""
+
+    def asked(self, name: str) -> str:
+        return self.request.query_params.get(name, "").strip()
+
+    def number(self, name: str, default: int = 1) -> int:
+        given = self.asked(name) or str(default)
+        if not (given.isdecimal() and len(given) < 10 and 1 <= int(given) <= MAX_PAGE_NUMBER):
+            raise PageError(400, "error_number")
+        return int(given)
+
+    def url(self, path: str, **query: object) -> str:
+        given = urlencode({name: value for name, value in query.items() if value})
+        return f"{self.visitor.prefix}{path}{'?' if given else ''}{given}"
+
+    def varied(self, **changes: object) -> str:
+        """This page's address, with other values in its query."""
+        kept = {name: value for name, value in self.request.query_params.items() if name != "page"}
+        return f"?{urlencode({name: value for name, value in (kept | changes).items() if value})}"
+
+    def render(self, template: str, status: int = 200, /, **values: object) -> Response:
+        html = self._site.templates.get_template(template).render(
+            visit=self,
+            visitor=self.visitor,
+            has_memory=isinstance(self.visitor, Visitor),
+            t=self.texts,
+            url=self.url,
+            theme=self._preferred("theme") or "auto",
+            **values,
+        )
+        return HTMLResponse(html.encode(errors="replace"), status)
+
+    def redirect(self, path: str) -> Response:
+        return RedirectResponse(self.url(path), 303)
+
+    def go_back(self) -> Response:
+        """To the page that the form was on."""
+        came = urlsplit(self.request.headers.get("referer", ""))
+        is_ours = came.path.startswith(self.url("/")) and not came.path.startswith(("//", "/\\"))
+        return RedirectResponse(f"{came.path}?{came.query}".rstrip("?"), 303) if is_ours else self.redirect("/")
+
+    async def read_form(self) -> None:
+        if is_foreign(self.request):
+            raise PageError(403, "error_forged")
+        body = bytearray()
+        async for chunk in self.request.stream():
+            body += chunk
+            if len(body) > MAX_FORM_BYTES:
+                raise PageError(413, "error_too_large")
+        self.form = {name: value.replace("\r\n", "\n") for name, value in parse_qsl(body.decode(errors="replace"))}
+        if not is_same_secret(self.form.get("csrf", ""), self.visitor.csrf):
+            raise PageError(403, "error_forged")
+
+    def explain(self, error: Exception) -> Response:
+        match error:
+            case PageError():
+                status, text, detail = error.status, error.text, ""
+            case NotFoundError():
+                status, text, detail = 404, "error_missing", ""
+            case UsageError():
+                status, text, detail = 400, "error_usage", str(error)
+            case _:
+                log("page_failed", "error", error=describe(error))
+                status, text, detail = 500, "error_failed", ""
+        return self.render("error.html", status, text=text, detail=detail)
+
+
+class Site:
+    def __init__(self, *folders: Path) -> None:
+        """Each folder adds its `templates/` and its `texts.toml` to the built-in ones, and wins over them."""
+        self.catalog = load_catalog(folder / "texts.toml" for folder in (HERE, *folders))
+        self.templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader([folder / "templates" for folder in (*folders, HERE)]),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self.templates.globals["clients"] = {name: client.title for name, client in CLIENTS.items()}
+        self.templates.filters.update(
+            markdown=markup.markdown, plain=markup.plain, short_project=markup.short_project, iso=clock.to_iso
+        )
+
+    def route(
+        self, path: str, page: Callable[[Visit[G]], Response], identify: Identify[G], method: str = "GET"
+    ) -> Route:
+        """`page` runs in a worker thread. A POST reaches it only from this origin, with the visitor's token."""
+
+        async def answer(request: Request) -> Response:
+            visitor = await identify(request)
+            if isinstance(visitor, Response):
+                return secured(visitor)
+            visit = Visit(self, request, visitor)
+            try:
+                if method == "POST":
+                    await visit.read_form()
+                return secured(await to_thread.run_sync(page, visit))
+            except ClientDisconnect:
+                return Response(status_code=400)
+            except Exception as error:
+                return secured(visit.explain(error))
+
+        return Route(path, answer, methods=[method])

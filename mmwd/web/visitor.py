@@ -1,0 +1,58 @@
+"""All that the pages know of whoever serves them. Callables here are called in a worker thread."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from mmwd.memory.filters import Scope
+from mmwd.memory.memory import Memory
+from mmwd.memory.notes import Provenance
+
+
+@dataclass
+class DeviceFacts:
+    """What the memory itself cannot tell of a device. Times are ISO 8601; backlogs are bytes, if known."""
+
+    name: str = ""
+    is_here: bool = False
+    is_revoked: bool = False
+    last_seen: str = ""
+    has_erased: bool = True  # It has heard of every forget and redaction.
+    to_upload: int | None = None
+    to_download: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncFacts:
+    state: str  # Named by the text `state_<state>`.
+    devices: Mapping[str, DeviceFacts]  # By id.
+    hub: str = ""
+    last_success: str = ""
+    next_try: str = ""
+    to_index: int = 0
+    notes_to_upload: int = 0
+    held_back: Mapping[str, int] = field(default_factory=dict)  # Files, by the text `held_<reason>`.
+    is_erasing: bool = False
+    problems: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guest:
+    """Enough for a page that shows no memory, such as a sign-in form."""
+
+    csrf: str  # Unguessable, and tied to this browser's cookie. Every form must bring it back.
+    prefix: str = ""  # Where the routes are mounted, with no slash at the end.
+    language: str = "en"  # Until they choose one on the page.
+    zone: tzinfo | None = None  # None is the server's.
+    navigation: Sequence[tuple[str, str]] = ()  # More entries: a path below the prefix, and the name of a text.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visitor(Guest):
+    memory: Memory
+    sync_facts: Callable[[], SyncFacts]
+    announce_write: Callable[[], None]
+    author: Provenance
+    may_write: bool
+    scope: Scope = None  # An empty one leaves only the notes.
+    is_complete: bool = True  # Whether the index has caught up.
