@@ -1,7 +1,9 @@
 """mmw-hub: run a hub, and look after its accounts and keys."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
@@ -10,9 +12,11 @@ from mmwd.cli.output import json_option, local_time, print_json, print_table, sa
 from mmwd.cli.running import run_command
 from mmwd.errors import UsageError
 from mmwd.hub.accounts import Account
+from mmwd.hub.options import Options
 from mmwd.hub.storage import DEFAULT_RESERVE_BYTES, Storage, data_folder, lock_folder, restore_backup
 from mmwd.logs import start_log
 
+F = TypeVar("F", bound=Callable[..., Any])
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _NO_LIMIT = ("none", "never", "unlimited")
@@ -48,6 +52,19 @@ def _iso(when: int | None) -> str | None:
     return clock.to_iso(when) if when else None
 
 
+def _setting(name: str, default: object, explanation: str, kind: Any = None) -> Callable[[F], F]:
+    variable = f"MMW_HUB_{name[2:].upper().replace('-', '_')}"
+    return click.option(
+        name,
+        default=default,
+        type=kind,
+        help=explanation,
+        envvar=variable,
+        show_envvar=True,
+        show_default=bool(default),
+    )
+
+
 @click.group()
 @click.version_option(__version__)
 def hub() -> None:
@@ -68,15 +85,20 @@ def hub() -> None:
     envvar="MMW_HUB_MIN_FREE",
     help="Take no uploads with less free disk.",
 )
-def serve(port: int, host: str, min_free: str) -> None:
+@_setting("--public-url", "", "The address that people use, such as https://memory.example.com.")
+@_setting("--metrics-port", 0, "Serve Prometheus metrics on this port of 127.0.0.1.", click.IntRange(0, 65535))
+@_setting("--account-rate", Options.account_rate, "Requests a second for an account; 0 for any.", click.IntRange(0))
+@_setting("--user-rate", Options.user_rate, "Reads a second for an app's end user; 0 for any.", click.IntRange(0))
+@_setting("--open-indexes", Options.open_indexes, "Memories kept ready for search.", click.IntRange(1))
+def serve(min_free: str, **given: Any) -> None:
     """Run the hub."""
-    from mmwd.hub.app import serve as run
+    from mmwd.hub.server import serve as run
 
     start_log(None)
-    address = f"[{host}]" if ":" in host else host
+    options = Options(**given)
     with lock_folder(data_folder()):
         storage = Storage(data_folder(), _bytes(min_free) or 0)
-        run(storage, host, port, lambda bound: say(f"Listening on http://{address}:{bound}"))
+        run(storage, options, lambda address: say(f"Listening on {address}"))
 
 
 @hub.group()

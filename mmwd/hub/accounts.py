@@ -10,6 +10,7 @@ import msgspec
 
 from mmwd import clock
 from mmwd.errors import NotFoundError, UsageError
+from mmwd.hub.audit import Audit
 from mmwd.hub.refusals import RefusalError
 from mmwd.memory.database import Database
 from mmwd.sync.wire import NOTICE
@@ -33,9 +34,11 @@ class Account(msgspec.Struct, frozen=True):
     created: int
     max_bytes: int | None
     history_days: int | None
-    subscription: Subscription
+    subscription: Subscription  # As it stands now, with its dates applied.
     org: str | None
     access_until: int | None
+    paid_until: int | None
+    grace_days: int
 
     @property
     def notice(self) -> str:
@@ -53,8 +56,12 @@ class Key(msgspec.Struct, frozen=True):
 
 
 class Access(msgspec.Struct, frozen=True):
+    """What one bearer may do."""
+
     account: Account
-    key: Key
+    credential: str  # The id of its key or grant, for logs.
+    may_write: bool
+    reads_transcripts: bool = True
 
     @property
     def reads(self) -> bool:
@@ -62,7 +69,7 @@ class Access(msgspec.Struct, frozen=True):
 
     @property
     def writes(self) -> bool:
-        return bool(self.key.writes) and self.account.subscription == "active"
+        return self.may_write and self.account.subscription == "active"
 
 
 _ACCOUNT_COLUMNS = ", ".join(Account.__struct_fields__)
@@ -74,13 +81,28 @@ def _hashed(secret: str) -> str:
     return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
 
 
+def _lapsed(account: Account) -> Account:
+    if account.paid_until is None or account.subscription not in ("active", "grace"):
+        return account
+    if (overdue := clock.now() - account.paid_until) < 0:
+        return account
+    is_in_grace = overdue < account.grace_days * clock.DAY
+    return msgspec.structs.replace(account, subscription="grace" if is_in_grace else "suspended")
+
+
+def checked_name(name: str) -> str:
+    if not _NAME.fullmatch(name.strip().lower()):
+        raise UsageError(f"{name!r} cannot be a name here. Use up to 128 letters, digits and . _ @ + -")
+    return name.strip().lower()
+
+
 class Accounts:
     def __init__(self, db: Database) -> None:
-        self._db = db
+        self._db, self._audit = db, Audit(db)
 
     def all(self, where: str = "TRUE", *arguments: object) -> list[Account]:
         rows = self._db.rows(f"SELECT {_ACCOUNT_COLUMNS} FROM accounts WHERE {where} ORDER BY name", *arguments)
-        return [Account(*row) for row in rows]
+        return [_lapsed(Account(*row)) for row in rows]
 
     def named(self, name: str) -> Account:
         if found := self.all("name = ?", name.strip().lower()):
@@ -88,22 +110,37 @@ class Accounts:
         raise NotFoundError(f"There is no account {name!r}. `mmw-hub key add NAME` makes one.")
 
     def ensure(self, name: str) -> Account:
-        if not _NAME.fullmatch(name.strip().lower()):
-            raise UsageError(f"{name!r} cannot name an account. Use up to 128 letters, digits and . _ @ + -")
         self._db.run(
             "INSERT INTO accounts (id, name, created, subscription) VALUES (?, ?, ?, 'active') ON CONFLICT DO NOTHING",
             secrets.token_hex(12),
-            name.strip().lower(),
+            checked_name(name),
             clock.now(),
         )
         return self.named(name)
 
     def change(self, name: str, **columns: object) -> Account:
         account = self.named(name)
+        if columns.get("subscription") == "active" and (account.paid_until or clock.LATEST) <= clock.now():
+            columns.setdefault("paid_until", None)  # Or the old date would undo the change.
         if columns:
             assignments = ", ".join(f"{column} = ?" for column in columns)
             self._db.run(f"UPDATE accounts SET {assignments} WHERE id = ?", *columns.values(), account.id)
+            self._audit.record(account.name, "account_changed", **columns)
         return self.named(name)
+
+    def orgs(self) -> dict[str, int | None]:
+        """Each organisation, with when its members' access ends."""
+        named = {account.org: None for account in self.all() if account.org}
+        return dict(sorted((named | dict(self._db.rows("SELECT name, access_until FROM orgs"))).items()))
+
+    def end_org_access(self, name: str, until: int | None) -> None:
+        org = checked_name(name)
+        if org not in self.orgs():
+            raise NotFoundError(f"There is no organisation {name!r}. `mmw-hub account set NAME --org ORG` makes one.")
+        sql = "INSERT INTO orgs VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET access_until = excluded.access_until"
+        self._db.run(sql, org, until)
+        for member in self.all("org = ?", org):
+            self._audit.record(member.name, "org_changed", org=org, access_until=until)
 
     def keys(self, where: str = "TRUE", *arguments: object) -> list[Key]:
         rows = self._db.rows(f"SELECT {_KEY_COLUMNS} FROM keys WHERE {where} ORDER BY created", *arguments)
@@ -134,23 +171,30 @@ class Accounts:
             key.created,
             expires,
         )
+        self._audit.record(checked_name(name), "key_added", key=key.id, kind=kind, writes=writes, expires=expires)
         return key, secret
 
     def revoke_key(self, id_or_secret: str) -> Key:
         given = id_or_secret.strip()
         for key in self.keys("id = ? OR hash = ?", given.lower(), _hashed(given)):
             self._db.run("UPDATE keys SET revoked = coalesce(revoked, ?) WHERE id = ?", clock.now(), key.id)
+            self._audit.record(self.all("id = ?", key.account)[0].name, "key_revoked", key=key.id)
             return key
         raise NotFoundError("There is no such key. `mmw-hub key list` shows their ids.")
 
-    def admit(self, authorization: str, kind: KeyKind) -> Access:
+    def current(self, account_id: str) -> Account | None:
+        """The account behind a bearer, refused if its access or its organisation's has ended."""
+        for account in self.all("id = ?", account_id):
+            org_until = account.org and self._db.value("SELECT access_until FROM orgs WHERE name = ?", account.org)
+            if any(until and until <= clock.now() for until in (account.access_until, org_until)):
+                raise RefusalError(403, "this account's access has ended")
+            return account
+        return None
+
+    def admit(self, secret: str, kind: KeyKind | None) -> Access | None:
         """Read from the database on every call, so that a revocation holds at once."""
-        scheme, _, secret = authorization.strip().partition(" ")
-        now = clock.now()
-        for key in self.keys("hash = ?", _hashed(secret.strip())) if scheme.lower() == "bearer" else ():
-            if key.kind == kind and not key.revoked and (key.expires is None or now < key.expires):
-                account = self.all("id = ?", key.account)[0]
-                if account.access_until is not None and account.access_until <= now:
-                    raise RefusalError(403, "this account's access has ended")
-                return Access(account, key)
-        raise RefusalError(401, "a bearer this service issued is required", {"WWW-Authenticate": "Bearer"})
+        for key in self.keys("hash = ?", _hashed(secret)):
+            is_valid = not key.revoked and (key.expires is None or clock.now() < key.expires)
+            if is_valid and kind in (None, key.kind) and (account := self.current(key.account)):
+                return Access(account, key.id, key.writes)
+        return None

@@ -4,6 +4,8 @@ from starlette.requests import Request
 
 from mmwd.hub.refusals import RefusalError
 
+MAX_JSON_BYTES = 1 << 20
+
 
 async def read_body(request: Request, limit: int) -> bytes:
     too_large = RefusalError(413, f"A request may have {limit:,} bytes. Send less at a time.")

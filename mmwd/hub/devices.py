@@ -62,12 +62,13 @@ class Devices:
             for device, name, uploads, seen, revoked, heard, key in self._db.rows(sql, self._memory)
         ]
 
-    def revoke(self, wanted: str) -> None:
+    def revoke(self, wanted: str) -> str:
         name = wanted.strip().casefold()
         found = [each for each in self.all() if not each.revoked and name in (each.id, each.name.casefold())]
         if len(found) != 1:
             raise RefusalError(422, f"{len(found)} devices are called {wanted!r}. `mmwctl devices` shows their ids.")
         self._db.run("UPDATE registrations SET revoked = 1 WHERE memory = ? AND id = ?", self._memory, found[0].id)
+        return found[0].id
 
     def remove(self, device: str) -> None:
         self._db.run("DELETE FROM registrations WHERE memory = ? AND id = ? AND revoked = 0", self._memory, device)

@@ -36,13 +36,16 @@ class Exchange:
         oldest = 0 if account.history_days is None else max(0, clock.now() - account.history_days * clock.DAY)
         return wire.Standing(
             account=account.id,
-            used_bytes=self._archive.counters().size,
+            used_bytes=self._storage.used_bytes(account.id),
             max_bytes=account.max_bytes,
             oldest=oldest,
             notice=account.notice,
             reads=self._access.reads,
             writes=self._access.writes,
         )
+
+    def _audit(self, action: str, **detail: object) -> None:
+        self._storage.audit.record(self._access.account.name, action, self._access.credential, **detail)
 
     def _mark(self, number: int) -> str | None:
         mark: str | None = self._db.value(
@@ -60,16 +63,16 @@ class Exchange:
     def _admit(self, caller: wire.Caller, heard: int = 0) -> None:
         if caller.witness.number and self._mark(caller.witness.number) != caller.witness.id:
             raise RefusalError(409, "the hub does not know that change; compare everything again")
-        self._devices.admit(caller, self._access.key.id, heard)
+        self._devices.admit(caller, self._access.credential, heard)
 
     def account(self, call: wire.AccountCall) -> wire.Account:
         if call.caller:
-            self._devices.admit(call.caller, self._access.key.id)
+            self._devices.admit(call.caller, self._access.credential)
             if call.leave:
                 self._devices.remove(call.caller.device)
         if call.revoke:
             self._require_writing_key()
-            self._devices.revoke(call.revoke)
+            self._audit("device_revoked", device=self._devices.revoke(call.revoke))
         return wire.Account(self._access.account.name, self._standing(), self._devices.all())
 
     def latest(self, call: wire.ChangesCall) -> int:
@@ -150,18 +153,15 @@ class Exchange:
         return wire.Fetched(pieces, len(call.starts))
 
     def _require_writing_key(self) -> None:
-        if not self._access.key.writes:
+        if not self._access.may_write:
             raise RefusalError(403, "this key is read-only")
 
     def push(self, call: wire.PushCall) -> wire.Pushed:
         self._admit(call.caller)
         self._require_writing_key()
-        has_erasures = any(kind_of(entry) in ERASURE_KINDS for entry in call.entries)
+        erasures = sum(kind_of(entry) in ERASURE_KINDS for entry in call.entries)
         if call.pieces or any(kind_of(entry) not in ERASURE_KINDS for entry in call.entries):
-            if not self._access.writes:
-                raise RefusalError(402, self._access.account.notice)
-            if self._storage.is_low_on_disk():
-                raise RefusalError(507, "The hub is low on disk, and took nothing. Its operator must free space.")
+            self._storage.require_room(self._access)
         unpacker = Unpacker()
         unpacked = [_unpacked(unpacker, piece) for piece in call.pieces]
         with self._db.transaction():
@@ -169,7 +169,9 @@ class Exchange:
             self._store.add_all(map(_bounded, call.entries))
             acks = [self._take(piece, blocks) for piece, blocks in zip(call.pieces, unpacked, strict=True)]
             witness = self._witness()
-        if has_erasures or call.pieces:
+            if erasures:
+                self._audit("erased", device=call.caller.device, orders=erasures)
+        if erasures or call.pieces:
             self._store.sweep()
             self._archive.flush_erasures()
         return wire.Pushed(self._standing(), witness, acks)

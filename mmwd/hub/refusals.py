@@ -4,6 +4,6 @@ from mmwd.errors import MmwdError
 
 
 class RefusalError(MmwdError):
-    def __init__(self, status: int, detail: str, headers: dict[str, str] | None = None) -> None:
+    def __init__(self, status: int, detail: object, headers: dict[str, str] | None = None) -> None:
         super().__init__(detail)
-        self.status, self.headers = status, headers or {}
+        self.status, self.detail, self.headers = status, detail, headers or {}

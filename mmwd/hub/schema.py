@@ -5,12 +5,23 @@ HUB = [
     CREATE TABLE accounts (
         id TEXT PRIMARY KEY,   -- also the id of its memory
         name TEXT NOT NULL UNIQUE, created BIGINT NOT NULL,
-        max_bytes BIGINT, history_days BIGINT, subscription TEXT NOT NULL, org TEXT, access_until BIGINT
+        max_bytes BIGINT, history_days BIGINT, subscription TEXT NOT NULL, org TEXT, access_until BIGINT,
+        paid_until BIGINT, grace_days BIGINT NOT NULL DEFAULT 14
     );
+    CREATE TABLE orgs (name TEXT PRIMARY KEY, access_until BIGINT);
     CREATE TABLE keys (
         id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, account TEXT NOT NULL, kind TEXT NOT NULL,
         writes BIGINT NOT NULL, created BIGINT NOT NULL, expires BIGINT, revoked BIGINT
     );
+    CREATE TABLE end_users (
+        account TEXT NOT NULL, name TEXT NOT NULL, memory TEXT NOT NULL UNIQUE, created BIGINT NOT NULL,
+        PRIMARY KEY (account, name)
+    );
+    CREATE TABLE audit (
+        id TEXT PRIMARY KEY, at BIGINT NOT NULL, account TEXT NOT NULL, actor TEXT NOT NULL,
+        action TEXT NOT NULL, detail TEXT NOT NULL
+    );
+    CREATE INDEX audit_by_account ON audit (account, id);
     CREATE TABLE registrations (
         memory TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, uploads BIGINT NOT NULL, key TEXT NOT NULL,
         last_seen BIGINT NOT NULL, heard BIGINT NOT NULL, revoked BIGINT NOT NULL,

@@ -10,7 +10,9 @@ from typing import IO
 
 from mmwd.errors import MmwdError
 from mmwd.files import private_folder, try_lock
-from mmwd.hub.accounts import Accounts
+from mmwd.hub.accounts import Access, Accounts
+from mmwd.hub.audit import Audit
+from mmwd.hub.refusals import RefusalError
 from mmwd.hub.schema import HUB
 from mmwd.memory.database import Database
 from mmwd.memory.schema import ARCHIVE
@@ -29,11 +31,26 @@ class Storage:
         self.folder, self._reserve_bytes = private_folder(folder), reserve_bytes
         self.db = Database(folder / "hub.db", {"archive": ARCHIVE, "hub": HUB})
         self.accounts = Accounts(self.db)
+        self.audit = Audit(self.db)
+        self.indexes = folder / "index"
         self.store = lru_cache(_OPEN_STORES)(lambda memory: Store(self.db, memory))
 
     def is_low_on_disk(self) -> bool:
         """The reserve keeps room for tombstones, which must get through."""
         return shutil.disk_usage(self.folder).free < self._reserve_bytes
+
+    def require_room(self, access: Access) -> None:
+        """For whatever adds to a memory. Erasures do not ask."""
+        if not access.writes:
+            raise RefusalError(402, access.account.notice)
+        if self.is_low_on_disk():
+            raise RefusalError(507, "The hub is low on disk, and took nothing. Its operator must free space.")
+
+    def used_bytes(self, account: str) -> int:
+        """Its own memory and its end users' together."""
+        owned = "SELECT ? UNION SELECT memory FROM end_users WHERE account = ?"
+        sql = f"SELECT sum(size) FROM memories WHERE memory IN ({owned})"
+        return int(self.db.value(sql, account, account) or 0)
 
     def back_up(self, target: Path) -> None:
         if target.exists():

@@ -61,6 +61,19 @@ def decode(line: bytes) -> Any:
         raise RpcError(PARSE_ERROR, "Parse error: that is not JSON, or it is nested too deeply.") from error
 
 
+def id_of(message: Any) -> object:
+    request_id = message.get("id") if isinstance(message, dict) else None
+    return request_id if type(request_id) in (int, str, float) else None
+
+
+def stated_version(meta: Json) -> Any:
+    """The version of a modern request."""
+    version = meta.get(f"{META}protocolVersion")
+    if version is None or f"{META}clientCapabilities" not in meta:
+        raise RpcError(INVALID_PARAMS, f"_meta needs {META}protocolVersion and {META}clientCapabilities.")
+    return version
+
+
 class Conversation:
     """One client's requests. Only a legacy client has any state: its version and its name."""
 
@@ -76,8 +89,7 @@ class Conversation:
         return [reply for each in message if (reply := await self._answer_one(each))] or None
 
     async def _answer_one(self, message: Any) -> Json | None:
-        request_id = message.get("id") if isinstance(message, dict) else None
-        request_id = request_id if type(request_id) in (int, str, float) else None
+        request_id = id_of(message)
         try:
             if not isinstance(message, dict) or message.get("jsonrpc") != "2.0":
                 raise RpcError(INVALID_REQUEST, "Invalid request: that is not a JSON-RPC 2.0 message.")
@@ -116,9 +128,7 @@ class Conversation:
         raise RpcError(UNKNOWN_METHOD, f"Method not found: {method[:100]}")
 
     async def _modern(self, method: str, params: Json, meta: Json) -> Json:
-        version = meta.get(f"{META}protocolVersion")
-        if version is None or f"{META}clientCapabilities" not in meta:
-            raise RpcError(INVALID_PARAMS, f"_meta needs {META}protocolVersion and {META}clientCapabilities.")
+        version = stated_version(meta)
         if version not in MODERN_VERSIONS:
             known = {"supported": [*MODERN_VERSIONS, *LEGACY_VERSIONS], "requested": version}
             raise RpcError(UNSUPPORTED_VERSION, "Unsupported protocol version", known)

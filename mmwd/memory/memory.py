@@ -81,6 +81,16 @@ class Memory:
                 self.index = Index(self.index_root, erasures)
             self._discard_all_but(self.index.folder)
 
+    def rebuild(self) -> int:
+        """Fill a new generation in this process while the old one serves. Gives the number to adopt."""
+        index = Index(self.index_root, self.archive.counters().erasures)
+        indexer = Indexer(self.store, index)
+        try:
+            indexer.add(find_backlog(self.store, index))
+        finally:
+            indexer.close()
+        return index.erasures
+
     def start_over(self) -> None:
         """For an index that fails in use."""
         with self._writing:

@@ -2,8 +2,11 @@
 
 import json
 import subprocess
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+
+import httpx
 
 from tests.rig.machine import Machine
 
@@ -13,11 +16,13 @@ class Hub:
         self.machine = Machine(home)
         self.data = Path(home) / ".mmw-hub"
         self.port, self.process = 0, None
+        self._clients = ExitStack()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
+        self._clients.close()
         self.kill()
 
     def start(self, *options):
@@ -51,3 +56,32 @@ class Hub:
 
     def used_bytes(self):
         return sum(each["used_bytes"] for each in json.loads(self.admin("account", "list", "--json"))["accounts"])
+
+    def client(self, key=None, user=None):
+        """An HTTP client that carries a key, and an end user's id if one is given."""
+        headers = {"Authorization": f"Bearer {key or self.key}"} | ({"X-Twin-Account": user} if user else {})
+        return self._clients.enter_context(Caller(base_url=self.url, headers=headers, trust_env=False, timeout=60))
+
+
+class Caller(httpx.Client):
+    def __init__(self, **options):
+        super().__init__(verify=False, **options)  # Plain HTTP; loading certificates would take 30 ms each time.
+        self.mcp_path = "/v1/mcp" if "X-Twin-Account" in self.headers else "/mcp"
+
+    def rpc(self, method, headers=None, **params):
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return self.post(self.mcp_path, json=message, headers=headers)
+
+    def call(self, tool, **arguments):
+        return self.rpc("tools/call", name=tool, arguments=arguments)
+
+    def text(self, tool, **arguments):
+        return self.call(tool, **arguments).raise_for_status().json()["result"]["content"][0]["text"]
+
+    def route(self, name, **body):
+        return self.post(f"/v1/memory/{name}", json=body)
+
+    def ask(self, name, **body):
+        response = self.route(name, **body)
+        assert response.status_code == 200, response.text
+        return response.json()

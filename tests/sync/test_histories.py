@@ -101,7 +101,7 @@ class World(RuleBasedStateMachine):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp(prefix="mmwd-world-"))
         self.open_hub()
-        self.access = self.hub.accounts.admit(f"Bearer {self.hub.accounts.add_key('dev')[1]}", "person")
+        self.access = self.hub.accounts.admit(self.hub.accounts.add_key("dev")[1], "person")
         self.devices = [Device(self.folder / name, self) for name in "abc"]
         self.devices[0].has_consent = self.devices[1].has_consent = True
         self.lines, self.forms, self.notes, self.forgotten, self.redacted = 0, set(), set(), set(), set()

@@ -1,0 +1,83 @@
+"""Keep one busy caller from starving the rest. Everything here is used on the event loop alone."""
+
+import asyncio
+import math
+import time
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from mmwd.hub.options import Options
+from mmwd.hub.refusals import RefusalError
+
+T = TypeVar("T")
+_THREADS, _THREADS_PER_ACCOUNT, _WAITING_PER_ACCOUNT = 32, 4, 128
+_AT_ONCE_PER_USER = 4
+_BURST_S = 2
+
+
+def _too_many(detail: str, wait_s: float = 1) -> RefusalError:
+    return RefusalError(429, detail, {"Retry-After": str(math.ceil(wait_s))})
+
+
+class Rate:
+    """Token buckets, each kept as the time at which it will be full again."""
+
+    def __init__(self, per_second: int, refusal: str) -> None:
+        self._per_second, self._refusal = per_second, refusal
+        self._full_at: OrderedDict[str, float] = OrderedDict()
+
+    def spend(self, caller: str) -> None:
+        if not self._per_second:
+            return
+        now = time.monotonic()
+        while self._full_at and next(iter(self._full_at.values())) < now:
+            self._full_at.popitem(last=False)
+        owed_s = max(0, self._full_at.get(caller, now) - now) + 1 / self._per_second
+        if owed_s > _BURST_S:
+            raise _too_many(self._refusal, owed_s - _BURST_S)
+        self._full_at[caller] = now + owed_s
+        self._full_at.move_to_end(caller)
+
+
+class Crowd:
+    """Counts each caller's requests in progress."""
+
+    def __init__(self, limit: int, refusal: str) -> None:
+        self._limit, self._refusal = limit, refusal
+        self.counts: Counter[str] = Counter()
+
+    @contextmanager
+    def joined(self, caller: str) -> Iterator[None]:
+        if self.counts[caller] >= self._limit:
+            raise _too_many(self._refusal)
+        self.counts[caller] += 1
+        try:
+            yield
+        finally:
+            self.counts[caller] -= 1
+            if not self.counts[caller]:
+                del self.counts[caller]
+
+
+class Fairness:
+    def __init__(self, options: Options) -> None:
+        per_account, per_user = options.account_rate, options.user_rate
+        self.accounts = Rate(per_account, f"An account may send {per_account} requests a second. Slow down.")
+        self.user_reads = Rate(per_user, f"An end user may have {per_user} reads a second. Slow down.")
+        self.users = Crowd(_AT_ONCE_PER_USER, f"An end user may have {_AT_ONCE_PER_USER} requests at once. Slow down.")
+        self._waiting = Crowd(_WAITING_PER_ACCOUNT, "This account has too many requests in progress. Slow down.")
+        self._lanes: dict[str, asyncio.Semaphore] = {}
+        self._threads = ThreadPoolExecutor(_THREADS, "request")
+
+    async def run(self, account: str, work: Callable[[], T]) -> T:
+        """Do blocking work in a thread, of which an account has only its share."""
+        try:
+            with self._waiting.joined(account):
+                async with self._lanes.setdefault(account, asyncio.Semaphore(_THREADS_PER_ACCOUNT)):
+                    return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        finally:
+            if account not in self._waiting.counts:
+                del self._lanes[account]

@@ -1,0 +1,44 @@
+"""The one place where a request's bearer becomes an access."""
+
+from starlette.requests import Request
+
+from mmwd.hub.accounts import Access, Accounts, KeyKind
+from mmwd.hub.fairness import Fairness
+from mmwd.hub.options import Options
+from mmwd.hub.refusals import RefusalError
+
+READ_SCOPE, WRITE_SCOPE = "memory:read", "memory:write"
+_MCP_PATHS = ("/mcp", "/v1/mcp")
+
+
+class Gate:
+    def __init__(self, accounts: Accounts, fairness: Fairness, options: Options) -> None:
+        self._accounts, self._fairness, self._url = accounts, fairness, options.url
+        local = (f"http://{host}:{options.port}" for host in ("localhost", "127.0.0.1", "[::1]"))
+        self._origins = {options.url, *local}
+
+    def check_origin(self, request: Request) -> None:
+        origin = request.headers.get("origin")
+        if origin is not None and origin.lower() not in self._origins:
+            raise RefusalError(403, "a request from another origin")
+
+    def admit(self, request: Request, kind: KeyKind | None) -> Access:
+        """`kind` is the kind of key that the route takes, or None for both."""
+        self.check_origin(request)
+        scheme, _, secret = request.headers.get("authorization", "").strip().partition(" ")
+        access = self._accounts.admit(secret.strip(), kind) if scheme.lower() == "bearer" else None
+        if access is None:
+            raise RefusalError(401, "a bearer this service issued is required", self._challenge(request, ""))
+        request.scope["credential"] = access.credential
+        self._fairness.accounts.spend(access.account.id)
+        return access
+
+    def require_writing(self, request: Request, access: Access) -> None:
+        if not access.may_write:
+            challenge = self._challenge(request, ', error="insufficient_scope"')
+            raise RefusalError(403, 'error="insufficient_scope": this key or connection is read-only', challenge)
+
+    def _challenge(self, request: Request, error: str) -> dict[str, str]:
+        path = request.scope["path"]
+        metadata = f"{self._url}/.well-known/oauth-protected-resource{path if path in _MCP_PATHS else ''}"
+        return {"WWW-Authenticate": f'Bearer resource_metadata="{metadata}"{error}, scope="{READ_SCOPE} {WRITE_SCOPE}"'}

@@ -1,0 +1,156 @@
+"""The memories whose indexes are open. An index is built when it is first needed, and few stay open."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mmwd.hub.storage import Storage
+from mmwd.logs import describe, log
+from mmwd.memory.index import is_damage
+from mmwd.memory.memory import Memory
+
+_BULK_BYTES = 4 << 20  # A larger backlog is indexed in the background.
+_PATIENCE_S = 0.25
+_IDLE_S = 600
+
+
+class Reading(NamedTuple):
+    memory: Memory
+    is_complete: bool
+
+
+@dataclass
+class _Slot:
+    lock: threading.Lock = field(default_factory=threading.Lock)  # Held to read, and to swap the index.
+    memory: Memory | None = None
+    bulk: Future[None] | None = None
+    users: int = 0
+    used: float = 0
+
+    @property
+    def is_indexing(self) -> bool:
+        return self.bulk is not None and not self.bulk.done()
+
+    def close(self) -> None:
+        memory, self.memory = self.memory, None
+        if memory:
+            memory.rest()
+            memory.index.catalog.db.close()
+
+
+class Library:
+    def __init__(self, storage: Storage, limit: int) -> None:
+        self._storage, self._limit = storage, limit
+        self._lock = threading.Lock()
+        self._slots: OrderedDict[str, _Slot] = OrderedDict()
+        self._background = ThreadPoolExecutor(2, "index")
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    @contextmanager
+    def _pinned(self, memory_id: str) -> Iterator[tuple[_Slot, Memory]]:
+        with self._lock:
+            slot = self._slots.get(memory_id) or self._slots.setdefault(memory_id, _Slot())
+            self._slots.move_to_end(memory_id)
+            slot.users += 1
+            slot.used = time.monotonic()
+        try:
+            with slot.lock:
+                slot.memory = slot.memory or Memory(self._storage.store(memory_id), self._storage.indexes / memory_id)
+            yield slot, slot.memory
+        finally:
+            with self._lock:
+                slot.users -= 1
+            if len(self._slots) > self._limit:
+                for oldest in self._ids():
+                    if len(self._slots) > self._limit:
+                        self._close(oldest)
+
+    def _ids(self) -> list[str]:
+        with self._lock:
+            return list(self._slots)
+
+    def _close(self, memory_id: str) -> None:
+        """The slot stays until its writer has ended, so that nobody opens the same folder meanwhile."""
+        with self._lock:
+            slot = self._slots.get(memory_id)
+            if slot is None or slot.users or slot.is_indexing:
+                return
+            slot.users += 1
+            slot.lock.acquire()
+        try:
+            slot.close()
+        except Exception as error:  # It is another caller's cache, and no reason to fail this request.
+            log("index_not_closed", "warning", memory=memory_id, error=describe(error))
+        finally:
+            with self._lock:
+                slot.users -= 1
+                slot.lock.release()
+                if not slot.users:
+                    del self._slots[memory_id]
+
+    def close_unneeded(self) -> None:
+        for memory_id in self._ids():
+            slot = self._slots.get(memory_id)
+            is_deleted = not self._storage.db.row("SELECT 1 FROM memories WHERE memory = ?", memory_id)
+            if slot and (is_deleted or time.monotonic() - slot.used > _IDLE_S):
+                self._close(memory_id)
+
+    @contextmanager
+    def writing(self, memory_id: str) -> Iterator[Memory]:
+        """For work that does not read the index."""
+        with self._pinned(memory_id) as (_, memory):
+            yield memory
+
+    @contextmanager
+    def reading(self, memory_id: str) -> Iterator[Reading]:
+        """The index holds all that was stored before, unless there is too much of it to wait for."""
+        with self._pinned(memory_id) as (slot, memory), slot.lock:
+            if not slot.is_indexing and not memory.is_indexed():
+                self._catch_up(slot, memory)
+            if slot.bulk and slot.is_indexing:
+                wait([slot.bulk], _PATIENCE_S)
+                yield Reading(memory, slot.bulk.done() and memory.is_indexed())
+            else:
+                yield Reading(memory, True)
+
+    def _catch_up(self, slot: _Slot, memory: Memory) -> None:
+        bulk, slot.bulk = slot.bulk, None
+        try:
+            if bulk:
+                bulk.result()
+            backlog = memory.backlog()
+            if backlog.size > _BULK_BYTES:
+                slot.bulk = self._background.submit(memory.catch_up, backlog)
+            else:
+                memory.catch_up(backlog)
+        except Exception as error:
+            if is_damage(error):
+                memory.start_over()
+            raise
+
+    def finish_erasures(self, memory_id: str) -> None:
+        """Blank the copies in forks, and replace an index that holds erased words. Reads go on meanwhile."""
+        with self._pinned(memory_id) as (slot, memory):
+            if memory.needs_rebuild():
+                generation = memory.rebuild()
+                self._when_quiet(slot, lambda: memory.adopt(generation))
+            if memory.store.forgotten_origins() and not memory.is_indexed():
+                with slot.lock:
+                    if not slot.is_indexing:
+                        self._catch_up(slot, memory)
+            self._when_quiet(slot, memory.erase_pending)
+
+    def _when_quiet(self, slot: _Slot, work: Callable[[], None]) -> None:
+        while True:
+            with slot.lock:
+                if not (slot.bulk and slot.is_indexing):
+                    return work()
+                bulk = slot.bulk
+            wait([bulk])

@@ -1,0 +1,62 @@
+"""The tools at /mcp: the daemon's own, over the hub's copy of a person's memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from starlette.requests import Request
+
+from mmwd.clients import CLIENTS
+from mmwd.hub.hub import Hub
+from mmwd.hub.refusals import RefusalError
+from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
+from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context, Tool
+from mmwd.memory.notes import Provenance
+
+_INCOMPLETE = "This answer is incomplete: the hub is still indexing this memory. Ask again shortly."
+
+
+class PersonTools:
+    name = "mmw-hub"
+    instructions = INSTRUCTIONS
+
+    def __init__(self, hub: Hub, request: Request) -> None:
+        self._hub, self._request = hub, request
+        self._access = hub.gate.admit(request, "person")
+
+    async def listed(self) -> Sequence[Json]:
+        return [tool.listing for tool in TOOLS.values() if self._access.may_write or not tool.writes]
+
+    def check(self, tool: str) -> None:
+        if tool in TOOLS:
+            self._request.scope["tool"] = tool
+            if TOOLS[tool].writes:
+                self._hub.gate.require_writing(self._request, self._access)
+
+    async def call(self, name: str, arguments: Json, meta: Json) -> Json:
+        if (tool := TOOLS.get(name)) is None:
+            raise RpcError(INVALID_PARAMS, f"Unknown tool: {name[:128]}")
+        given, by = tool.parse(arguments), self._provenance(meta)
+        return text_result(await self._hub.fairness.run(self._access.account.id, lambda: self._run(tool, given, by)))
+
+    def _provenance(self, meta: Json) -> Provenance:
+        """With no session, a legacy client's name is known only from its User-Agent."""
+        about = meta.get(f"{META}clientInfo")
+        name = str(about.get("name", "") if isinstance(about, dict) else self._request.headers.get("user-agent", ""))
+        client = next((known for known in CLIENTS if known in name.lower()), name.partition("/")[0][:64])
+        return Provenance(device="hub", client=client, session=str(meta.get("threadId") or "")[:200])
+
+    def _run(self, tool: Tool[Any], given: object, by: Provenance) -> str:
+        hub, access = self._hub, self._access
+        scope = None if access.reads_transcripts else frozenset[str]()
+        if tool.writes:
+            if tool.name != "forget":  # Forgetting passes in every state of a plan.
+                hub.storage.require_room(access)
+            with hub.library.writing(access.account.id) as memory:
+                answer = tool.run(Context(memory, scope, frozenset(), by), given)
+            hub.changed(access.account.id)
+            return answer
+        if not access.reads:
+            raise RefusalError(402, access.account.notice)
+        with hub.library.reading(access.account.id) as (memory, is_complete):
+            answer = tool.run(Context(memory, scope, frozenset(), by), given)
+        return "\n".join(filter(None, [answer, "" if is_complete else _INCOMPLETE, access.account.notice]))

@@ -1,0 +1,74 @@
+"""Listen, and run the application until told to stop."""
+
+import resource
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+
+import uvicorn
+from prometheus_client import Gauge, start_http_server
+
+from mmwd import masking
+from mmwd.errors import MmwdError
+from mmwd.files import private_folder
+from mmwd.hub.app import make_app
+from mmwd.hub.hub import Hub
+from mmwd.hub.options import Options
+from mmwd.hub.storage import Storage
+
+_OPEN_FILES = 65_536
+_COUNTS = {
+    "accounts": ("Accounts.", "SELECT count(*) FROM accounts"),
+    "end_users": ("End users of apps.", "SELECT count(*) FROM end_users"),
+    "stored_bytes": ("Bytes held, before compression.", "SELECT coalesce(sum(size), 0) FROM memories"),
+}
+
+
+@contextmanager
+def _binding(host: str, port: int, option: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise MmwdError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another {option}.") from error
+
+
+def _serve_metrics(hub: Hub) -> None:
+    """On a port of their own, so that a reverse proxy does not publish them."""
+    for name, (meaning, sql) in _COUNTS.items():
+        Gauge(f"mmw_hub_{name}", meaning).set_function(partial(hub.storage.db.value, sql))
+    Gauge("mmw_hub_open_indexes", "Memories that are ready for search.").set_function(lambda: len(hub.library))
+    with _binding("127.0.0.1", hub.options.metrics_port, "--metrics-port"):
+        start_http_server(hub.options.metrics_port, "127.0.0.1")
+
+
+def serve(storage: Storage, options: Options, on_listening: Callable[[str], None]) -> None:
+    with _binding(options.host, options.port, "--port"):
+        family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
+        listener = socket.create_server((options.host, options.port), family=family, backlog=2048)
+    hub = Hub(storage, replace(options, port=listener.getsockname()[1]))
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            hub.news.announce_all()  # Or each waiting device would hold the shutdown up.
+            await super().shutdown(sockets)
+
+    with suppress(ValueError):  # The hard limit is lower. Each open index and waiting device takes some.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    masking.use_cache(private_folder(storage.folder / "cache"))
+    if options.metrics_port:
+        _serve_metrics(hub)
+    config = uvicorn.Config(
+        make_app(hub),
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        date_header=False,
+        proxy_headers=False,
+        ws="none",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=5,
+    )
+    on_listening(hub.options.address)
+    Server(config).run([listener])
