@@ -7,7 +7,7 @@ import zstandard
 
 from mmwd.errors import MmwdError
 
-BLOCK_BYTES = 512 << 10  # A hit costs one block's unpacking; larger blocks pack a little better.
+BLOCK_BYTES = 256 << 10  # A hit costs one block's unpacking; larger blocks pack a little better.
 MAX_BLOCK_BYTES = 4 << 20
 
 

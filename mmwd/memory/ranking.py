@@ -2,7 +2,7 @@
 
 A message scores for its own words (BM25), for its neighbours' words, and for its whole session's. One query
 finds the best messages overall. Each rare clue is then looked up alone as well, which is cheap because it is
-rare, and tells which words a message lacks that its neighbours have. docs/search.md has what each part gains.
+rare, and tells which words a message lacks that its neighbours have.
 """
 
 import math
@@ -19,7 +19,7 @@ from mmwd.memory.index import message_range, number_range
 from mmwd.memory.query import Clue, Question, any_of
 from mmwd.memory.traits import ASKS, DATED, MINOR, TRAIT_BITS
 
-_CANDIDATES = 100
+_CANDIDATES = 64
 _LOOKED_UP = 1000  # Matches of rare clues, in all.
 _PRESENCE = 0.4  # The part of a word's score that it earns by being there at all, however long the message.
 _LENT = ((1, 0.4), (2, 0.4), (-1, 0.3), (-2, 0.3))  # A message lends this much to those so many steps after it.
