@@ -1,24 +1,26 @@
 """Add or remove the session-start hook in each client's settings, and touch nothing else there."""
 
-import json
-import os
 import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
-from mmwd.clients import CLIENTS
 from mmwd.errors import MmwdError
-from mmwd.files import write_atomically
+from mmwd.install.document import Document
+from mmwd.install.hosts import Host, all_hosts, named_folder
+from mmwd.install.programs import is_in_uv_cache, programs_folder
 
-_FILES = {"claude": "settings.json", "codex": "hooks.json"}
 _ARGUMENTS = "brief --hook"
+_KEYS = ("hooks", "SessionStart")
 
 
-def _command() -> str:
-    state = os.environ.get("MMW_AGENT_HOME", "").strip()
-    setting = f"MMW_AGENT_HOME={shlex.quote(str(Path(state).expanduser().absolute()))} " if state else ""
-    return f"{setting}{shlex.quote(str(Path(sys.argv[0]).absolute().with_name('mmwctl')))} {_ARGUMENTS}"
+def hook_command(programs: Path) -> str:
+    state = named_folder("MMW_AGENT_HOME")
+    setting = f"MMW_AGENT_HOME={shlex.quote(state)} " if state else ""
+    return f"{setting}{shlex.quote(str(programs / 'mmwctl'))} {_ARGUMENTS}"
+
+
+def hook_document(host: Host) -> Document:
+    return Document(host.folder / host.hook_file)
 
 
 def _is_ours(hook: Any) -> bool:
@@ -26,43 +28,60 @@ def _is_ours(hook: Any) -> bool:
     return "mmwctl" in command and _ARGUMENTS in command
 
 
-def _edited(settings: dict[str, Any], is_on: bool) -> dict[str, Any]:
-    hooks = dict(settings.get("hooks", {}))
+def _groups(document: Document) -> list[dict[str, Any]]:
+    groups = document.get(*_KEYS) or []
+    try:
+        for group in groups:
+            list(map(_is_ours, group.get("hooks", [])))
+    except (AttributeError, TypeError) as error:
+        raise MmwdError(f"In {document.path}, `hooks.SessionStart` is not a list of hooks. Correct it.") from error
+    return groups
+
+
+def installed_hooks(document: Document) -> list[str]:
+    return [hook["command"] for group in _groups(document) for hook in group.get("hooks", []) if _is_ours(hook)]
+
+
+def has_hook(host: Host) -> bool:
+    try:
+        return bool(host.hook_file and installed_hooks(hook_document(host)))
+    except MmwdError:
+        return False
+
+
+def set_hook(document: Document, command: str | None) -> None:
+    if installed_hooks(document) == ([command] if command else []):
+        return
     groups = []
-    for group in hooks.get("SessionStart", []):
+    for group in _groups(document):
         others = [hook for hook in group.get("hooks", []) if not _is_ours(hook)]
         if others == group.get("hooks", []):
             groups.append(group)
         elif others:
             groups.append({**group, "hooks": others})
-    if is_on:
-        groups.append({"hooks": [{"type": "command", "command": _command()}]})
-    if groups == hooks.get("SessionStart", []):
-        return settings
-    hooks = {
-        event: each for event, each in (hooks | {"SessionStart": groups}).items() if each or event != "SessionStart"
-    }
-    return {name: value for name, value in (settings | {"hooks": hooks}).items() if value or name != "hooks"}
+    if command:
+        groups.append({"hooks": [{"type": "command", "command": command}]})
+    if groups:
+        document.put(_KEYS, groups)
+        return
+    document.remove(*_KEYS)
+    if not document.get("hooks"):
+        document.remove("hooks")
 
 
 def set_hooks(*, is_on: bool) -> list[str]:
     """Gives a line for each client that is on this machine."""
+    if is_on and is_in_uv_cache():
+        raise MmwdError("This copy of mmwd is in uv's cache, which does not last. Run `mmwctl install --hook`.")
     remarks = []
-    for name, file in _FILES.items():
-        client = CLIENTS[name]
-        folder = Path(os.environ.get(client.variable) or Path.home() / client.default_folder)
-        if not folder.is_dir():
+    for host in all_hosts():
+        if not (host.hook_file and host.folder.is_dir()):
             continue
-        path = (folder / file).resolve()  # Dotfile managers make it a link.
-        try:
-            settings = json.loads(path.read_text("utf-8-sig").strip() or "{}") if path.exists() else {}
-            edited = _edited(settings, is_on)
-        except (ValueError, AttributeError, TypeError) as error:
-            raise MmwdError(
-                f"{path} is not the JSON that {client.title} expects ({error}). Correct it first."
-            ) from error
-        if edited != settings:
-            write_atomically(path, [json.dumps(edited, indent=2, ensure_ascii=False).encode(), b"\n"])
-        trust = " Codex runs it only once you have trusted it there." if is_on and name == "codex" else ""
-        remarks.append(f"{client.title}: the hook is {'on' if is_on else 'off'} in {path}.{trust}")
-    return remarks or ["Neither Claude Code nor Codex has been used on this computer, so nothing was changed."]
+        document = hook_document(host)
+        set_hook(document, hook_command(programs_folder()) if is_on else None)
+        if document.is_changed:
+            document.save()
+        remarks.append(f"{host.title}: the hook is {'on' if is_on else 'off'} in {document.path}.")
+        if is_on and host.name == "codex":
+            remarks.append("Codex runs the hook only once you have trusted it there.")
+    return remarks or ["No client that has hooks has been used on this computer, so nothing was changed."]

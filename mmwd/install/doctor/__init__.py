@@ -1,0 +1,1 @@
+"""Find what is broken, and the command that fixes it."""

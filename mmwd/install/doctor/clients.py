@@ -1,0 +1,100 @@
+"""Checks of one client: its entry, the variables that it hands on, and the shim itself."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import anyio
+
+from mmwd.errors import MmwdError
+from mmwd.install.doctor.findings import Finding, edit
+from mmwd.install.doctor.probe import count_tools
+from mmwd.install.doctor.server import check_server
+from mmwd.install.hooks import hook_document, installed_hooks
+from mmwd.install.hosts import Entry, Host, named_folder
+from mmwd.paths import StateFolder
+
+CREDENTIALS = ("MMW_ENDPOINT", "MMW_API_KEY", "MMW_HEADERS")
+_URL_KEYS = ("url", "httpUrl")
+UNSET_AND_LOGIN = "unset MMW_ENDPOINT MMW_API_KEY && mmwctl login"
+
+
+def _folders(environment: Mapping[str, str]) -> tuple[str, str]:
+    return (
+        named_folder("MMW_AGENT_HOME", environment) or os.path.realpath(Path.home() / ".mmw"),
+        named_folder("MMW_SESSIONS_HOME", environment) or os.path.realpath(Path.home()),
+    )
+
+
+def _check_entry(host: Host, entry: Entry, install: str) -> Finding | None:
+    command = [host.expand(word) for word in host.command(entry)]
+    if entry.get("type") == "sse" or (command and entry.get("type", "") not in ("", "stdio", host.kind)):
+        cause = f"{host.config} gives mmwd the transport {entry['type']}, but the shim speaks stdio."
+        return Finding("wrong_transport", cause, install)
+    if entry.get("enabled") is False or entry.get("disabled") is True:
+        return Finding("shim_disabled", f"mmwd is switched off in {host.config}.", f"{install} --reset")
+    if not command and any(key in entry for key in _URL_KEYS):
+        cause = f"{host.config} connects to a server directly, so this computer's own memory is not used."
+        return Finding("shim_missing", cause, install, "warning")
+    if not command:
+        return Finding("shim_missing", f"{host.config} has no entry for mmwd.", install)
+    environment = host.environment(entry)
+    if not shutil.which(command[0], path=environment.get("PATH")):
+        cause = f"{host.config} starts {command[0]}, which is gone or not on that client's PATH."
+        return Finding("shim_path_gone", cause, install)
+    (state, sessions), (own_state, own_sessions) = _folders(environment), _folders(os.environ)
+    if state != own_state:
+        cause = f"This client uses the state folder {state}, but this terminal uses {own_state}."
+        return Finding("state_folder_differs", cause, install)
+    if sessions != own_sessions:
+        cause = f"This client looks for sessions under {sessions}, but this terminal looks under {own_sessions}."
+        return Finding("sessions_folder_differs", cause, install)
+    return None
+
+
+def _check_hook(host: Host, install: str) -> Iterator[Finding]:
+    try:
+        commands = installed_hooks(hook_document(host)) if host.hook_file else []
+        programs = [word for command in commands for word in shlex.split(command) if word.endswith("mmwctl")]
+    except (MmwdError, ValueError) as error:
+        yield Finding("config_unreadable", str(error), edit(host.folder / host.hook_file))
+        return
+    for program in programs:
+        if not shutil.which(os.path.expanduser(os.path.expandvars(program))):
+            yield Finding("hook_path_gone", f"The session-start hook runs {program}, which is gone.", install)
+
+
+def check_client(host: Host, passed: list[str], *, is_terminal_faulty: bool) -> Iterator[Finding]:
+    install = f"mmwctl install --client {host.name}"
+    try:
+        entry = host.entry_in(host.read()) or {}
+    except MmwdError as error:
+        yield Finding("config_unreadable", str(error), edit(host.config))
+        return
+    yield from _check_hook(host, install)
+    if finding := _check_entry(host, entry, install):
+        yield finding  # Starting it with the wrong folders would build a second archive.
+        return
+    environment = host.environment(entry)
+    credentials = [environment.get(name) for name in CREDENTIALS]
+    if any("${input:" in (value or "") for value in credentials):
+        passed.append(f"{host.title} has an entry. It was not started, since it asks you for its key.")
+        return
+    is_as_terminal = credentials == [os.environ.get(name) for name in CREDENTIALS]
+    if any(credentials) and is_as_terminal and is_terminal_faulty:
+        return  # That fault is reported once.
+    if any(credentials) and not is_as_terminal:
+        is_in_entry = any(name in (entry.get(host.variables_key) or {}) for name in CREDENTIALS)
+        relogin = f"{install} --reset && mmwctl login" if is_in_entry else UNSET_AND_LOGIN
+        if finding := check_server(StateFolder(), environment, relogin):
+            yield finding
+            return
+    try:
+        command = [host.expand(word) for word in host.command(entry)]
+        count = anyio.run(count_tools, command, environment, host.discovers)
+    except MmwdError as error:
+        yield Finding("shim_fails", f"The shim fails when started as this client does: {error}", f"{install} --reset")
+    else:
+        passed.append(f"{host.title} starts the shim, and gets {count} tools.")

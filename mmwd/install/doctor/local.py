@@ -1,0 +1,74 @@
+"""Checks of this computer: the service, the disk, and what the daemon says of itself."""
+
+import shlex
+import shutil
+from collections.abc import Iterator
+from typing import Any
+
+from mmwd import __version__
+from mmwd.install.doctor.findings import Finding
+from mmwd.install.programs import programs_folder
+from mmwd.install.service import user_service
+from mmwd.paths import StateFolder
+
+_LOW_DISK_BYTES = 200_000_000
+_WATCH_LIMITS = {"fs.inotify.max_user_watches": 524_288, "fs.inotify.max_user_instances": 1024}
+_INSTALL = "mmwctl install"
+
+
+def check_service() -> Iterator[Finding]:
+    service = user_service()
+    if service is None or not service.is_usable():
+        return
+    if not service.is_installed():
+        cause = "There is no service, so nothing is captured or synced until a client starts the daemon."
+        yield Finding("service_missing", cause, _INSTALL, "warning")
+    elif not service.is_current(programs_folder()):
+        cause = f"{service.paths[0]} is for another copy or version of mmwd, or for other session folders."
+        yield Finding("service_outdated", cause, _INSTALL)
+    elif not service.is_running():
+        yield Finding("service_stopped", f"The {service.name} service is stopped or disabled.", _INSTALL)
+
+
+def check_version(running: str) -> Iterator[Finding]:
+    if running != __version__:
+        cause = f"The running daemon is version {running}, but this command is version {__version__}."
+        yield Finding("daemon_outdated", cause, "mmwctl stop", "warning")
+
+
+def check_disk(state: StateFolder) -> Iterator[Finding]:
+    folder = next(each for each in (state.root, *state.root.parents) if each.exists())
+    if (free := shutil.disk_usage(folder).free) < _LOW_DISK_BYTES:
+        cause = f"The disk of {state.root} has {free // 10**6} MB free, and capture pauses when it is full. Free some."
+        yield Finding("low_disk", cause, f"df -h {shlex.quote(str(folder))}")
+
+
+def check_status(status: dict[str, Any]) -> Iterator[Finding]:
+    for problem in status["problems"]:
+        if limit := next((name for name in _WATCH_LIMITS if name in problem), None):
+            fix = f"sudo sysctl {limit}={_WATCH_LIMITS[limit]} && mmwctl stop"
+            yield Finding("watch_limit", problem, fix, "warning")
+        else:
+            yield Finding("daemon_failing", problem, "mmwctl logs")
+    unread = status["unread"]
+    if count := unread["unknown_records"] + unread["damaged_records"]:
+        cause = (
+            f"Records in a form that this mmwd does not understand: {count}. "
+            "They are archived, and become searchable with a version that reads them."
+        )
+        yield Finding("format_unknown", cause, "uv tool upgrade mmwd", "warning")
+    for path, reason in unread["files"].items():
+        yield Finding("files_unreadable", f"Cannot read {path}: {reason}", f"ls -ld {shlex.quote(path)}")
+
+
+def check_sync(status: dict[str, Any]) -> Iterator[Finding]:
+    """For a hub that has accepted the key."""
+    for source in status["not_covered_by_consent"]:
+        cause = f"The sessions in {source['folder']} are not uploaded, since no consent covers them."
+        yield Finding("consent_missing", cause, "mmwctl consent", "warning", source["client"])
+    cycle = status["last_cycle"]
+    if cycle["state"] == "quota_exceeded":
+        cause = "The plan's volume is used up, so no sessions are uploaded. Forget some, or ask for more room."
+        yield Finding("sync_failing", cause, "mmwctl forget --before 90d")
+    elif cycle["state"] in ("server_busy", "error", "offline"):
+        yield Finding("sync_failing", f"The last sync failed: {cycle['error'] or cycle['state']}", "mmwctl sync")

@@ -1,0 +1,109 @@
+"""Checks of an endpoint and its key, as one set of variables gives them."""
+
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+import anyio
+
+from mmwd import shim
+from mmwd.errors import MmwdError
+from mmwd.install.doctor.findings import Finding, Kind, edit
+from mmwd.paths import StateFolder
+from mmwd.settings import Config, load_config
+from mmwd.sync import failures
+from mmwd.sync.endpoint import Endpoint
+from mmwd.sync.linking import check_key, current_endpoint
+
+_HUB_KEY_LENGTH = 47
+_WAIT_S = 10
+_INITIALIZE = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "mmwctl", "version": "1"}}
+
+
+def check_variables(environment: Mapping[str, str], relogin: str) -> Finding | None:
+    """What makes the shim exit at once."""
+    if not (fault := shim.credentials_fault(environment)):
+        return None
+    url, key = (environment.get(name, "").strip() for name in ("MMW_ENDPOINT", "MMW_API_KEY"))
+    kind: Kind = "key_cut_short" if key else "key_missing"
+    if not url or url.startswith("$"):
+        kind = "wrong_url"
+    elif key.startswith(("$", "{env:")):
+        kind = "key_unexpanded"
+    return Finding(kind, fault, relogin)
+
+
+def _rejected(endpoint: Endpoint, relogin: str) -> Finding:
+    key = endpoint.key
+    if (key.startswith("mmw_") and len(key) < _HUB_KEY_LENGTH) or key.endswith(("...", "…")):
+        cause = (
+            f"MMW rejected the API key, which looks cut short: it has {len(key)} characters, "
+            f"and a hub's keys have {_HUB_KEY_LENGTH}. Copy the whole key."
+        )
+        return Finding("key_cut_short", cause, relogin)
+    cause = f"MMW rejected the API key: {endpoint.base} does not know it, or it is revoked or expired. Get a new one."
+    return Finding("key_rejected", cause, relogin)
+
+
+async def _ask_mcp(endpoint: Endpoint, config: Config) -> tuple[int, str]:
+    from mmwd.sync.transport import open_http
+
+    url = endpoint.url if urlsplit(endpoint.url).path else f"{endpoint.url}/mcp"
+    message = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _INITIALIZE}
+    headers = {"Accept": "application/json, text/event-stream"}
+    with anyio.fail_after(_WAIT_S):
+        async with open_http(endpoint, config) as http, http.stream("POST", url, json=message, headers=headers) as got:
+            return got.status_code, got.headers.get("content-type", "")
+
+
+def _check_other_server(endpoint: Endpoint, config: Config, relogin: str) -> Finding | None:
+    """A server with no session sync is still right if it speaks MCP, since its tools are proxied."""
+    try:
+        status, kind = anyio.run(_ask_mcp, endpoint, config)
+    except Exception as error:  # Whatever an unknown server does wrong is a finding, not a crash.
+        return Finding("wrong_url", f"{endpoint.url} gives no MCP answer ({type(error).__name__}).", relogin)
+    if status == 200 and kind.startswith(("application/json", "text/event-stream")):
+        return None
+    if status in (401, 403):
+        return _rejected(endpoint, relogin)
+    if endpoint.url.endswith("/sse"):
+        cause = f"{endpoint.url} is an address for the old SSE transport. Use the Streamable HTTP one, usually /mcp."
+        return Finding("wrong_transport", cause, relogin)
+    return Finding("wrong_url", f"{endpoint.url} is neither a hub nor an MCP server: it answered {status}.", relogin)
+
+
+def _explain(error: MmwdError, endpoint: Endpoint, state: StateFolder, relogin: str) -> Finding | None:
+    config, underlying = load_config(state.config), str(error.__cause__)
+    has_proxy = not endpoint.is_loopback and (config.proxy or endpoint.proxy)
+    if isinstance(error, failures.RejectedError):
+        return _rejected(endpoint, relogin)
+    if isinstance(error, failures.UnsupportedError):
+        return _check_other_server(endpoint, config, relogin)
+    if isinstance(error, failures.NoticeError):
+        return Finding("subscription", str(error), "mmwctl status")
+    if "CERTIFICATE_VERIFY_FAILED" in underlying or isinstance(error.__cause__, OSError):
+        return Finding("certificate", str(error), edit(state.config))
+    if "WRONG_VERSION_NUMBER" in underlying or "record layer failure" in underlying:
+        cause = f"{endpoint.base} answers in plain http. Use http:// on loopback, and a TLS proxy elsewhere."
+        return Finding("wrong_transport", cause, relogin)
+    if has_proxy and (isinstance(error, failures.UnreachableError) or not isinstance(error, failures.HubError)):
+        cause = f"The way through the proxy fails. Correct `proxy` in config.toml, or HTTPS_PROXY. {error}"
+        return Finding("proxy", cause, edit(state.config))
+    return Finding("unreachable" if isinstance(error, failures.UnreachableError) else "wrong_url", str(error), relogin)
+
+
+def check_server(state: StateFolder, environment: Mapping[str, str], relogin: str) -> Finding | None:
+    if finding := check_variables(environment, relogin):
+        return finding
+    try:
+        endpoint = current_endpoint(state, environment)
+    except MmwdError as error:
+        is_other_scheme = re.match(r"\s*(http|wss?)://\w", environment.get("MMW_ENDPOINT", ""))
+        return Finding("wrong_transport" if is_other_scheme else "wrong_url", str(error), relogin)
+    if endpoint is None:
+        return None
+    try:
+        notice = check_key(state, endpoint).standing.notice
+    except MmwdError as error:
+        return _explain(error, endpoint, state, relogin)
+    return Finding("subscription", notice, "mmwctl status") if notice else None

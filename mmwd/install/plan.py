@@ -1,0 +1,232 @@
+"""What `install` and `uninstall` would change, as steps that can be shown before they are taken."""
+
+import contextlib
+import shlex
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from mmwd.errors import MmwdError
+from mmwd.files import private_folder
+from mmwd.install import hooks, programs
+from mmwd.install.document import Document
+from mmwd.install.hosts import Entry, Host, all_hosts
+from mmwd.install.service import user_service
+from mmwd.paths import StateFolder
+from mmwd.settings import load_config, load_json, save_json
+
+_RECORD = "install.json"
+
+
+class Registration(msgspec.Struct):
+    """What the config itself cannot tell `uninstall`."""
+
+    client: str
+    folder: str
+    had_table: bool
+    displaced: Entry | None = None  # Another server that had mmwd's name.
+
+
+class Record(msgspec.Struct):
+    configs: dict[str, Registration] = {}
+    created: list[str] = []  # Files and folders.
+    were_empty: list[str] = []
+
+
+@dataclass
+class Step:
+    description: str
+    take: Callable[[], object]
+    is_vital: bool = False  # The steps after it depend on it.
+
+
+@dataclass
+class Plan:
+    steps: list[Step] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def carry_out(self) -> None:
+        """One broken config does not keep the other clients waiting."""
+        for step in self.steps:
+            try:
+                step.take()
+            except (MmwdError, OSError) as error:
+                self.failures.append(str(error))
+                if step.is_vital:
+                    return
+
+
+class Planner:
+    def __init__(self) -> None:
+        self.plan, self._state = Plan(), StateFolder()
+        self._record = load_json(self._state.root / _RECORD, Record) or Record()
+
+    def _edit(self, description: str, read: Callable[[], Document], change: Callable[[Document], None]) -> bool:
+        """Whether the file is as wanted already."""
+
+        def take() -> None:
+            document = read()  # Afresh: an open client may have written to it while a person was reading.
+            change(document)
+            self._save(document)
+
+        try:
+            trial = read()
+            change(trial)
+        except MmwdError as error:
+            self.plan.failures.append(str(error))
+            return False
+        if trial.is_changed:
+            self.plan.steps.append(Step(description, take))
+        return not trial.is_changed
+
+    def _save(self, document: Document) -> None:
+        path, created = document.path, self._record.created
+        if document.is_blank and str(path) in created and not path.is_symlink():
+            path.unlink()
+            return
+        if document.is_blank and str(path) in self._record.were_empty:
+            path.write_bytes(b"")
+            return
+        if document.existed and not path.stat().st_size:
+            self._record.were_empty.append(str(path))
+        created += [str(each) for each in (path, *path.parents) if not each.exists() and str(each) not in created]
+        save_json(self._state.root / _RECORD, self._record)
+        document.save()
+
+    def _register(self, host: Host, agent: Path, is_reset: bool, document: Document) -> None:
+        old = host.entry_in(document) or {}
+        fresh = Registration(host.name, str(host.folder), document.get(host.table) is not None)
+        registration = self._record.configs.setdefault(str(host.config), fresh)
+        if any(old.values()) and not host.runs_shim(old):
+            registration.displaced, old = old, {}
+            self.plan.remarks.append(f"{host.title} has another server named mmwd, which `uninstall` puts back.")
+        document.put(host.keys, host.new_entry(agent, {} if is_reset else old))
+
+    def _unregister(self, host: Host, document: Document) -> None:
+        if not host.runs_shim(host.entry_in(document) or {}):
+            return
+        registration = self._record.configs.get(str(host.config))
+        if registration and registration.displaced:
+            document.put(host.keys, registration.displaced)
+            return
+        document.remove(*host.keys)
+        if registration and not registration.had_table and not document.get(host.table):
+            document.remove(host.table)
+
+    def _set_scope(self, scope: str) -> None:
+        private_folder(self._state.root)
+        document = Document(self._state.config)
+        document.put((next((key for key in document.get() if key.lower() == "scope"), "scope"),), scope)
+        document.save()
+
+    def _plan_hook(self, host: Host, folder: Path, wanted: bool | None) -> None:
+        def change(document: Document) -> None:
+            is_on = bool(hooks.installed_hooks(document)) if wanted is None else wanted
+            hooks.set_hook(document, hooks.hook_command(folder) if is_on else None)
+
+        if not host.hook_file:
+            return
+        path = host.folder / host.hook_file
+        description = (
+            f"{host.title}: remove the session-start hook from {path}."
+            if wanted is False
+            else f"{host.title}: set the session-start hook in {path}."
+        )
+        if not self._edit(description, partial(hooks.hook_document, host), change) and wanted and host.name == "codex":
+            self.plan.remarks.append("Codex runs the hook only once you have trusted it there.")
+
+    def _plan_service(self, folder: Path, stop_daemon: Callable[[], None]) -> None:
+        service = user_service()
+        if service is None:
+            self.plan.remarks.append("With MMW_AGENT_HOME set there is no service: clients start the daemon on demand.")
+        elif not service.is_usable():
+            self.plan.remarks.append("No service manager runs for this user, so clients start the daemon on demand.")
+        elif service.is_current(folder) and service.is_running():
+            self.plan.remarks.append(f"The {service.name} service is running already.")
+        else:
+
+            def take() -> None:
+                stop_daemon()
+                service.install(folder)
+
+            self.plan.steps.append(Step(f"Install and start the {service.name} service {service.paths[0]}.", take))
+
+    def install(
+        self,
+        hosts: list[Host],
+        *,
+        scope: str | None,
+        hook: bool | None,
+        with_service: bool,
+        is_reset: bool,
+        stop_daemon: Callable[[], None],
+    ) -> Plan:
+        """A `scope` or `hook` of None stays as it is."""
+        steps, folder = self.plan.steps, programs.programs_folder()
+        if programs.is_in_uv_cache():
+            command = programs.lasting_copy_command()
+            description = f"Copy mmwd out of uv's cache, with `{shlex.join(command)}`."
+            steps.append(Step(description, partial(programs.run, *command), is_vital=True))
+        if scope not in (load_config(self._state.config).scope, None):
+            steps.append(Step(f"Set the scope to {scope} in {self._state.config}.", partial(self._set_scope, scope)))
+        if with_service:
+            self._plan_service(folder, stop_daemon)
+        agent = folder / "mmw-agent"
+        for host in hosts:
+            description = f"{host.title}: register {agent} as mmwd in {host.config}."
+            if self._edit(description, host.read, partial(self._register, host, agent, is_reset)):
+                self.plan.remarks.append(f"{host.title} is set up already.")
+            self._plan_hook(host, folder, hook)
+        if not hosts:
+            self.plan.remarks.append("No client was found. Run this again once you have one, or name it with --client.")
+        return self.plan
+
+    def _forget_install(self) -> None:
+        for path in sorted(self._record.created, reverse=True):
+            with contextlib.suppress(OSError):  # A file, or a folder that is in use by now.
+                Path(path).rmdir()
+        if not self.plan.failures:
+            (self._state.root / _RECORD).unlink(missing_ok=True)
+
+    def _own_files(self) -> set[Path]:
+        """By name, since MMW_AGENT_HOME may be a folder that holds other things too."""
+        state = self._state
+        named = {*vars(state).values(), state.root / _RECORD} - {state.root}
+        return {Path(f"{path}{suffix}") for path in named for suffix in ("", "-wal", "-shm", ".1")}
+
+    def _purge(self) -> None:
+        for path in self._own_files():
+            if path.is_dir():
+                shutil.rmtree(path.resolve())
+            path.unlink(missing_ok=True)
+        if not any(self._state.root.iterdir()):
+            self._state.root.rmdir()
+
+    def uninstall(self, *, is_purge: bool, stop_daemon: Callable[[], None] | None) -> Plan:
+        steps, known = self.plan.steps, {host.name: host for host in all_hosts()}
+        recorded = [
+            replace(known[each.client], config=Path(path), folder=Path(each.folder))
+            for path, each in self._record.configs.items()
+        ]
+        for host in {host.config: host for host in (*known.values(), *recorded)}.values():
+            self._edit(f"{host.title}: remove mmwd from {host.config}.", host.read, partial(self._unregister, host))
+            self._plan_hook(host, Path(), False)
+        if (service := user_service()) and service.is_installed():
+            steps.append(Step(f"Stop and remove the {service.name} service {service.paths[0]}.", service.uninstall))
+        if stop_daemon:
+            steps.append(Step("Stop the daemon.", stop_daemon, is_vital=True))
+        root = self._state.root
+        if (root / _RECORD).exists():
+            steps.append(Step(f"Remove {root / _RECORD}.", self._forget_install))
+        if root.exists() and is_purge:
+            steps.append(Step(f"Erase the archive, notes, key and settings in {root}, for good.", self._purge))
+            if others := sorted(path.name for path in set(root.iterdir()) - self._own_files()):
+                self.plan.remarks.append(f"These stay in {root}, as mmwd does not know them: {', '.join(others)}.")
+        elif root.exists():
+            self.plan.remarks.append(f"Your memory stays in {root}; `mmwctl uninstall --purge` erases it.")
+        return self.plan
