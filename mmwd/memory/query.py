@@ -3,6 +3,7 @@
 import math
 import re
 import string
+from itertools import pairwise
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -95,6 +96,18 @@ class _Vocabulary:
         elif not forms and may_guess and word.isalpha():
             forms, weight = self._guess(word), weight * _GUESS_WEIGHT
             needles = [term for _, term, _ in forms]
+        return self._clue(forms, weight, needles) or (self._split(word, weight) if may_guess else None)
+
+    def joined(self, word: str) -> Clue | None:
+        """Two words of the query that the text may write as one, such as "web socket"."""
+        return self._clue(self._counted(PROSE, stems(word)) + self._counted(TOOL, [word]), 1, [word[:-1]])
+
+    def _split(self, word: str, weight: float) -> Clue | None:
+        """And the other way round."""
+        cuts = range(3, len(word) - 2) if word.isalpha() and len(word) <= 24 else ()
+        return next(filter(None, (self.phrase(f"{word[:cut]} {word[cut:]}", weight) for cut in cuts)), None)
+
+    def _clue(self, forms: list[tuple[str, str, int]], weight: float, needles: list[str]) -> Clue | None:
         if not forms:
             return None
         forms = list(dict.fromkeys(forms))
@@ -179,6 +192,8 @@ def _clues(text: str, vocabulary: _Vocabulary, *, keep_stopwords: bool) -> list[
         vocabulary.word(word, weight, may_guess=may_guess and number < _MAX_CLUES // 3)
         for number, (word, (weight, may_guess)) in enumerate(wanted.items())
     ]
+    pairs = [a + b for a, b in pairwise(plain(text)[:_MAX_CLUES]) if a in wanted and b in wanted and (a + b).isalpha()]
+    clues += [vocabulary.joined(pair) for pair in dict.fromkeys(pairs) if pair not in wanted]
     clues += [vocabulary.phrase(phrase, weight) for phrase, weight in phrases.items()]
     return sorted(filter(None, clues), key=lambda clue: -clue.worth)[:_MAX_CLUES]
 

@@ -70,6 +70,8 @@ def found(corpus, query, **filters):
         ("getuseraccountbalance", "camel"),
         ("throttler", "camel"),
         ("github", "brand"),
+        ("dead lock", "log"),
+        ("brownfox", "phrase"),
         ("миграции", "russian"),
         ("емкости", "russian"),
         ("высокопроизводительный", "russian"),
