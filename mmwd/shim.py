@@ -6,7 +6,10 @@ line that it answers.
 
     shim -> daemon   a greeting, then the client's lines
     daemon -> shim   `ok`, then `N reply` (the reply may be empty); `Nk reply` if line N is to be sent again
-                     after a restart; `0 message` unasked; `bye` when it leaves with the rest not begun
+                     after a restart; `0 message` unasked; `bye N R` when it leaves with no line after N begun
+                     (R is 1 if a newer version is about to take its place)
+
+An open shim outlives upgrades, so later daemons must go on speaking these lines.
 """
 
 import _socket
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 _START_TIMEOUT_S = 20
+_SUCCESSOR_WAIT_S = 15
+_REPLAYED_LINES = 32
 _PARENT_CHECK_S = 2
 _LAST_REPLIES_S = 10
 _LONGEST_SOCKET_PATH = 103
@@ -87,6 +92,7 @@ def _greeting(role: str, version: str) -> bytes:
         for name, value in os.environ.items()
         if name.startswith("MMW_") or name in _CALLER_VARIABLES or name.lower().endswith("_proxy")
     }
+    facts["PID"] = str(os.getpid())
     try:  # noqa: SIM105 (contextlib takes a millisecond to import)
         facts["PWD"] = os.getcwd()
     except OSError:
@@ -133,7 +139,7 @@ def _start_service() -> bool:
         return False
 
 
-def _start_and_dial(role: str) -> _socket.socket:
+def _start_and_dial(role: str, version: str) -> _socket.socket:
     import subprocess
     import tempfile
 
@@ -143,16 +149,22 @@ def _start_and_dial(role: str) -> _socket.socket:
     with tempfile.TemporaryFile() as complaints:
         while time.monotonic() < deadline:
             if not by_service and (daemon is None or daemon.poll() == 0):  # 0: another one held the lock.
-                daemon = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "mmwd.daemon"],
-                    env=environment | _folders(),
-                    cwd="/",
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=complaints,
-                    start_new_session=True,
-                )
-            if connection := _dial(role, "0"):  # Whichever version the service starts has to do.
+                try:
+                    daemon = subprocess.Popen(
+                        [sys.executable, "-P", "-m", "mmwd.daemon"],
+                        env=environment | _folders(),
+                        cwd="/",
+                        stdin=subprocess.DEVNULL,
+                        stdout=subprocess.DEVNULL,
+                        stderr=complaints,
+                        start_new_session=True,
+                    )
+                except OSError as error:  # An upgrade may have removed this shim's Python.
+                    raise StartError(
+                        f"The daemon did not start: {error}. Run `mmwctl sync`, or restart this client."
+                    ) from error
+            # Whichever version the service starts has to do.
+            if connection := _dial(role, "0" if by_service else version):
                 return connection
             if daemon and daemon.poll():
                 complaints.seek(0)
@@ -163,9 +175,9 @@ def _start_and_dial(role: str) -> _socket.socket:
     raise StartError(f"The daemon did not start within {_START_TIMEOUT_S} s. Run `mmwd` to see why.")
 
 
-def connect(role: str, *, start: bool) -> _socket.socket | None:
+def connect(role: str, *, start: bool, version: str = __version__) -> _socket.socket | None:
     """A daemon that is older than its caller leaves, unless no other could be started in its place."""
-    return _dial(role, __version__ if start else "0") or (_start_and_dial(role) if start else None)
+    return _dial(role, version if start else "0") or (_start_and_dial(role, version) if start else None)
 
 
 def _write(data: bytes) -> None:
@@ -210,16 +222,36 @@ class Relay:
         self._in_flight: dict[int, bytes] = {}
         self._handshake: list[bytes] = []
         self._from_daemon = bytearray()
+        self._version = __version__
+        self._successor_due = 0.0
+
+    def _attach(self, daemon: _socket.socket | None) -> None:
+        if daemon:
+            # A version is claimed once. After a downgrade, open shims would else replace each other's daemons forever.
+            self._daemon, self._sent, self._version, self._successor_due = daemon, 0, "0", 0.0
+            for earlier in self._handshake:
+                self._send(earlier, is_replay=True)
+
+    def _awaits_successor(self) -> bool:
+        """Starting a daemon now could bring the old version back."""
+        if self._successor_due and time.monotonic() < self._successor_due:
+            try:
+                self._attach(connect("mcp", start=False))
+            except StartError:
+                return False
+            return self._daemon is None
+        self._successor_due = 0.0
+        return False
 
     def _send(self, line: bytes, *, is_replay: bool = False) -> None:
+        while self._awaits_successor():
+            time.sleep(0.01)
         if self._daemon is None:
             try:
-                self._daemon, self._sent = connect("mcp", start=True), 0
+                self._attach(connect("mcp", start=True, version=self._version))
             except StartError as error:
                 _refuse(line, str(error))
                 return
-            for earlier in self._handshake:
-                self._send(earlier, is_replay=True)
         assert self._daemon is not None
         self._sent += 1
         if not is_replay:
@@ -229,12 +261,16 @@ class Relay:
         except OSError:
             pass  # The next read finds the connection closed.
 
-    def _hang_up(self) -> list[bytes]:
-        if self._daemon:
-            self._daemon.close()
-        unanswered = list(self._in_flight.values())
+    def _hang_up(self, daemon: _socket.socket, begun: int) -> None:
+        """What the daemon has begun is never sent twice."""
+        daemon.close()
+        unanswered = self._in_flight
         self._daemon, self._in_flight, self._from_daemon = None, {}, bytearray()
-        return unanswered
+        for number, line in unanswered.items():
+            if number > begun:
+                self._send(line)
+            else:
+                _refuse(line, "The mmwd daemon stopped during this call. It may or may not have been done.")
 
     def _hear(self, daemon: _socket.socket) -> None:
         try:
@@ -242,26 +278,27 @@ class Relay:
         except OSError:
             data = b""
         if not data:
-            for line in self._hang_up():
-                _refuse(line, "The mmwd daemon stopped during this call, which may not have been done. Try again.")
+            self._hang_up(daemon, self._sent)
         for reply in _take_lines(self._from_daemon, data):
             label, _, message = reply.partition(b" ")
             if label == b"bye":
-                for line in self._hang_up():
-                    self._send(line)
+                begun, is_replaced = map(int, message.split()[:2])
+                self._successor_due = time.monotonic() + _SUCCESSOR_WAIT_S if is_replaced else 0.0
+                self._hang_up(daemon, begun)
                 return
             asked = self._in_flight.pop(int(label.rstrip(b"k")), None)
             if asked and label.endswith(b"k"):
-                self._handshake = [*self._handshake[-3:], asked]
+                self._handshake = [*self._handshake[1 - _REPLAYED_LINES :], asked]
             if message and (asked or label == b"0"):
                 _write(message + b"\n")
 
     def run(self) -> None:
         parent, from_client, deadline = os.getppid(), bytearray(), 0.0
         while os.getppid() == parent and (not deadline or (self._in_flight and time.monotonic() < deadline)):
+            pause = 0.2 if self._awaits_successor() else _PARENT_CHECK_S
             daemon = self._daemon
             sources = ([daemon.fileno()] if daemon else []) + ([] if deadline else [0])
-            ready = select.select(sources, [], [], _PARENT_CHECK_S)[0]
+            ready = select.select(sources, [], [], pause)[0]
             if daemon and daemon.fileno() in ready:
                 self._hear(daemon)
             elif ready:

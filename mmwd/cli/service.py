@@ -28,8 +28,8 @@ def status(as_json: bool) -> None:
     try:
         report = ask("status", start=False)
     except DaemonNotRunningError:
+        from mmwd.daemon.checking import status_without_daemon
         from mmwd.paths import StateFolder
-        from mmwd.sync.linking import status_without_daemon
 
         report = status_without_daemon(StateFolder(), os.environ)
     _report(report, as_json)

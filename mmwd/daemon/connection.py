@@ -12,13 +12,14 @@ import anyio
 import msgspec
 from anyio.abc import SocketAttribute, SocketStream
 
-from mmwd import __version__
+from mmwd.daemon.bridges import Bridges
 from mmwd.daemon.commands import GROUPS
+from mmwd.daemon.conversation import ShimConversation
 from mmwd.daemon.core import Daemon
-from mmwd.daemon.toolbox import LocalTools
+from mmwd.daemon.handover import Handover
 from mmwd.errors import MmwdError
 from mmwd.logs import describe, log
-from mmwd.mcp.protocol import INVALID_REQUEST, MAX_MESSAGE_BYTES, Conversation, RpcError, decode, error_reply
+from mmwd.mcp.protocol import INVALID_REQUEST, MAX_MESSAGE_BYTES, RpcError, decode, error_reply
 
 _CALLS_AT_ONCE = 32
 GONE = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError)
@@ -31,17 +32,14 @@ def _peer_uid(stream: SocketStream) -> int:
     return int(struct.unpack("iII", raw.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1])
 
 
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".") if part.isdigit()]
-
-
 class Connection:
-    def __init__(self, daemon: Daemon, stream: SocketStream) -> None:
-        self._daemon, self._stream = daemon, stream
+    def __init__(self, daemon: Daemon, bridges: Bridges, handover: Handover, stream: SocketStream) -> None:
+        self._daemon, self._bridges, self._handover, self._stream = daemon, bridges, handover, stream
         self._buffer = bytearray()
         self._sending = anyio.Lock(fast_acquire=True)
         self._running: dict[object, anyio.CancelScope] = {}
         self.reading = anyio.CancelScope()
+        self.answering = anyio.CancelScope()
 
     async def _line(self) -> bytes | None:
         """None in place of a line that is too long."""
@@ -63,16 +61,18 @@ class Connection:
         if _peer_uid(self._stream) != os.getuid():
             return
         role, version, facts = (await self._line() or b"").decode().split(" ")
-        if _numbers(version) > _numbers(__version__) and not self._daemon.stopping.is_set():
-            log("replaced", by=version)
-            self._daemon.stopping.set()
-        if self._daemon.stopping.is_set():
-            return
         pairs = bytes.fromhex(facts).decode(errors="replace").split("\0")
         caller = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
+        self._handover.meet(version, caller)
+        if self._daemon.stopping.is_set():
+            return
         self._daemon.welcome(caller)
         await self._send(b"ok\n")
-        await (self._relay(caller) if role == "mcp" else self._command(caller))
+        if role == "mcp":
+            await self._relay(caller)
+        else:
+            with self.answering:
+                await self._command(caller)
 
     async def _command(self, caller: dict[str, str]) -> None:
         async def send(message: dict[str, Any]) -> None:
@@ -93,19 +93,36 @@ class Connection:
             await send({"error": describe(error), "code": getattr(error, "exit_code", 1)})
 
     async def _relay(self, caller: dict[str, str]) -> None:
-        conversation = Conversation(LocalTools(self._daemon, caller))
-        slots = anyio.Semaphore(_CALLS_AT_ONCE, fast_acquire=True)
-        async with anyio.create_task_group() as calls:
-            with self.reading, contextlib.suppress(*GONE):
-                number = 0
-                while True:
-                    await slots.acquire()
-                    line, number = await self._line(), number + 1
-                    calls.start_soon(self._answer, conversation, number, line, slots)
-        await self._send(b"bye\n")
+        with contextlib.closing(ShimConversation(self._daemon, self._bridges, caller)) as conversation:
+            async with anyio.create_task_group() as aside:
+                aside.start_soon(self._tell_changes, conversation)
+                slots, begun = anyio.Semaphore(_CALLS_AT_ONCE, fast_acquire=True), 0
+                with self.answering:
+                    async with anyio.create_task_group() as calls:
+                        with self.reading, contextlib.suppress(*GONE):
+                            while True:
+                                await slots.acquire()
+                                line, begun = await self._line(), begun + 1
+                                calls.start_soon(self._answer, conversation, begun, line, slots)
+                        aside.start_soon(self._discard_input)
+                async with self._sending:
+                    aside.cancel_scope.cancel()
+        await self._send(b"bye %d %d\n" % (begun, self._handover.is_replaced))
+
+    async def _discard_input(self) -> None:
+        """A shim that is stuck in sending would not read its last replies. It keeps these lines for the next daemon."""
+        with contextlib.suppress(*GONE):
+            while True:
+                await self._stream.receive()
+
+    async def _tell_changes(self, conversation: ShimConversation) -> None:
+        with contextlib.suppress(*GONE):
+            while True:
+                for notification in await conversation.next_notifications():
+                    await self._send(b"0 %b\n" % msgspec.json.encode(notification))
 
     async def _answer(
-        self, conversation: Conversation, number: int, line: bytes | None, slots: anyio.Semaphore
+        self, conversation: ShimConversation, number: int, line: bytes | None, slots: anyio.Semaphore
     ) -> None:
         reply: object = None
         label = b"%d" % number
@@ -114,7 +131,7 @@ class Connection:
                 raise RpcError(INVALID_REQUEST, f"A message may have {MAX_MESSAGE_BYTES >> 20} MiB.")
             message = decode(line)
             fields = message if isinstance(message, dict) else {}
-            if fields.get("method") == "initialize":
+            if conversation.outlasts_restart(fields):
                 label += b"k"
             elif fields.get("method") == "notifications/cancelled" and isinstance(fields.get("params"), dict):
                 self._running.get(repr(fields["params"].get("requestId")), anyio.CancelScope()).cancel()

@@ -11,27 +11,29 @@ from anyio import to_thread
 from anyio.abc import SocketListener, SocketStream, TaskGroup
 
 from mmwd import __version__
+from mmwd.daemon.bridges import Bridges
 from mmwd.daemon.connection import GONE, Connection
 from mmwd.daemon.core import Daemon
+from mmwd.daemon.handover import Handover
 from mmwd.logs import describe, log, start_log
 from mmwd.paths import StateFolder
 
-_GRACE_S = 2
+_FAREWELL_S = 1
 _FIRST_ANSWERS_S = 0.5
 
 
 class _Callers:
-    def __init__(self, daemon: Daemon) -> None:
-        self._daemon = daemon
-        self.connections: set[Connection] = set()
+    def __init__(self, daemon: Daemon, bridges: Bridges) -> None:
+        self._daemon, self._bridges, self._handover = daemon, bridges, Handover(daemon.stopping)
+        self._connections: set[Connection] = set()
 
     async def accept(self, listener: SocketListener, tasks: TaskGroup) -> None:
         while True:
             tasks.start_soon(self._serve, await listener.accept())
 
     async def _serve(self, stream: SocketStream) -> None:
-        connection = Connection(self._daemon, stream)
-        self.connections.add(connection)
+        connection = Connection(self._daemon, self._bridges, self._handover, stream)
+        self._connections.add(connection)
         try:
             async with stream:
                 await connection.serve()
@@ -40,7 +42,20 @@ class _Callers:
         except Exception as error:
             log("connection_failed", "warning", error=describe(error))
         finally:
-            self.connections.discard(connection)
+            self._connections.discard(connection)
+
+    async def dismiss(self) -> None:
+        for connection in self._connections:
+            connection.reading.cancel()
+        await self._wait_until_gone(self._handover.grace_s)
+        for connection in self._connections:
+            connection.answering.cancel()
+        await self._wait_until_gone(_FAREWELL_S)
+
+    async def _wait_until_gone(self, seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            while self._connections:
+                await anyio.sleep(0.01)
 
 
 async def _stop_on_signal(daemon: Daemon) -> None:
@@ -57,9 +72,9 @@ async def _log_start() -> None:
 async def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]) -> None:
     start_log(state.log)
     daemon = Daemon(state)
-    callers = _Callers(daemon)
     gc.freeze()
     async with anyio.create_task_group() as tasks:
+        callers = _Callers(daemon, Bridges(state, tasks))
         tasks.start_soon(_stop_on_signal, daemon)
         tasks.start_soon(daemon.run_tasks)
         tasks.start_soon(_log_start)
@@ -68,11 +83,7 @@ async def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[],
             on_ready()
             await daemon.stopping.wait()
             accepting.cancel_scope.cancel()
-        for connection in callers.connections:
-            connection.reading.cancel()
-        with anyio.move_on_after(_GRACE_S):
-            while callers.connections:
-                await anyio.sleep(0.01)
+        await callers.dismiss()
         tasks.cancel_scope.cancel()
     daemon.memory.rest()
     daemon.store.db.close()

@@ -10,6 +10,7 @@ from anyio import to_thread
 from mmwd import __version__, clock
 from mmwd.capture.cursors import Cursors
 from mmwd.clients import Stream
+from mmwd.daemon.checking import check_server
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.ingest import Progress
 from mmwd.memory.model import Position
@@ -174,7 +175,7 @@ async def gather(daemon: Daemon, caller: Mapping[str, str], *, check_key: bool) 
     if endpoint is None:
         return status
     link = load_link(daemon.state)
-    if link and (endpoint.base, endpoint.key) == (link.endpoint.base, link.endpoint.key):
+    if link and endpoint.is_same_login(link.endpoint):
         status.hub = Check(endpoint.base, status.last_cycle.state, link.account_name)
         if check_key:
             status.hub, _ = await (
@@ -183,7 +184,7 @@ async def gather(daemon: Daemon, caller: Mapping[str, str], *, check_key: bool) 
             if not status.hub.error:
                 daemon.syncing.notice_contact()
         return status
-    status.hub, account = await check_endpoint(daemon.state, endpoint)
+    status.hub, account = await check_server(daemon.state, endpoint)
     if not (link and account and account.standing.account == link.account):
         sources = daemon.syncing.sources()
         status.last_cycle = unlinked_cycle(status.hub, [str(daemon.state.root), *(folder for _, folder in sources)])

@@ -12,13 +12,13 @@ from mmwd.daemon.core import Daemon
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
 from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context
 
-_STATUS = {
+STATUS_TOOL: Json = {
     "name": "mmw_sync_status",
     "description": "Whether the memory is up to date and in sync. Call it when something seems to be missing.",
     "inputSchema": {"type": "object", "properties": {}},
     "annotations": {"readOnlyHint": True},
 }
-_LISTED = [*(tool.listing for tool in TOOLS.values()), _STATUS]
+LISTED = [*(tool.listing for tool in TOOLS.values()), STATUS_TOOL]
 
 
 def incomplete_remark(daemon: Daemon) -> str:
@@ -36,7 +36,7 @@ class LocalTools:
         self._context: Context | None = None
 
     async def listed(self) -> Sequence[Json]:
-        return _LISTED
+        return LISTED
 
     def _context_for(self, meta: Json) -> Context:
         self._context = self._context or self._daemon.context(self._caller)
@@ -48,7 +48,7 @@ class LocalTools:
 
     async def call(self, name: str, arguments: Json, meta: Json) -> Json:
         daemon = self._daemon
-        if name == _STATUS["name"]:
+        if name == STATUS_TOOL["name"]:
             await daemon.ingest.freshen()
             report = await status.gather(daemon, self._caller, check_key=False)
             return text_result(msgspec.json.encode(self._within_scope(report, meta)).decode())

@@ -1,39 +1,17 @@
-"""Where a server is, and how to get in."""
+"""Read an endpoint from the variables."""
 
-import ipaddress
 import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-import msgspec
-
+from mmwd.endpoint import Endpoint
 from mmwd.errors import MmwdError
 from mmwd.settings import Config
 from mmwd.shim import credentials_fault
 
+__all__ = ["Endpoint", "given_endpoint"]
+
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~]*)", re.ASCII)
-
-
-class Endpoint(msgspec.Struct, frozen=True):
-    url: str
-    key: str
-    headers: tuple[tuple[str, str], ...] = ()
-    # A service gets none of the login shell's variables, so these are kept from where it was set up.
-    proxy: str = ""
-    ca_file: str = ""
-
-    @property
-    def base(self) -> str:
-        """The hub's own address, also when its MCP address was given."""
-        return self.url.removesuffix("/mcp")
-
-    @property
-    def is_loopback(self) -> bool:
-        host = urlsplit(self.url).hostname or ""
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
 
 
 def _proxy_for(url: str, environment: Mapping[str, str]) -> str:

@@ -3,9 +3,6 @@
 import contextlib
 from collections.abc import Mapping
 
-import anyio
-import msgspec
-
 from mmwd import clock
 from mmwd.errors import MmwdError
 from mmwd.paths import StateFolder
@@ -15,7 +12,7 @@ from mmwd.sync.endpoint import Endpoint, given_endpoint
 from mmwd.sync.failures import HubError
 from mmwd.sync.link import Link, Receipt, identity, load_link, load_receipt, rename_device
 from mmwd.sync.remote import ask_account_once, connect
-from mmwd.sync.report import Check, CycleReport, check, unlinked_cycle
+from mmwd.sync.report import Check, check
 
 
 def current_endpoint(state: StateFolder, environment: Mapping[str, str]) -> Endpoint | None:
@@ -97,12 +94,3 @@ def notify(state: StateFolder, link: Link, *, leave: bool = False) -> bool:
 async def check_endpoint(state: StateFolder, endpoint: Endpoint) -> tuple[Check, wire.Account | None]:
     async with connect(endpoint, load_config(state.config)) as hub:
         return await check(hub, endpoint.base)
-
-
-def status_without_daemon(state: StateFolder, environment: Mapping[str, str]) -> dict[str, object]:
-    endpoint = current_endpoint(state, environment)
-    checked = anyio.run(check_endpoint, state, endpoint)[0] if endpoint else None
-    has_consent = load_receipt(state, load_link(state)) is not None
-    is_fine = checked is None or (checked.state == "ok" and not checked.notice and has_consent)
-    cycle = CycleReport() if checked is None or is_fine else unlinked_cycle(checked, [])
-    return {"running": False, "hub": msgspec.to_builtins(checked), "last_cycle": msgspec.to_builtins(cycle)}

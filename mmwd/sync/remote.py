@@ -28,8 +28,7 @@ async def connect(endpoint: Endpoint, config: Config) -> AsyncIterator[Remote]:
     try:
         yield hub
     finally:
-        with anyio.CancelScope(shield=True):
-            await hub.close()
+        await hub.close()
 
 
 async def ask_account(hub: Remote, call: wire.AccountCall) -> wire.Account:

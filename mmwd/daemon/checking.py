@@ -1,0 +1,57 @@
+"""Check a key at an endpoint that may be a hub or any other MCP server. It needs no running daemon."""
+
+from collections.abc import Mapping
+
+import anyio
+import msgspec
+
+from mmwd.endpoint import Endpoint, HubError, RejectedError, UnreachableError
+from mmwd.paths import StateFolder
+from mmwd.settings import load_config
+from mmwd.sync import wire
+from mmwd.sync.link import load_link, load_receipt
+from mmwd.sync.linking import check_endpoint, current_endpoint
+from mmwd.sync.report import Check, CycleReport, unlinked_cycle
+
+_CHECK_S = 5
+
+
+async def _mcp_fault(state: StateFolder, endpoint: Endpoint) -> HubError | None:
+    from mmwd.mcp.bridge.session import Session
+    from mmwd.mcp.bridge.upstream import list_tools
+
+    session = Session(endpoint, load_config(state.config))
+    try:
+        with anyio.move_on_after(_CHECK_S):
+            await list_tools(session)  # Some servers let anyone shake hands.
+            return None
+        return UnreachableError(f"no answer within {_CHECK_S} s. Check the address and the network.")
+    except HubError as error:
+        return error
+    finally:
+        await session.close()
+
+
+async def check_server(state: StateFolder, endpoint: Endpoint) -> tuple[Check, wire.Account | None]:
+    checked, account = await check_endpoint(state, endpoint)
+    if checked.state not in ("unsupported", "error"):
+        return checked, account
+    # Someone else's server may say anything on a hub's routes. What it says to MCP counts.
+    fault = await _mcp_fault(state, endpoint)
+    if fault is None:
+        remark = f"{endpoint.base} has no session sync. It accepts the key, and its tools are proxied."
+        return Check(endpoint.base, "unsupported", error=remark), None
+    if isinstance(fault, RejectedError) and not checked.is_rejected:
+        return Check(endpoint.base, "error", error=str(fault), is_rejected=True), None
+    if checked.state == "unsupported":
+        checked.error = f"{checked.error} {fault}"
+    return checked, None
+
+
+def status_without_daemon(state: StateFolder, environment: Mapping[str, str]) -> dict[str, object]:
+    endpoint = current_endpoint(state, environment)
+    checked = anyio.run(check_server, state, endpoint)[0] if endpoint else None
+    has_consent = load_receipt(state, load_link(state)) is not None
+    is_fine = checked is None or (checked.state == "ok" and not checked.notice and has_consent)
+    cycle = CycleReport() if checked is None or is_fine else unlinked_cycle(checked, [])
+    return {"running": False, "hub": msgspec.to_builtins(checked), "last_cycle": msgspec.to_builtins(cycle)}

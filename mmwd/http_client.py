@@ -1,0 +1,96 @@
+"""HTTP to an endpoint, for sync and for the bridge. This is the only module that imports httpx."""
+
+import os
+import ssl
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import anyio
+import httpx
+
+from mmwd.endpoint import BrokenOffError, Endpoint, HubError, UnreachableError
+from mmwd.errors import MmwdError
+from mmwd.settings import Config
+
+Response = httpx.Response
+_CONNECT_S = 5
+_KEPT_WARM_S = 90
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+
+def _trust(endpoint: Endpoint, config: Config) -> ssl.SSLContext:
+    if sys.platform == "darwin":
+        import truststore
+
+        context: ssl.SSLContext = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    elif endpoint.url.startswith("http:"):  # Loading the system's certificates takes 20 ms.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    else:
+        context = ssl.create_default_context()
+    for path in (config.ca_file, endpoint.ca_file if os.path.exists(endpoint.ca_file) else ""):
+        try:
+            if path:
+                context.load_verify_locations(os.path.expanduser(path))
+        except OSError as error:
+            raise MmwdError(f"Cannot use the CA file {path}: {error}. It must hold PEM certificates.") from error
+    return context
+
+
+def _unreachable(endpoint: Endpoint, error: Exception) -> HubError:
+    cause = str(error) or type(error).__name__
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        return HubError(
+            f"The certificate of {endpoint.base} is not trusted ({cause}). For a private CA, add it to "
+            "the system's trust store, or name its file as `ca_file` in config.toml."
+        )
+    kind = UnreachableError if isinstance(error, _NEVER_SENT) else BrokenOffError
+    return kind(f"{cause} ({endpoint.base}). Check the address and the network.")
+
+
+async def read_body(response: Response, limit: int) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += chunk
+        if len(body) > limit:
+            raise HubError(f"{response.url.host} sent an answer of more than {limit >> 20} MiB, which is refused.")
+    return bytes(body)
+
+
+def open_http(endpoint: Endpoint, config: Config, *, silence_s: float | None = None) -> httpx.AsyncClient:
+    # httpx's own reading of the proxy variables fails on common values, and would proxy loopback.
+    proxy = "" if endpoint.is_loopback else config.proxy or endpoint.proxy
+    try:
+        client = httpx.AsyncClient(
+            verify=_trust(endpoint, config),
+            proxy=(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
+            trust_env=False,
+            timeout=httpx.Timeout(silence_s, connect=_CONNECT_S),
+            limits=httpx.Limits(max_connections=100, max_keepalive_connections=4, keepalive_expiry=_KEPT_WARM_S),
+        )
+    except (ImportError, ValueError, httpx.InvalidURL) as error:
+        raise MmwdError("The proxy setting is not an http:// or https:// address. Correct it.") from error
+    client.headers = httpx.Headers({"User-Agent": "mmwd", "Authorization": f"Bearer {endpoint.key}"})
+    client.headers.update(endpoint.headers)
+    return client
+
+
+class Http:
+    """Requests whose failures are worded for people."""
+
+    def __init__(self, endpoint: Endpoint, client: httpx.AsyncClient) -> None:
+        self._endpoint, self._client = endpoint, client
+
+    async def close(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._client.aclose()
+
+    @asynccontextmanager
+    async def request(
+        self, method: str, url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
+    ) -> AsyncIterator[Response]:
+        try:
+            async with self._client.stream(method, url, content=body, headers=headers) as response:
+                yield response
+        except httpx.TransportError as error:
+            raise _unreachable(self._endpoint, error) from error

@@ -1,0 +1,1 @@
+"""A client of another MCP server, whose tools the shim serves beside its own."""

@@ -1,0 +1,158 @@
+"""Streamable HTTP: one message goes out, and its reply comes back as JSON or in a stream of events."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass
+from urllib.parse import urljoin, urlsplit
+
+import anyio
+import msgspec
+
+from mmwd.endpoint import BrokenOffError, Endpoint, HubError, RejectedError, UnreachableError
+from mmwd.http_client import Http, Response, open_http, read_body
+from mmwd.mcp.bridge.events import MAX_ANSWER_BYTES, EventReader
+from mmwd.mcp.protocol import UNKNOWN_METHOD, Json, RpcError, decode, error_reply
+from mmwd.settings import Config
+
+_POSTED = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+_STREAM_END_S = 0.05
+_SHORTEST_RETRY_S = 0.05
+
+Headers = Mapping[str, str]
+
+
+@dataclass
+class Answer:
+    status: int
+    reply: Json | None  # Only one with the request's id.
+    detail: str = ""  # The server's own words for a refusal.
+    session_id: str = ""
+
+
+def _messages(data: bytes) -> list[Json]:
+    try:
+        given = decode(data.removeprefix(b"\xef\xbb\xbf"))
+    except RpcError:
+        return []
+    return [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, dict)]
+
+
+def _answers(message: Json, request: Json) -> bool:
+    return "method" not in message and "id" in request and message.get("id") == request["id"]
+
+
+def _detail(messages: list[Json]) -> str:
+    for message in messages:
+        error = message.get("error")
+        words = error.get("message") if isinstance(error, dict) else message.get("detail") or error
+        if isinstance(words, str):
+            return "".join(filter(str.isprintable, words[:500]))
+    return ""
+
+
+def _is_stream(response: Response) -> bool:
+    return response.status_code == 200 and "text/event-stream" in response.headers.get("content-type", "").lower()
+
+
+class Channel:
+    def __init__(self, endpoint: Endpoint, config: Config, on_notification: Callable[[Json], None]) -> None:
+        self._http = Http(endpoint, open_http(endpoint, config))  # Each caller has a deadline for the whole.
+        self._on_notification = on_notification
+        self.url = endpoint.url
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    @contextlib.asynccontextmanager
+    async def _request(self, method: str, headers: Headers, body: bytes | None = None) -> AsyncIterator[Response]:
+        for may_follow in (True, False):
+            async with self._http.request(method, self.url, body, headers) as response:
+                if not response.has_redirect_location:
+                    yield response
+                    return
+                target = urljoin(self.url, response.headers["location"])
+                # Many servers move /mcp to /mcp/. The key never follows to another host.
+                is_near = urlsplit(target)[:2] == urlsplit(self.url)[:2]
+                if not (may_follow and is_near and response.status_code in (307, 308)):
+                    raise HubError(f"{self.url} redirects to {target[:200]}. Set MMW_ENDPOINT to the final address.")
+                self.url = target
+
+    async def post(self, message: Json, headers: Headers, *, may_resume: bool = False) -> Answer:
+        events = EventReader()
+        try:
+            async with self._request("POST", {**_POSTED, **headers}, msgspec.json.encode(message)) as response:
+                answer = Answer(response.status_code, None, session_id=response.headers.get("mcp-session-id", ""))
+                if not _is_stream(response):
+                    return await self._read_plain(response, message, answer)
+                headers = {**headers, "Mcp-Session-Id": answer.session_id} if answer.session_id else headers
+                await self._read_stream(response, events, message, headers, answer)
+        except BrokenOffError:
+            if not (may_resume and events.last_id):
+                raise
+        while answer.reply is None and may_resume and events.last_id:
+            await anyio.sleep(max(events.retry_s, _SHORTEST_RETRY_S))
+            try:
+                if not await self._get(events, message, headers, answer):
+                    break
+            except HubError:  # Whatever went wrong now, the request itself has arrived.
+                break
+        if answer.reply is None and "id" in message:
+            raise BrokenOffError(f"{self.url} ended its answer early.")
+        return answer
+
+    async def listen(self, headers: Headers) -> None:
+        """Hear what a legacy server says unasked, until it stops."""
+        await self._get(EventReader(), {}, headers, Answer(200, None))
+
+    async def end_session(self, headers: Headers) -> None:
+        async with self._request("DELETE", headers):
+            pass
+
+    async def _get(self, events: EventReader, request: Json, headers: Headers, answer: Answer) -> bool:
+        position = {"Last-Event-ID": events.last_id} if events.last_id else {}
+        async with self._request("GET", {"Accept": "text/event-stream", **headers, **position}) as response:
+            if _is_stream(response):
+                events.restart()
+                await self._read_stream(response, events, request, headers, answer)
+            return _is_stream(response)
+
+    async def _read_plain(self, response: Response, request: Json, answer: Answer) -> Answer:
+        messages = _messages(await read_body(response, MAX_ANSWER_BYTES))
+        answer.reply = next((each for each in messages if _answers(each, request)), None)
+        answer.detail = _detail(messages) or response.reason_phrase
+        if answer.status in (401, 403):
+            raise RejectedError(answer.status, answer.detail)
+        if answer.status in (407, 408, 429):
+            raise UnreachableError(f"{self.url} answered {answer.status} ({answer.detail}). Try again later.")
+        if answer.status in (502, 503, 504) and answer.reply is None:  # A gateway may have passed the request on.
+            raise BrokenOffError(f"{self.url} answered {answer.status} ({answer.detail}).")
+        return answer
+
+    async def _read_stream(
+        self, response: Response, events: EventReader, request: Json, headers: Headers, answer: Answer
+    ) -> None:
+        with anyio.CancelScope() as reading:
+            try:
+                async for chunk in response.aiter_raw():
+                    for message in (each for data in events.feed(chunk) for each in _messages(data)):
+                        if answer.reply is None and _answers(message, request):
+                            # Reading on to the end keeps the connection for the next call.
+                            answer.reply, reading.deadline = message, anyio.current_time() + _STREAM_END_S
+                        elif "method" in message:
+                            await self._hear(message, headers)
+            except Exception:
+                if answer.reply is None:
+                    raise
+
+    async def _hear(self, message: Json, headers: Headers) -> None:
+        if "id" not in message:
+            self._on_notification(message)
+            return
+        reply = (
+            {"jsonrpc": "2.0", "id": message["id"], "result": {}}
+            if message["method"] == "ping"
+            else error_reply(message["id"], RpcError(UNKNOWN_METHOD, "The mmwd bridge passes on tool calls only."))
+        )
+        with contextlib.suppress(HubError):
+            async with self._request("POST", {**_POSTED, **headers}, msgspec.json.encode(reply)):
+                pass
