@@ -1,7 +1,7 @@
 """How far each source file has been read. Cursors hash unmasked bytes, so they stay on this device."""
 
 import os
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -18,6 +18,9 @@ SCHEMA = [
     CREATE INDEX cursors_by_session ON cursors (session);
     CREATE INDEX cursors_by_state ON cursors (state);
     CREATE INDEX cursors_unusual ON cursors (is_unusual) WHERE is_unusual;
+    CREATE TABLE cursor_rows (
+        path BLOB NOT NULL, name TEXT NOT NULL, version BIGINT NOT NULL, crc BIGINT NOT NULL, PRIMARY KEY (path, name)
+    ) WITHOUT ROWID;
     """
 ]
 
@@ -38,13 +41,25 @@ class Cursor(msgspec.Struct):
     has_shrunk: bool = False
     folders: tuple[str, ...] = ()
     masked: dict[str, int] = {}
+    rows: int = 0  # Where the source keeps rows, how many it had.
 
     @property
     def position(self) -> Position:
         return Position(self.branch, self.offset)
 
 
+class Seen(NamedTuple):
+    """A row as it was when it was last read."""
+
+    version: int
+    crc: int  # Of its line.
+
+
 _decode = msgspec.msgpack.Decoder(Cursor).decode
+
+
+def _bounds(folder: str) -> tuple[bytes, bytes]:
+    return os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0")
 
 
 class Cursors:
@@ -55,8 +70,21 @@ class Cursors:
         body = self._db.value("SELECT body FROM cursors WHERE path = ?", os.fsencode(path))
         return _decode(body) if body else None
 
-    def stamps(self) -> dict[str, int]:
-        return {os.fsdecode(path): stamp for path, stamp in self._db.rows("SELECT path, stamp FROM cursors")}
+    def stamps(self, under: str = "") -> dict[str, int]:
+        rows = self._db.rows("SELECT path, stamp FROM cursors WHERE path > ? AND path < ?", *_bounds(under))
+        return {os.fsdecode(path): stamp for path, stamp in rows}
+
+    def rows(self, path: str) -> dict[str, Seen]:
+        rows = self._db.rows("SELECT name, version, crc FROM cursor_rows WHERE path = ?", os.fsencode(path))
+        return {name: Seen(version, crc) for name, version, crc in rows}
+
+    def put_rows(self, path: str, rows: dict[str, Seen | None]) -> None:
+        """None stands for a row that is gone."""
+        key = os.fsencode(path)
+        present = [(key, name, *seen) for name, seen in rows.items() if seen]
+        self._db.run_many("INSERT OR REPLACE INTO cursor_rows VALUES (?, ?, ?, ?)", present)
+        gone = [(key, name) for name, seen in rows.items() if not seen]
+        self._db.run_many("DELETE FROM cursor_rows WHERE path = ? AND name = ?", gone)
 
     def _select(self, where: str, *arguments: object) -> dict[str, Cursor]:
         rows = self._db.rows(f"SELECT path, body FROM cursors WHERE {where}", *arguments)
@@ -70,7 +98,7 @@ class Cursors:
 
     def sessions_under(self, folder: str, limit: int = -1) -> set[str]:
         sql = "SELECT session FROM cursors WHERE path > ? AND path < ? LIMIT ?"
-        return {row[0] for row in self._db.rows(sql, os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0"), limit)}
+        return {row[0] for row in self._db.rows(sql, *_bounds(folder), limit)}
 
     def unusual(self) -> dict[str, Cursor]:
         """Of files that end in an unfinished line, or have shrunk."""
@@ -88,4 +116,6 @@ class Cursors:
         )
 
     def drop(self, paths: list[str]) -> None:
-        self._db.run_many("DELETE FROM cursors WHERE path = ?", [(os.fsencode(path),) for path in paths])
+        with self._db.transaction():
+            for table in ("cursors", "cursor_rows"):
+                self._db.run_many(f"DELETE FROM {table} WHERE path = ?", [(os.fsencode(path),) for path in paths])

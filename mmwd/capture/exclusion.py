@@ -40,6 +40,9 @@ class Exclusions:
         self._own: dict[str, Treatment] = {}
         self._inherited: dict[str, Treatment] = {}
 
+    def folders(self) -> list[str]:
+        return list(self._listed)
+
     def treatment(self, folders: Iterable[str]) -> Treatment:
         """A session is treated as strictly as any folder that it worked in."""
         return max(map(self._of_folder, folders), default=Treatment.SYNCED)
@@ -65,6 +68,8 @@ def _by_file(path: str) -> Treatment:
     """The file excludes, whatever it holds, unless all that it says is `local`."""
     if not os.path.lexists(path):
         return Treatment.SYNCED
+    if not os.path.isfile(path):  # Opening a pipe would wait for ever.
+        return Treatment.EXCLUDED
     try:
         lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
     except OSError:

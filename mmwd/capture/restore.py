@@ -1,6 +1,7 @@
 """Put a session's files where its client looks for them, never over different content."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,15 @@ from mmwd.memory.graft import common_length
 from mmwd.memory.memory import Memory
 from mmwd.memory.model import Branch, Position, Session, Tree
 from mmwd.memory.sessions import version_of
+
+_TAIL_BYTES = 1 << 20
+
+
+def _append(path: Path, chunks: Iterable[bytes]) -> None:
+    with path.open("ab") as file:
+        file.writelines(chunks)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 class Restored(msgspec.Struct):
@@ -42,8 +52,10 @@ class Restorer:
         if not tree.branches:
             raise NotFoundError("Only side files of that session are kept, so it cannot be resumed.")
         leaf = self._choose(tree, version)
-        self._bring_ancestors(leaf)
-        self._put(session, leaf)
+        self._client.prepare(Path(self._root.folder), self._folder)
+        if self._client.needs_parent:
+            self._bring_ancestors(leaf)
+        transcript = self._put_import(session, leaf) if self._client.has_database else self._put(session, leaf)
         for name in sorted({branch.name for branch in self._archive.branches_of(session)} - {""}):
             try:
                 self._put(
@@ -52,7 +64,7 @@ class Restorer:
             except MmwdError:
                 self._remarks.append(f"{name} differs here, and was left as it is.")
         device = self._archive.device_names().get(leaf.device, leaf.device)
-        command = self._client.resume_command(session.session, self._folder)
+        command = self._client.command_after_restore(session.session, self._folder, str(transcript))
         return Restored(
             session=session.session,
             client=session.client,
@@ -70,7 +82,7 @@ class Restorer:
         return {
             path: c.position
             for path, c in cursors
-            if c.stream == stream and path.startswith(here) and os.path.exists(path)
+            if c.stream == stream and path.startswith(here) and (self._client.has_database or os.path.exists(path))
         }
 
     def _choose(self, tree: Tree, version: int | None) -> Branch:
@@ -82,13 +94,12 @@ class Restorer:
         chosen = next((leaf for leaf in leaves if all(tree.leads_through(leaf, at) for at in local)), leaves[0])
         if chosen is not leaves[0] and not chosen.name:
             self._remarks.append(
-                "This machine's file went its own way, and was kept. For the other branch, move that file "
-                "away (it is archived) and restore again."
+                "This machine's copy went its own way, and was kept. For the other branch, move that copy "
+                "away or delete it in the client (it is archived), and restore again."
             )
         return chosen
 
     def _bring_ancestors(self, leaf: Branch) -> None:
-        """A Codex fork holds no history of its own: it points into its parent's file."""
         seen = {leaf.session}
         while (outline := self._memory.index.catalog.outlines([leaf.id]).get(leaf.id)) and outline.parent:
             parent = self._archive.session(leaf.client, outline.parent)
@@ -102,13 +113,33 @@ class Restorer:
             leaf = forked_on[0] if forked_on and not self._local(forked_on[0].stream) else self._choose(tree, None)
             self._put(parent, leaf)
 
-    def _put(self, session: Session, leaf: Branch) -> None:
-        target = self._client.place(Path(self._root.folder), leaf.stream, self._folder, session.started)
-        existing = [Path(path) for path in self._local(leaf.stream)]
-        if existing and not (self._client.files_by_folder and target not in existing):
-            target = target if target in existing else existing[0]
-        if "archived_sessions" in target.parts[-2:]:
-            self._remarks.append(f"It is archived here. First run: codex unarchive {session.session}")
+    def _place(self, session: Session, leaf: Branch) -> Path:
+        return self._client.place(Path(self._root.folder), leaf.stream, self._folder, session.started)
+
+    def _put_import(self, session: Session, leaf: Branch) -> Path:
+        """The database is left to the client, which imports this file. It adds rows and replaces none."""
+        tree = self._archive.tree(leaf.stream)
+        if not all(tree.leads_through(leaf, at) for at in self._local(leaf.stream).values()):
+            raise MmwdError(
+                f"{self._client.title} holds another branch of that session, and an import would mix the two. "
+                "Delete the session there (it is archived) and restore again."
+            )
+        lines = b"".join(self._archive.chunks(tree.path(leaf.id))).split(b"\n")
+        target = self._place(session, leaf)
+        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(target, [self._client.to_import(session.session, lines)])
+        self._files.append(str(target))
+        return target
+
+    def _put(self, session: Session, leaf: Branch) -> Path:
+        target = self._place(session, leaf)
+        existing = [Path(path) for path in self._local(leaf.stream) if not self._client.holds_rows(path)]
+        if self._client.files_by_folder:
+            existing = [path for path in existing if path.parent == target.parent]
+        if existing and target not in existing:
+            target = existing[0]
+        if remark := self._client.remark_on(target, session.session):
+            self._remarks.append(remark)
         path = self._archive.path(leaf)
         if not target.exists():
             target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -117,12 +148,18 @@ class Restorer:
             if target.suffix == ".zst":
                 raise MmwdError(f"{target} is compressed and behind. Move it away (it is archived) and restore again.")
             # Appended, so that this machine's own lines keep their secrets and an open client keeps its file.
-            with target.open("ab") as file:
-                file.writelines(self._archive.chunks(path, held))
-                file.flush()
-                os.fsync(file.fileno())
-        os.utime(target)  # Claude Code deletes files by their age.
+            _append(target, self._archive.chunks(path, held))
+        if not leaf.name:
+            self._keep(target)
+        os.utime(target)  # Clients delete files by their age.
         self._files.append(str(target))
+        return target
+
+    def _keep(self, transcript: Path) -> None:
+        with Source(str(transcript)) as source:
+            tail = b"".join(source.chunks(max(0, source.size - _TAIL_BYTES), source.size))
+        if line := self._client.keepsake(tail):
+            _append(transcript, [line if tail.endswith(b"\n") else b"\n" + line])
 
     def _length_held(self, target: Path, leaf: Branch) -> int:
         path, offset = self._archive.path(leaf), 0

@@ -2,7 +2,9 @@
 
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,13 +12,15 @@ from mmwd.clients import CLIENTS
 from mmwd.errors import MmwdError
 from mmwd.settings import Config
 
+_COMMIT_NS = 10**9
+
 
 class Root(NamedTuple):
     client: str
     folder: str
 
     def trees(self) -> list["SourceTree"]:
-        return [SourceTree(self, os.path.join(self.folder, name)) for name in CLIENTS[self.client].trees]
+        return [SourceTree(self, str(Path(self.folder, name))) for name in CLIENTS[self.client].trees]
 
 
 class SourceTree(NamedTuple):
@@ -30,6 +34,15 @@ class SourceFile(NamedTuple):
     size: int
     written: int
     stamp: int  # Changes whenever the file may have; unlike the mtime, no writer can set it back.
+    session: str = ""  # If this is one session of a database; the path is then <database>/<session>.
+
+    @property
+    def on_disk(self) -> str:
+        return self.path.removesuffix(f"/{self.session}") if self.session else self.path
+
+    @property
+    def is_database(self) -> bool:
+        return CLIENTS[self.tree.root.client].has_database and not self.session
 
     @property
     def relative(self) -> str:
@@ -44,11 +57,7 @@ def named_roots(environment: Mapping[str, str]) -> list[Root]:
     """The folders that variables name. MMW_SESSIONS_HOME stands in for the home and all the others."""
     if home := environment.get("MMW_SESSIONS_HOME", "").strip():
         return [_root(name, Path(home, client.default_folder)) for name, client in CLIENTS.items()]
-    return [
-        _root(name, environment[client.variable])
-        for name, client in CLIENTS.items()
-        if environment.get(client.variable)
-    ]
+    return [_root(name, folder) for name, client in CLIENTS.items() for folder in client.named_folders(environment)]
 
 
 def find_roots(environment: Mapping[str, str], config: Config) -> list[Root]:
@@ -73,7 +82,20 @@ def look_at(tree: SourceTree, path: str) -> SourceFile | None:
     if not stat.S_ISREG(found.st_mode):  # Opening a pipe would wait for ever.
         return None
     stamp = hash((found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
-    return SourceFile(tree, path, found.st_size, max(0, found.st_mtime_ns // 1_000_000), stamp)
+    file = SourceFile(tree, path, found.st_size, max(0, found.st_mtime_ns // 1_000_000), stamp)
+    return _with_log(file) if file.is_database else file
+
+
+def _with_log(database: SourceFile) -> SourceFile:
+    """SQLite writes to its log, and then commits in shared memory, which no file's time shows.
+
+    So the stamp of a database whose log was just written is never the same twice.
+    """
+    with suppress(OSError):
+        log = os.stat(f"{os.path.realpath(database.path)}-wal")
+        moment = time.monotonic_ns() if abs(time.time_ns() - log.st_mtime_ns) < _COMMIT_NS else 0
+        return database._replace(stamp=hash((database.stamp, log.st_size, log.st_mtime_ns, moment)))
+    return database
 
 
 def walk(
@@ -86,6 +108,8 @@ def walk(
     folders, seen = [start], set()
     while folders:
         folder = folders.pop()
+        if folder != tree.folder and not CLIENTS[tree.root.client].enters(folder[len(tree.folder) + 1 :]):
+            continue
         try:
             found = os.stat(folder)
             if (found.st_dev, found.st_ino) in seen:

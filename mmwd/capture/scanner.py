@@ -6,9 +6,12 @@ import time
 from collections.abc import Iterable
 
 from mmwd.capture.cursors import Cursors
+from mmwd.capture.databases import changed_sessions
 from mmwd.capture.exclusion import Exclusions, Treatment
 from mmwd.capture.roots import Root, SourceFile, SourceTree, look_at, walk
 from mmwd.capture.watcher import EVERYTHING, Watcher
+from mmwd.errors import MmwdError
+from mmwd.logs import describe
 
 _LIVE_FILES = 16
 _LONGEST_RETRY_S = 300
@@ -23,6 +26,7 @@ class Scanner:
         self._closed_folders: set[str] = set()
         self._live: dict[str, SourceFile] = {}
         self._missing: list[str] = []
+        self._databases: dict[str, int] = {}  # Those with nothing left to read, each with its stamp at that time.
 
     def add_roots(self, roots: Iterable[Root]) -> bool:
         new = [tree for root in roots for tree in root.trees() if tree not in self.trees]
@@ -43,9 +47,9 @@ class Scanner:
         if any(path == EVERYTHING or f"{t.folder}/".startswith(f"{path}/") for path in paths for t in self.trees):
             return self._scan_all()
         changed: dict[str, SourceFile] = {}
-        for path in paths:
+        for path in {self._on_disk(path.removesuffix("-wal")) for path in paths}:
             self._live.pop(path, None)
-            tree = next((tree for tree in self.trees if path.startswith(f"{tree.folder}/")), None)
+            tree = self._tree_of(path)
             if tree is None:
                 continue
             if os.path.isdir(path):
@@ -61,9 +65,35 @@ class Scanner:
             self._keep_live(files)
             for file in files:
                 cursor = self._cursors.get(file.path)
-                if self._is_due(file, cursor.stamp if cursor else None):
-                    changed[file.path] = file
+                changed |= {each.path: each for each in self._due(file, cursor.stamp if cursor else None)}
         return list(changed.values())
+
+    def _tree_of(self, path: str) -> SourceTree | None:
+        """The innermost, as one client's folder may lie in another's."""
+        around = (tree for tree in self.trees if path.startswith(f"{tree.folder}/"))
+        return max(around, key=lambda tree: len(tree.folder), default=None)
+
+    def _on_disk(self, path: str) -> str:
+        """For a session of a database, the database."""
+        return above if os.path.isfile(above := os.path.dirname(path)) else path
+
+    def _due(self, file: SourceFile, stamp: int | None) -> list[SourceFile]:
+        if not file.is_database:
+            return [file] if self._is_due(file, stamp) else []
+        return self._sessions(file, set()) if self._is_due(file, self._databases.get(file.path)) else []
+
+    def _sessions(self, database: SourceFile, also: set[str]) -> list[SourceFile]:
+        try:
+            changed = changed_sessions(database, self._cursors, also)
+        except (MmwdError, OSError) as error:
+            self.failed(database, describe(error))
+            return []
+        waiting = {file.path for file in changed}
+        for path in [path for path in self._retries.keys() - waiting if f"{path}/".startswith(f"{database.path}/")]:
+            self.succeeded(path)
+        if not changed:
+            self._databases[database.path] = database.stamp
+        return [file for file in changed if self._is_due(file, None)]
 
     def _scan_all(self) -> list[SourceFile]:
         stamps = self._cursors.stamps()
@@ -81,10 +111,11 @@ class Scanner:
         self._keep_live(files)
         present = {file.path for file in files}
         for path in self._retries.keys() - present:
-            self.succeeded(path)
-        if gone := [path for path in stamps.keys() - present if not os.path.exists(path)]:
+            if self._on_disk(path) not in present:
+                self.succeeded(path)
+        if gone := [path for path in stamps.keys() - present if not os.path.exists(self._on_disk(path))]:
             self._cursors.drop(gone)
-        return [file for file in files if self._is_due(file, stamps.get(file.path))]
+        return [each for file in files for each in self._due(file, stamps.get(file.path))]
 
     def readmitted(self, exclusions: Exclusions) -> list[SourceFile]:
         """Files of projects that are no longer excluded."""
@@ -96,12 +127,15 @@ class Scanner:
         return [file for file in self._files(self._cursors.in_state("appended")) if file.written <= before]
 
     def _files(self, paths: Iterable[str]) -> list[SourceFile]:
-        found = (look_at(t, path) for path in paths for t in self.trees if path.startswith(f"{t.folder}/"))
-        return [file for file in found if file and self._is_due(file, None)]
+        wanted = set(paths)
+        found = (look_at(tree, path) for path in set(map(self._on_disk, wanted)) if (tree := self._tree_of(path)))
+        due = [file for file in found if file and self._is_due(file, None)]
+        return [each for file in due for each in (self._sessions(file, wanted) if file.is_database else [file])]
 
     def _keep_live(self, files: list[SourceFile]) -> None:
         known = self._live | {file.path: file for file in files}
-        self._live = {f.path: f for f in heapq.nlargest(_LIVE_FILES, known.values(), key=lambda f: f.written)}
+        latest = heapq.nlargest(_LIVE_FILES, known.values(), key=lambda file: (file.is_database, file.written))
+        self._live = {file.path: file for file in latest}
 
     def _is_due(self, file: SourceFile, stamp: int | None) -> bool:
         failed_stamp, retry_at, _ = self._retries.get(file.path, (None, 0, 0))

@@ -3,46 +3,49 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 import msgspec
 
-from mmwd import clock
+from mmwd.capture.admission import Admission
 from mmwd.capture.cursors import Cursor, Cursors
-from mmwd.capture.exclusion import Exclusions, Treatment
-from mmwd.capture.projects import project_names
+from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.roots import SourceFile
+from mmwd.capture.rows import capture_rows
 from mmwd.capture.source import CHUNK_BYTES, Source
 from mmwd.clients import CLIENTS, Client, Stream
+from mmwd.clients.base import HEAD_BYTES
 from mmwd.clients.lines import read_line
-from mmwd.masking import Masker, mask_text
-from mmwd.memory.archive import MAX_FOLDERS
+from mmwd.masking import Masker
 from mmwd.memory.frames import cut
 from mmwd.memory.model import Session, Writer, check_names
 from mmwd.memory.store import ForgottenError, Store
-
-_HEAD_BYTES = 1 << 20
 
 
 class Tailer:
     """Serves one round of work, from any number of threads."""
 
     def __init__(self, store: Store, device: str, exclusions: Exclusions) -> None:
-        self._store, self._device, self._exclusions = store, device, exclusions
+        self._store, self._admission = store, Admission(store, device, exclusions)
         self._cursors = Cursors(store.db)
-        self._fingerprints = store.fingerprints()
-        self._projects: dict[tuple[str, str], str] = {}
 
     def capture(self, file: SourceFile, *, check_whole: bool = False) -> None:
         client = CLIENTS[file.tree.root.client]
+        if client.holds_rows(file.relative):
+            capture_rows(self._store, self._admission, file)
+            return
         with Source(file.path) as source:
             old = self._cursors.get(file.path)
+            if old and self._admission.still_excludes(old):  # Or every append would have it read from its start.
+                self._cursors.put(file.path, msgspec.structs.replace(old, stamp=file.stamp))
+                return
             head = b""
             if old and _still_holds(old, source, check_whole):
                 cursor = old
             else:
-                head = b"".join(source.chunks(0, _HEAD_BYTES))
-                if not (stream := client.identify(file.relative, head) or (old and old.stream)):
+                head = b"".join(source.chunks(0, HEAD_BYTES))
+                stream = client.identify(file.relative, head) or (old.stream if old else Stream(client.name, ""))
+                if not stream.session:  # Marked as done, or it would be queued again by every scan.
+                    self._cursors.put(file.path, Cursor(stream, file.stamp))
                     return
                 check_names(stream)
                 cursor = Cursor(stream)
@@ -59,20 +62,11 @@ class Tailer:
 
     def _follow(self, client: Client, file: SourceFile, source: Source, cursor: Cursor, head: bytes) -> None:
         stream = cursor.stream
-        if self._store.is_forgotten(stream.client, stream.session):
-            raise ForgottenError
+        self._admission.refuse_forgotten(stream)
         session, writer = self._survey(client, file, source, cursor, head)
-        if self._exclusions.treatment(session.folders) == Treatment.EXCLUDED:
-            cursor.state, cursor.folders = "excluded", session.folders
-            if self._store.archive.session(stream.client, stream.session):
-                self._store.archive.describe_session(session)  # So that what it holds is not uploaded.
+        if not self._admission.admits(cursor, session, writer):
             return
-        if cursor.state == "excluded":
-            cursor.state, cursor.folders = "appended", ()
-        if not cursor.offset and self._store.falls_under_rule(session, writer):
-            self._store.add(self._store.tombstone(session))
-            raise ForgottenError
-        masker = Masker(is_json=stream.is_json, fingerprints=self._fingerprints)
+        masker = Masker(is_json=stream.is_json, fingerprints=self._admission.fingerprints)
         counted, at = Counter(cursor.masked), cursor.position
         crc, cursor.stamp = cursor.crc, 0
         for raw, is_last in _whole_lines(client, source, cursor):
@@ -98,41 +92,15 @@ class Tailer:
         self, client: Client, file: SourceFile, source: Source, cursor: Cursor, head: bytes
     ) -> tuple[Session, Writer]:
         """Learn where and when the session worked, before any of it is stored."""
-        stream = cursor.stream
         folders: dict[str, None] = {}
         first = last = 0
         overlap = b""
-        for chunk in source.chunks(cursor.offset) if stream.is_transcript else ():
+        for chunk in source.chunks(cursor.offset) if cursor.stream.is_transcript else ():
             data = overlap + chunk if overlap else chunk
             folders |= dict.fromkeys(client.folders(data))
             times = client.time_span(data)
             first, last, overlap = first or times[0], times[1] or last, chunk[-8192:]
-        known = self._store.archive.session(stream.client, stream.session)
-        earlier = [each for other in self._cursors.of_session(stream.session).values() for each in other.folders]
-        worked_in = [
-            *(known.folders if known else ()),
-            *earlier,
-            *(mask_text(each, self._fingerprints) for each in folders),
-        ]
-        worked_in = list(dict.fromkeys(worked_in or _folder_nearby(client, file)))[:MAX_FOLDERS]
-        project = known.project if known else ""
-        if not project:
-            where = (next(iter(worked_in), ""), client.remote(head))
-            if where not in self._projects:
-                self._projects[where] = next(iter(project_names(*where)), "")
-            project = self._projects[where]
-        written = min(file.written, clock.LATEST)
-        session = Session(
-            client=stream.client,
-            session=stream.session,
-            project=project,
-            folders=tuple(worked_in),
-            device=self._device,
-            started=first or written,
-        )
-        if known and not first:
-            session = msgspec.structs.replace(session, started=known.started)
-        return session, Writer(self._device, file.tree.root.folder, min(written, last or written), written)
+        return self._admission.describe(file, cursor, folders, (first, last), client.remote(head))
 
     def _note_rewrite(self, file: SourceFile, old: Cursor, new: Cursor) -> None:
         """The file's present form becomes the session's latest version, unless it is only cut short."""
@@ -182,14 +150,3 @@ def _is_record(client: Client, stream: Stream, line: bytes) -> bool:
         return False
     records, damaged = read_line(client, line.strip(b"\0"))
     return not stream.is_transcript or (bool(records) and not damaged)
-
-
-def _folder_nearby(client: Client, file: SourceFile) -> list[str]:
-    for path in client.neighbours(Path(file.tree.folder), file.relative):
-        try:
-            with Source(str(path)) as source:
-                if folders := client.folders(b"".join(source.chunks(0, _HEAD_BYTES))):
-                    return folders[:1]
-        except OSError:
-            continue
-    return []

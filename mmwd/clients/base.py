@@ -1,22 +1,29 @@
 """What mmwd needs to know about a coding client."""
 
+import os
 import re
+import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
+from mmwd.clients.rows import Table
 from mmwd.clock import from_iso
 from mmwd.masking import RECALL_BEGIN
 
 Role = Literal["user", "assistant", "thinking", "summary", "tool_input", "tool_output", "note"]
+Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]  # For a number that goes into an outline, which is stored.
 
 _FOLDER = re.compile(rb'cwd": ?("[^"\\\n]*(?:\\.[^"\\\n]*)*")')
 _TIME = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
 _BLANKED_RECALL = re.compile(re.escape(RECALL_BEGIN) + r"\w{8}\]\*+(?:\[[\w:-]{1,40}\])?")
+HEAD_BYTES = 1 << 20
 _REMEMBERED_CALLS = 64
+_REMEMBERED_MESSAGES = 512
 
 
 class Stream(msgspec.Struct, frozen=True, array_like=True, order=True):
@@ -76,21 +83,45 @@ class Outline(msgspec.Struct):
 
 
 class Client(ABC):
+    """Paths called `relative` are relative to one of the client's trees."""
+
     name: str
     title: str
     variable: str  # Moves the client's folder.
+    below_variable = ""  # Where that folder then is, inside the one that the variable names.
     default_folder: str
     trees: tuple[str, ...]  # The parts of that folder that hold sessions.
-    echo_kinds: frozenset[str]  # Records that repeat text from elsewhere in the session.
+    has_database = False  # Whether its files are SQLite databases of many sessions.
     files_by_folder = False  # Whether a session's place depends on its working folder.
+    needs_parent = False  # Whether a fork cannot be resumed without its parent's file.
+    # For blanking what a fork has copied from a forgotten session, so that the client can still load it:
+    echo_kinds: frozenset[str] = frozenset()  # Records that repeat text from elsewhere in the session.
+    setting_kinds: frozenset[str] = frozenset()  # Records that hold none of the conversation.
+    structure_keys: frozenset[bytes] = frozenset()  # Keys, beyond ids and types, whose values must stay.
+
+    def named_folders(self, environment: Mapping[str, str]) -> list[str]:
+        """The client's folders, if these variables move them."""
+        named = environment.get(self.variable, "").strip()
+        return [os.path.join(named, self.below_variable)] if named else []
+
+    def enters(self, relative: str) -> bool:
+        """Whether this folder may hold something that is wanted. Others are neither listed nor watched."""
+        return True
 
     @abstractmethod
     def wants(self, relative: str) -> bool:
-        """Whether this path, relative to a tree, is to be kept."""
+        """Whether this file is to be kept."""
 
-    @abstractmethod
     def identify(self, relative: str, head: bytes) -> Stream | None:
-        """Name a file's stream, or give None while too little of it is written."""
+        """Name the stream of a file that holds no rows, or give None while too little of it is written."""
+        raise NotImplementedError
+
+    def holds_rows(self, relative: str) -> bool:
+        """Whether this file is changed in place, and so is read through `open_table`."""
+        return False
+
+    def open_table(self, path: str) -> AbstractContextManager[Table]:
+        raise NotImplementedError
 
     @abstractmethod
     def decode(self, line: bytes) -> Record:
@@ -98,18 +129,41 @@ class Client(ABC):
 
     @abstractmethod
     def follow(self, record: Record, outline: Outline, stream: Stream) -> list[Message]:
-        """Take the record into the outline, and give those of its messages that are not repeats."""
+        """Take the record into the outline, and give, in order, those of its messages that are not repeats."""
 
     @abstractmethod
     def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
         """Where the client looks for this stream when it runs in `folder`."""
 
+    def prepare(self, root: Path, folder: str) -> None:
+        """Before a restore, make whatever else the client needs to find sessions of `folder`."""
+        return
+
+    def to_import(self, session: str, lines: Iterable[bytes]) -> bytes:
+        """For a client with a database: the document from which it imports this session."""
+        raise NotImplementedError
+
+    def keepsake(self, tail: bytes) -> bytes:
+        """A line to add to a restored transcript that ends so, if the client would otherwise delete it as old."""
+        return b""
+
+    def remark_on(self, file: Path, session: str) -> str:
+        """What a person must do before a session in this file can be resumed."""
+        return ""
+
     @abstractmethod
     def resume_command(self, session: str, folder: str) -> str: ...
 
-    def neighbours(self, tree: Path, relative: str) -> Iterator[Path]:
-        """Transcripts that tell in which folder a side file was made."""
-        return iter(())
+    def command_after_restore(self, session: str, folder: str, file: str) -> str:
+        return self.resume_command(session, folder)
+
+    def folders_by_place(self, tree: Path, relative: str, candidates: Iterable[str]) -> list[str]:
+        """The working folders that a file's place stands for. `candidates` help where it is only a hash."""
+        return []
+
+    def folders_nearby(self, tree: Path, relative: str) -> list[str]:
+        """A guess at the working folder, for a file of a session that names none."""
+        return []
 
     def folders(self, data: bytes) -> list[str]:
         """The working folders that these lines name, in order."""
@@ -119,7 +173,7 @@ class Client(ABC):
                 folder = msgspec.json.decode(quoted)
             except ValueError:
                 continue
-            if folder.startswith("/") and "\0" not in folder and len(folder) < 4096:
+            if is_folder(folder):
                 found.append(folder)
         return found
 
@@ -133,6 +187,27 @@ class Client(ABC):
         if not first:
             return 0, 0
         return from_iso(first[1].decode("latin-1")), from_iso((last or first)[1].decode("latin-1"))
+
+
+def head_of(path: Path) -> bytes:
+    if not path.is_file():  # Opening a pipe would wait for ever.
+        return b""
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def is_folder(text: str) -> bool:
+    return text.startswith("/") and "\0" not in text and len(text) < 4096
+
+
+def is_new(outline: Outline, key: str) -> bool:
+    """For clients that write a message again as it grows: false if this key was among the latest ones."""
+    latest, digest = outline.scratch.setdefault("latest", []), zlib.crc32(key.encode())
+    if digest in latest:
+        return False
+    latest.append(digest)
+    del latest[:-_REMEMBERED_MESSAGES]
+    return True
 
 
 def flatten(value: Any) -> str:
@@ -151,7 +226,7 @@ def flatten(value: Any) -> str:
 
 
 def is_own_tool(name: str) -> bool:
-    return name.lower().startswith(("mcp__mmw", "mmwd__", "mmw__"))
+    return name.lower().startswith(("mcp__mmw", "mcp_mmw", "mmwd_", "mmw_"))
 
 
 def without_own_calls(messages: list[Message], outline: Outline) -> list[Message]:

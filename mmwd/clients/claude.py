@@ -3,13 +3,14 @@
 import hashlib
 import re
 import shlex
-from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from mmwd.clients.base import Client, Message, Outline, Record, Role, Stream, flatten
+from mmwd.clients.base import Client, Message, Outline, Record, Role, Stream, flatten, head_of
 from mmwd.clock import from_iso
 
 _SESSION_ID = re.compile(rb'"sessionId": ?"([\w.-]{1,128})"')
@@ -22,7 +23,6 @@ _NOT_TYPED = (
 )
 _INJECTED = re.compile(r"<(system-reminder|ide_opened_file|ide_selection)>.*?(?:</\1>|\Z)", re.DOTALL)
 _COMMAND_NAME = re.compile(r"<command-name>([^<]*)")
-_COMMAND_ARGUMENTS = re.compile(r"<command-args>(.*)</command-args>", re.DOTALL)
 _SHELL_TAG = re.compile(r"</?bash-(?:input|stdout|stderr)>")
 _ECHOES = frozenset(
     "queue-operation last-prompt api-request-blob call-started progress "
@@ -84,8 +84,9 @@ def _typed(text: str) -> tuple[Role, str]:
     if start.startswith(_NOT_TYPED):
         return "user", ""
     if start.startswith(("<command-name>", "<command-message>")):
-        name, arguments = _COMMAND_NAME.search(text), _COMMAND_ARGUMENTS.search(text)
-        return "user", f"{name[1]} {arguments[1]}" if name and arguments and arguments[1].strip() else ""
+        name = _COMMAND_NAME.search(text)
+        arguments = text.partition("<command-args>")[2].rpartition("</command-args>")[0]
+        return "user", f"{name[1]} {arguments}" if name and arguments.strip() else ""
     if start.startswith("<bash-"):
         return "tool_input" if start.startswith("<bash-input") else "tool_output", _SHELL_TAG.sub("", text)
     return "user", _INJECTED.sub("", text).strip() if "<" in text else text
@@ -157,11 +158,13 @@ class ClaudeCode(Client):
             return Stream(self.name, parent[1].decode(), owner) if parent else None
         return Stream(self.name, owner.removesuffix(".jsonl"))
 
-    def neighbours(self, tree: Path, relative: str) -> Iterator[Path]:
+    def folders_nearby(self, tree: Path, relative: str) -> list[str]:
         folder, owner, *rest = relative.split("/")
-        if rest:
-            yield tree / folder / f"{owner}.jsonl"
-            yield from (tree / folder).glob("*.jsonl")
+        for path in chain([tree / folder / f"{owner}.jsonl"], (tree / folder).glob("*.jsonl")) if rest else ():
+            with suppress(OSError):
+                if folders := self.folders(head_of(path)):
+                    return folders[:1]
+        return []
 
     def decode(self, line: bytes) -> Record:
         given = _decode_line(line)

@@ -13,14 +13,14 @@ from typing import Any
 
 import msgspec
 
-from mmwd.clients.base import Client, Message, Outline, Record, Role, Stream, flatten
+from mmwd.clients.base import Client, Count, Message, Outline, Record, Role, Stream, flatten
 from mmwd.clock import from_iso
 
 _ID_IN_NAME = re.compile(r"(?:rollout-)?(?:\d{4}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?-)?(.*)\.jsonl")
 _EARLY_FOLDER = re.compile(rb"<cwd>(/[^<\n\0]{0,4000})</cwd>")
 _REMOTE = re.compile(rb'"repository_url": ?"([^"\\]+)"')
 _INJECTED = re.compile(
-    r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]*>\s*\Z|<(skill|\w+[_ ][\w ]+)>(?s:.*)</\1>\s*\Z)"
+    r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]*>\s*\Z|<(skill|\w{1,64}[_ ][\w ]{1,64})>(?s:.*)</\1>\s*\Z)"
 )
 _SCRIPTED_TOOL = re.compile(r"tools\.(?:exec_command|apply_patch|mcp__)")
 _ECHOES = frozenset({"compacted", "task_complete"})
@@ -70,7 +70,7 @@ class _Item(msgspec.Struct, gc=False):
     source: Any = None
     forked_from_id: str | None = None
     parent_thread_id: str | None = None
-    subagent_history_start_ordinal: int | None = None
+    subagent_history_start_ordinal: Count | None = None
 
 
 _decode_line = msgspec.json.Decoder(_Item).decode
@@ -144,7 +144,9 @@ class Codex(Client):
     variable = "CODEX_HOME"
     default_folder = ".codex"
     trees = ("sessions", "archived_sessions")
+    needs_parent = True  # A fork holds no history of its own: it points into its parent's file.
     echo_kinds = _ECHOES
+    setting_kinds = frozenset("session_meta turn_context thread_settings_applied additional_tools world_state".split())
 
     def wants(self, relative: str) -> bool:
         return relative.endswith((".jsonl", ".jsonl.zst"))
@@ -246,6 +248,10 @@ class Codex(Client):
     def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
         when = datetime.fromtimestamp(started / 1000)
         return root / f"sessions/{when:%Y/%m/%d}/rollout-{when:%Y-%m-%dT%H-%M-%S}-{stream.session}.jsonl"
+
+    def remark_on(self, file: Path, session: str) -> str:
+        is_archived = file.parent.name == "archived_sessions"
+        return f"It is archived here. First run: codex unarchive {session}" if is_archived else ""
 
     def resume_command(self, session: str, folder: str) -> str:
         return f"codex resume -C {shlex.quote(folder)} {shlex.quote(session)}"

@@ -7,7 +7,7 @@ import msgspec
 from mmwd.clients.base import Client, Record
 
 _ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)", re.IGNORECASE)
-_RECORD_START = re.compile(r'\{"(?:parentUuid|timestamp|type)":')
+_RECORD_START = re.compile(r'\{"(?:parentUuid|timestamp|type|id|\$set)":')
 _NULS = re.compile("\0+")
 _MAX_RESTARTS = 16
 

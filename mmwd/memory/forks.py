@@ -18,7 +18,6 @@ _STRUCTURE = re.compile(
 )
 _PLAIN_WORD = re.compile(rb"[\w.:+-]{1,64}")
 _KEPT_WHOLE = (b"cwd", b"model", b"version", b"signature", b"encrypted_content")
-_SETTINGS = ("session_meta", "turn_context", "thread_settings_applied", "additional_tools", "world_state")
 
 
 def _parsed(archive: Archive, branch: Branch, outline: Outline) -> Iterator[Parsed]:
@@ -40,27 +39,26 @@ def origins(archive: Archive, session: Session) -> list[int]:
 
 def blank_copies(archive: Archive, branch: Branch, forgotten: frozenset[int]) -> list[Redaction]:
     """Blank the copied lines, the lines among and just after them, and the records that echo text."""
-    echoes = CLIENTS[branch.client].echo_kinds
+    client = CLIENTS[branch.client]
     lines = []
     in_copy = False
     for line, kind, messages in _parsed(archive, branch, Outline()):
         if keyed := [message for _, _, message in messages if message.origin]:
             in_copy = any(origin_of(message) in forgotten for message in keyed)
-        if (kind in echoes or (in_copy and kind not in _SETTINGS)) and (
-            ranges := _text_in(line.data or b"", line.offset)
-        ):
+        is_copied = kind in client.echo_kinds or (in_copy and kind not in client.setting_kinds)
+        if is_copied and (ranges := _text_in(line.data or b"", line.offset, client.structure_keys)):
             lines.append(ranges)
     return redactions_for(archive, branch, lines, is_secret=False)
 
 
-def _text_in(line: bytes, offset: int) -> Ranges:
+def _text_in(line: bytes, offset: int, structure: frozenset[bytes]) -> Ranges:
     ranges, key = [], b""
     for found in _KEY_OR_VALUE.finditer(line):
         text, is_plain = found[1], _PLAIN_WORD.fullmatch(found[1])
         if found[2]:
             key, stays = text, bool(is_plain)
         else:
-            stays = key in _KEPT_WHOLE or bool(is_plain and _STRUCTURE.fullmatch(key))
+            stays = key in _KEPT_WHOLE or bool(is_plain and (key in structure or _STRUCTURE.fullmatch(key)))
         if not stays and text.strip(b"*"):
             ranges.append((offset + found.start(1), offset + found.end(1)))
     return ranges

@@ -77,9 +77,10 @@ def parse(stream: Stream, lines: Iterable[Line], outline: Outline) -> Iterator[P
             if not record.is_known:
                 outline.unknown += 1
                 continue
+            number = 0
             for message in without_own_calls(client.follow(record, outline, stream), outline):
-                number = first + (record.messages.index(message) if len(record.messages) > 1 else 0)
-                messages.append((number, record.when or outline.latest, message))
+                number = record.messages.index(message, number)
+                messages.append((first + number, record.when or outline.latest, message))
                 _count(message, outline)
             first += len(record.messages)
         yield Parsed(line, records[-1].kind if records else "", messages)

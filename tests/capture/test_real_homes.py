@@ -102,6 +102,19 @@ def test_the_early_codex_format_has_a_project_and_a_title(imported):
     assert early["project"]
 
 
+def test_real_gemini_and_opencode_sessions_are_read_whole(machine):
+    for name in ("client-homes/gemini", "client-homes/opencode"):
+        copy_tree(needs.shared_data(name), machine.home)
+    copy_tree(needs.shared_data("real-home/.gemini"), machine.home / ".gemini")
+    assert not any(machine.sync()["unread"].values())
+    clients = [about["client"] for about in machine.sessions().values()]
+    assert (clients.count("gemini"), clients.count("opencode")) == (len(list(machine.home.glob("**/chats/*"))), 2)
+    for query in ('"Почему сумма заказа неверна"', '"9000 9001"', '"I will check the config"'):
+        assert sorted(hit["client"] for hit in machine.hits(query)) == ["gemini", "opencode"]
+    assert machine.hits('"rounding was fixed in cart.py"') == machine.hits('"setting up the context"') == []
+    assert [traces(machine.state, secret) for secret in SECRETS] == [[], []]
+
+
 def test_show_and_markdown_give_the_conversation_in_order(imported):
     shown = json.loads(imported.ctl("show", CODEX[:13], "--json").stdout)
     assert [message["role"] for message in shown["messages"][:5]] == [

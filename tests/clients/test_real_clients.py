@@ -1,12 +1,12 @@
-"""The real Claude Code and Codex, against a scripted model."""
+"""The real clients, against a scripted model."""
 
 import shlex
 
 import pytest
 
 from tests.rig.machine import traces
-from tests.rig.real_client import register_shim, run_client
-from tests.rig.transcripts import Claude, github_token
+from tests.rig.real_client import register_shim, run_client, run_subcommand
+from tests.rig.transcripts import Claude, Gemini, github_token
 
 DONE = {"text": "Done."}
 
@@ -18,29 +18,33 @@ def search(query):
 def resume(machine, restored, prompt):
     """Run the printed command, in its headless form."""
     words = shlex.split(restored["command"])
-    if restored["client"] == "claude":
-        assert words[:4] == ["cd", restored["folder"], "&&", "claude"]
-        return run_client(machine, "claude", words[1], [DONE], prompt, *words[4:])
+    if (client := restored["client"]) != "codex":
+        assert words[:4] == ["cd", restored["folder"], "&&", client]
+        if words[4] == "import":
+            run_subcommand(machine, client, words[1], *words[4:6])
+        return run_client(machine, client, words[1], [DONE], prompt, *words[-2:])
     assert words[:3] == ["codex", "resume", "-C"]
     return run_client(machine, "codex", machine.home, [DONE], prompt, *words[2:4], "resume", words[4])
 
 
-def test_each_client_finds_what_the_other_just_said(machine):
+@pytest.mark.parametrize(("first", "second"), [("claude", "codex"), ("gemini", "opencode")])
+def test_each_client_finds_what_the_other_just_said(machine, first, second):
     register_shim(machine)
     machine.sync()
     project = machine.project(remote="https://git.example.com/dev/shop.git")
-    run_client(machine, "claude", project, [{"text": "The walrus cache expires after 93 seconds."}], "Look at caching")
+    run_client(machine, first, project, [{"text": "The walrus cache expires after 93 seconds."}], "Look at caching")
     turns = [search("when does the walrus cache expire")[0], {"text": "The pelican queue holds 417 jobs."}]
-    assert "93 seconds" in run_client(machine, "codex", project, turns, "What was said of caches?")
-    assert "417 jobs" in run_client(machine, "claude", project, search("pelican queue size"), "And of queues?")
+    assert "93 seconds" in run_client(machine, second, project, turns, "What was said of caches?")
+    assert "417 jobs" in run_client(machine, first, project, search("pelican queue size"), "And of queues?")
     report = machine.sync()
     assert not any(report["unread"].values())
     assert [len(machine.hits(f'"{words}"')) for words in ("93 seconds", "417 jobs")] == [1, 1]
-    [codex] = [key for key, each in machine.sessions().items() if each["client"] == "codex"]
-    assert b"93 seconds" not in machine.export(codex)
+    assert machine.hits('"pelican queue size"') == machine.hits('"when does the walrus"') == []
+    [asker] = [key for key, each in machine.sessions().items() if each["client"] == second]
+    assert b"93 seconds" not in machine.export(asker)
 
 
-@pytest.mark.parametrize("client", ["claude", "codex"])
+@pytest.mark.parametrize("client", ["claude", "codex", "gemini", "opencode"])
 def test_a_session_goes_to_another_machine_and_comes_back(machines, hub, client):
     laptop, desktop, token = machines("laptop"), machines("desktop"), github_token()
     turns = [{"shell": f"echo TOKEN={token}"}, {"text": "The heron is blue."}]
@@ -68,6 +72,37 @@ def test_a_session_goes_to_another_machine_and_comes_back(machines, hub, client)
     assert len(desktop.versions(session)) == 1
     assert laptop.versions(session) == desktop.versions(session)
     assert traces(hub.data, token[4:]) == []
+    said = [each["text"].strip('"') for each in laptop.json("show", session)["messages"] if each["role"] == "user"]
+    assert said == ["Which colour is the heron?", "And the flamingo?", "Back home"]
+
+
+def test_gemini_cleans_up_an_old_session_but_not_a_restored_one(machine):
+    restored, untouched = (Gemini(machine, days_ago=90).user("Which colour?").assistant("Blue.") for _ in range(2))
+    machine.sync()
+    restored.path.unlink()
+    command = machine.json("restore", restored.id)
+    run_client(machine, "gemini", machine.project(), [{"shell": "true"}, DONE], "Something else")
+    assert not untouched.path.exists()
+    assert "Blue." in resume(machine, command, "Go on")
+
+
+def test_an_opencode_fork_is_one_hit_and_resumes_after_its_parent_is_forgotten(machines, hub):
+    laptop, desktop = machines("laptop"), machines("desktop")
+    turns = [{"shell": "echo ocelotword"}, {"text": "Saw ocelotword."}]
+    run_client(laptop, "opencode", laptop.project(), turns, "Say ocelotword")
+    laptop.sync()
+    [parent] = laptop.sessions()
+    run_client(laptop, "opencode", laptop.project(), [{"text": "Forked."}], "Again", "--session", parent, "--fork")
+    laptop.join(hub)
+    [fork] = laptop.sessions().keys() - {parent}
+    assert laptop.found_in('"Saw ocelotword"') == [parent]
+    laptop.ctl("forget", parent, "--yes")
+    laptop.sync()
+    assert traces(laptop.state, "ocelotword") == []
+    desktop.login(hub)
+    desktop.sync()
+    sent = resume(desktop, desktop.json("restore", fork, "--cwd", desktop.project()), "Continue")
+    assert ("Forked." in sent, "ocelotword" in sent) == (True, False)
 
 
 def test_a_codex_fork_brings_its_parent(machines, hub):

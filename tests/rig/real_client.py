@@ -14,15 +14,35 @@ def register_shim(machine):
     (machine.home / ".claude.json").write_text(json.dumps({"mcpServers": {"mmwd": {"command": agent}}}))
     (machine.home / ".codex").mkdir(exist_ok=True)
     (machine.home / ".codex/config.toml").write_text(f'[mcp_servers.mmwd]\ncommand = "{agent}"\n')
+    settings = {
+        ".gemini/settings.json": {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "mcpServers": {"mmwd": {"command": agent}},
+        },
+        ".config/opencode/opencode.json": {"mcp": {"mmwd": {"type": "local", "command": [agent]}}},
+    }
+    for name, content in settings.items():
+        (machine.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (machine.home / name).write_text(json.dumps(content))
+
+
+def _run(machine, client, cwd, turns, prompt, *arguments, **variables):
+    script = machine.home / "script.json"
+    script.write_text(json.dumps(turns))
+    variables |= {"CLIENTS_BIN": needs.real_clients(), "PATH": f"{BIN}:{os.environ['PATH']}:/usr/sbin"}
+    done = machine.run("bash", RUN_CLIENT, client, machine.home, script, prompt, *arguments, cwd=cwd, **variables)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def run_subcommand(machine, client, cwd, *arguments):
+    """One of the client's commands that asks no model, such as `opencode import`."""
+    _run(machine, client, cwd, [], "", *arguments, CLIENT_BARE="1")
 
 
 def run_client(machine, client, cwd, turns, prompt, *arguments):
     """Gives the last request that the model was sent, as text."""
-    script, log = machine.home / "script.json", machine.home / "model-requests.jsonl"
-    script.write_text(json.dumps(turns))
+    log = machine.home / "model-requests.jsonl"
     log.unlink(missing_ok=True)
-    variables = {"CLIENTS_BIN": needs.real_clients(), "PATH": f"{BIN}:{os.environ['PATH']}:/usr/sbin"}
-    done = machine.run("bash", RUN_CLIENT, client, machine.home, script, prompt, *arguments, cwd=cwd, **variables)
-    assert done.returncode == 0, done.stdout + done.stderr
+    _run(machine, client, cwd, turns, prompt, *arguments)
     requests = [json.loads(line) for line in log.read_bytes().splitlines()]
     return json.dumps([each for each in requests if each["turn"] is not None][-1]["body"], ensure_ascii=False)

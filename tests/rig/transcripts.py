@@ -3,7 +3,9 @@
 import json
 import random
 import re
+import sqlite3
 import string
+import time
 import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -105,3 +107,73 @@ class Codex(Transcript):
             "content": [{"type": "text", "text": text}],
         }
         return self.item(role, text) + self.record("event_msg", type="item_completed", item=item)
+
+
+class Gemini(Transcript):
+    def __init__(self, machine, cwd=None, session=None, days_ago=0):
+        cwd, session = cwd or machine.project(), session or new_id()
+        self.folder = machine.home / ".gemini/tmp" / Path(cwd).name
+        super().__init__(self.folder / f"chats/session-2027-01-02T04-42-{session[:8]}.jsonl", session, cwd, days_ago)
+        self.write({"sessionId": session, "projectHash": "0", "startTime": self.stamp(), "lastUpdated": self.stamp()})
+        (self.folder / ".project_root").write_text(self.cwd)
+
+    def record(self, role, text, **fields):
+        kind = "user" if role == "user" else "gemini"
+        return {"id": new_id(), "timestamp": self.stamp(), "type": kind, "content": text, **fields}
+
+    def said(self, role, text):
+        return line(self.record(role, text)) + line({"$set": {"lastUpdated": self.stamp()}})
+
+
+class OpenCode:
+    """It keeps the database open, as a running client does, so what it writes stays in the log."""
+
+    SCHEMA = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS session (id TEXT PRIMARY KEY, directory, title, time_created, time_updated, parent_id);
+    CREATE TABLE IF NOT EXISTS message (id TEXT PRIMARY KEY, session_id, time_created, time_updated, data);
+    CREATE TABLE IF NOT EXISTS part (id TEXT PRIMARY KEY, message_id, session_id, time_updated, data);
+    CREATE TABLE IF NOT EXISTS event_sequence (aggregate_id TEXT PRIMARY KEY, seq);
+    CREATE INDEX IF NOT EXISTS part_session_idx ON part (session_id);
+    CREATE INDEX IF NOT EXISTS message_session_idx ON message (session_id, time_created, id);
+    """
+
+    def __init__(self, machine, cwd=None, path=None, parent=None):
+        self.path = path or machine.home / ".local/share/opencode/opencode.db"
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.id, self.db = f"ses_{new_id()}", sqlite3.connect(self.path, isolation_level=None)
+        self.db.executescript(self.SCHEMA)
+        about = self.id, str(cwd or machine.project()), "New session - today", self.now(), self.now(), parent
+        self.run("INSERT INTO session VALUES (?, ?, ?, ?, ?, ?)", *about)
+
+    def __del__(self):
+        self.db.close()
+
+    def now(self):
+        return time.time_ns() // 10**6
+
+    def run(self, sql, *values):
+        self.db.execute(sql, values)
+        self.db.execute("INSERT INTO event_sequence VALUES (?, 0) ON CONFLICT DO UPDATE SET seq = seq + 1", [self.id])
+        return self
+
+    def part(self, role, **data):
+        """Gives the part's id."""
+        message, part = f"msg_{time.time_ns()}", f"prt_{time.time_ns()}"
+        about = json.dumps({"role": role, "time": {"created": self.now()}})
+        self.run("INSERT INTO message VALUES (?, ?, ?, ?, ?)", message, self.id, self.now(), self.now(), about)
+        self.run("INSERT INTO part VALUES (?, ?, ?, ?, ?)", part, message, self.id, self.now(), json.dumps(data))
+        return part
+
+    def change(self, part, **data):
+        sql = "UPDATE part SET data = json_patch(data, ?), time_updated = ? WHERE id = ?"
+        return self.run(sql, json.dumps(data), self.now(), part)
+
+    def user(self, text):
+        self.part("user", type="text", text=text)
+        return self
+
+    def assistant(self, text):
+        self.part("assistant", type="text", text=text)
+        return self

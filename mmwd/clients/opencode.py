@@ -1,0 +1,305 @@
+"""OpenCode: rows in opencode.db, which also holds credentials and so is never copied.
+
+Each session, message and part becomes a line, and another when it changes; the last line with an id counts:
+
+    {"type": "session", "id", "created", "timestamp", "cwd", "data"}
+    {"type": "message", "id", "timestamp", "data"}
+    {"type": "part", "id", "messageID", "role", "created", "timestamp", "data"}
+    {"type": "removed", "id"}
+
+`data` is what `opencode export` gives for the row, and a part's `created` is its message's, which forks keep.
+A part has `"update": true` when the client has only pruned it from the model's view.
+"""
+
+import os
+import re
+import shlex
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mmwd import clock
+from mmwd.clients.base import Client, Count, Message, Outline, Record, Role, Stream, flatten, is_folder, is_new
+from mmwd.clients.rows import Listed, Row, Table, to_line, to_record
+from mmwd.errors import MmwdError
+
+_LIST = """
+SELECT s.id, s.time_updated, p.time_updated, p.rowid, {changes},
+       (SELECT time_updated FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1)
+FROM session s LEFT JOIN part p ON p.rowid = (SELECT max(rowid) FROM part WHERE session_id = s.id)
+"""
+_CHANGES = "(SELECT seq FROM event_sequence WHERE aggregate_id = s.id)"
+_TEXT_COLUMNS = {"project_id": "projectID", "parent_id": "parentID"} | {
+    name: name for name in ("slug", "directory", "title", "version", "agent")
+}
+_JSON_COLUMNS = ("model", "permission", "revert")
+_SILENT_PARTS = frozenset("step-start step-finish patch snapshot file agent retry compaction".split())
+_OUTPUT_FILE = re.compile(r"/tool-output/(tool_\w{1,64})\Z")
+_UNTITLED = ("New session - ", "Child session - ")
+_BUSY_S = 0.1
+
+
+class _State(msgspec.Struct, gc=False):
+    input: Any = None
+    output: Any = None
+    error: Any = None
+
+
+class _Data(msgspec.Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    prompt: str = ""
+    title: str = ""
+    synthetic: bool | None = None
+    ignored: bool | None = None
+    tool: str = ""
+    call: str = msgspec.field(default="", name="callID")
+    parent: str = msgspec.field(default="", name="parentID")
+    state: _State | None = None
+
+
+class _Line(msgspec.Struct, gc=False):
+    type: str = ""
+    id: str = ""
+    role: str = ""
+    timestamp: str = ""
+    created: Count = 0
+    update: bool = False
+    data: _Data = msgspec.field(default_factory=_Data)
+
+
+_decode_line = msgspec.json.Decoder(_Line).decode
+
+
+def _inner(record: dict[str, Any], key: str) -> dict[str, Any]:
+    value = record.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def _time(value: object) -> int:
+    return value if isinstance(value, int) and 0 < value < clock.LATEST else 0
+
+
+class _Database(Table):
+    """Reads the tables `session`, `message` and `part`, and the counters in `event_sequence`. No others."""
+
+    def __init__(self, path: str) -> None:
+        self._path, self._opened = Path(path), os.stat(path).st_mtime_ns
+        # With no log beside it the database is closed, and an ordinary reader would leave two files there.
+        self._is_closed = not os.path.exists(f"{os.path.realpath(path)}-wal")
+        address = f"{self._path.as_uri()}?mode=ro&immutable={self._is_closed:d}"
+        self._db = sqlite3.connect(address, uri=True, timeout=_BUSY_S, isolation_level=None)
+        self._db.row_factory = sqlite3.Row
+        self._db.text_factory = lambda data: data.decode("utf-8", "replace")
+        self._db.execute("BEGIN")
+        self._messages: dict[str, sqlite3.Row] = {}
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _query(self, sql: str, *arguments: str) -> list[sqlite3.Row]:
+        rows = self._db.execute(sql, arguments).fetchall()
+        if self._is_closed and self._path.stat().st_mtime_ns != self._opened:
+            raise MmwdError("OpenCode wrote to it while it was being read. It will be read again.")
+        return rows
+
+    def sessions(self) -> list[Listed]:
+        tables = {row[0] for row in self._query("SELECT name FROM sqlite_master")}
+        if "session" not in tables and not self._path.name.startswith("opencode"):
+            return []
+        rows = self._query(_LIST.format(changes=_CHANGES if "event_sequence" in tables else "0")) if tables else []
+        return [Listed(row[0], zlib.crc32(ascii(tuple(row)).encode()), max(map(_time, row[1:3]))) for row in rows]
+
+    def folders(self, session: str) -> list[str]:
+        return [
+            row[0] for row in self._query("SELECT directory FROM session WHERE id = ?", session) if is_folder(row[0])
+        ]
+
+    def count(self, session: str) -> int:
+        sql = "SELECT count(*) FROM {} WHERE session_id = ?"
+        return sum(self._query(sql.format(table), session)[0][0] for table in ("message", "part"))
+
+    def versions(self, session: str) -> dict[str, int]:
+        if not (own := self.row(session, session, is_update=False)):
+            return {}
+        sql = "SELECT id, time_created, time_updated FROM message WHERE session_id = ? ORDER BY time_created, id"
+        self._messages = {row["id"]: row for row in self._query(sql, session)}
+        groups = {name: [row] for name, row in self._messages.items()}
+        for row in self._query(
+            "SELECT id, message_id, time_updated FROM part WHERE session_id = ? ORDER BY id", session
+        ):
+            groups.get(row["message_id"], []).append(row)
+        rows = {row["id"]: _time(row["time_updated"]) for group in groups.values() for row in group}
+        return {session: zlib.crc32(to_line(own.record)), **rows}
+
+    def row(self, session: str, row: str, *, is_update: bool) -> Row | None:
+        if row == session:
+            return next((self._session(dict(r)) for r in self._query("SELECT * FROM session WHERE id = ?", row)), None)
+        if row not in self._messages:
+            return self._part(row, is_update)
+        data = self._data(self._query("SELECT data FROM message WHERE id = ?", row)[0][0])
+        if isinstance(data, dict) and data.get("role") == "user":
+            data.pop("summary", None)  # Diffs, which the client works out again after every step.
+        when = clock.to_iso(_time(self._messages[row]["time_created"]))
+        return Row({"type": "message", "id": row, "timestamp": when, "data": data})
+
+    def _data(self, text: str | bytes) -> Any:
+        """A damaged row is kept as text."""
+        data = text if isinstance(text, bytes) else str(text).encode()
+        return to_record(data) or data.decode("utf-8", "replace")
+
+    def _session(self, row: dict[str, Any]) -> Row:
+        """Columns are picked by name, since others may hold the secret of a shared link."""
+        created = _time(row["time_created"])
+        data = {name: row[column] for column, name in _TEXT_COLUMNS.items() if row.get(column) is not None}
+        for name in _JSON_COLUMNS:
+            data |= to_record(f'{{"{name}":{row[name]}}}'.encode()) if row.get(name) else {}
+        about = {"type": "session", "id": row["id"], "created": created, "timestamp": clock.to_iso(created)}
+        return Row({**about, "cwd": row["directory"], "data": {**data, "time": {"created": created}}})
+
+    def _part(self, name: str, is_update: bool) -> Row | None:
+        sql = "SELECT p.data, m.id, m.data FROM part p JOIN message m ON m.id = p.message_id WHERE p.id = ?"
+        [(text, message_id, message_text)] = self._query(sql, name)
+        data, message = self._data(text), to_record(str(message_text).encode())
+        fields = data if isinstance(data, dict) else {}
+        state, time = _inner(fields, "state"), _inner(fields, "time")
+        is_streaming = "start" in time and "end" not in time and not _inner(message, "time").get("completed")
+        if state.get("status") == "pending" or (is_streaming and message.get("role") == "assistant"):
+            return None
+        if state.get("status") == "running":  # Its output so far would be stored again with every new piece.
+            data["state"] = state = {key: state[key] for key in ("status", "input", "time") if key in state}
+        created = _time(self._messages[message_id]["time_created"])
+        role = "summary" if message.get("summary") is True else str(message.get("role"))
+        record = {"type": "part", "id": name, "messageID": message_id, "role": role, "created": created}
+        if is_update and "compacted" in _inner(state, "time"):
+            record["update"] = True
+        saved = _OUTPUT_FILE.search(str(_inner(state, "metadata").get("outputPath")))
+        side = ((f"tool-output/{saved[1]}", self._path.parent / "tool-output" / saved[1]),) if saved else ()
+        return Row({**record, "timestamp": clock.to_iso(created), "data": data}, side)
+
+    def name_of(self, record: dict[str, Any]) -> str:
+        return "" if record.get("type") == "removed" else str(record.get("id", ""))
+
+    def removal(self, row: str) -> dict[str, Any]:
+        return {"type": "removed", "id": row}
+
+    def stage(self, record: dict[str, Any]) -> object:
+        data = _inner(record, "data")
+        return _inner(data, "state").get("status"), "completed" in _inner(data, "time")
+
+
+def _part_messages(line: _Line) -> list[Message] | None:
+    part = line.data
+    match part.type:
+        case "text":
+            role: Role = "summary" if line.role == "summary" else "user" if line.role == "user" else "assistant"
+            return [] if part.synthetic or part.ignored else [Message(role, part.text, line.id)]
+        case "reasoning":
+            return [Message("thinking", part.text, line.id)]
+        case "subtask":
+            return [Message("user", part.prompt, line.id)]
+        case "tool" if part.state:
+            call = Message("tool_input", flatten(part.state.input), line.id, part.call, part.tool)
+            output = flatten(part.state.output or part.state.error)
+            return [call, Message("tool_output", output, line.id, part.call)] if output else [call]
+    return [] if part.type in _SILENT_PARTS else None
+
+
+class OpenCode(Client):
+    name = "opencode"
+    title = "OpenCode"
+    variable = "XDG_DATA_HOME"
+    below_variable = "opencode"
+    default_folder = ".local/share/opencode"
+    trees = (".",)
+    echo_kinds = frozenset({"session"})
+    setting_kinds = frozenset({"message"})
+    structure_keys = frozenset(b"tool callID messageID parentID projectID providerID modelID".split()) | frozenset(
+        b"slug agent variant permission action reason snapshot hash".split()
+    )
+    has_database = True
+
+    def named_folders(self, environment: Mapping[str, str]) -> list[str]:
+        """A bare name in OPENCODE_DB means a file in the usual folder, where it is found anyway."""
+        database = environment.get("OPENCODE_DB", "").strip()
+        elsewhere = [os.path.dirname(database)] if os.path.isabs(database) and os.path.isfile(database) else []
+        return [*elsewhere, *super().named_folders(environment)]
+
+    def enters(self, relative: str) -> bool:
+        return False
+
+    def wants(self, relative: str) -> bool:
+        return relative.endswith(".db") and "/" not in relative
+
+    def holds_rows(self, relative: str) -> bool:
+        return True
+
+    @contextmanager
+    def open_table(self, path: str) -> Iterator[Table]:
+        try:
+            with closing(_Database(path)) as database:
+                yield database
+        except sqlite3.Error as error:
+            raise MmwdError(f"SQLite cannot read it ({error}). If OpenCode itself can, upgrade mmwd.") from error
+
+    def decode(self, line: bytes) -> Record:
+        given = _decode_line(line)
+        messages: list[Message] | None = [] if given.type in ("session", "message", "removed") else None
+        if given.type == "part":
+            messages = _part_messages(given)
+        elif given.type == "session" and given.data.title and not given.data.title.startswith(_UNTITLED):
+            messages = [Message("summary", given.data.title)]
+        return Record(given.type, clock.from_iso(given.timestamp), messages or [], messages is not None, given)
+
+    def follow(self, record: Record, outline: Outline, stream: Stream) -> list[Message]:
+        line: _Line = record.detail
+        if line.type == "session":
+            outline.parent, outline.is_agent = line.data.parent, bool(line.data.parent)
+            outline.title = line.data.title if record.messages else outline.title
+            outline.scratch["created"] = line.created
+        kept = []
+        for message in [] if line.update else record.messages:
+            content = message.call or zlib.crc32(message.text.encode())
+            if is_new(outline, f"{line.id}/{message.role}/{content}"):
+                if line.type == "part":  # A fork gives everything a new id, but keeps the times.
+                    message.origin, message.variant = f"{line.created}/{content}", len(message.role)
+                    message.is_copy = line.created < outline.scratch.get("created", 0)
+                kept.append(message)
+        return kept
+
+    def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
+        if stream.name:
+            return root / "tool-output" / stream.name.rpartition("/")[2]
+        return root / "mmwd-restored" / f"{stream.session}.json"
+
+    def to_import(self, session: str, lines: Iterable[bytes]) -> bytes:
+        rows: dict[str, dict[str, Any]] = {}
+        for record in map(to_record, lines):
+            if record.get("type") == "removed":
+                rows.pop(str(record.get("id")), None)
+            elif _inner(record, "data"):
+                rows[str(record.get("id"))] = record
+        if session not in rows:
+            raise MmwdError("That session's own record is missing, so OpenCode cannot import it. Use `mmwctl show`.")
+        info = rows[session]["data"] | {"id": session}
+        info["time"] = _inner(info, "time") | {"updated": clock.now()}
+        messages: dict[str, dict[str, Any]] = {}
+        for name, record in rows.items():
+            data = record["data"] | {"id": name, "sessionID": session}
+            if record.get("type") == "message":
+                messages[name] = {"info": data, "parts": []}
+            elif owner := messages.get(str(record.get("messageID"))):
+                owner["parts"].append(data | {"messageID": record["messageID"]})
+        return to_line({"info": info, "messages": list(messages.values())})
+
+    def resume_command(self, session: str, folder: str) -> str:
+        return f"cd {shlex.quote(folder)} && opencode --session {shlex.quote(session)}"
+
+    def command_after_restore(self, session: str, folder: str, file: str) -> str:
+        importing = f"opencode import {shlex.quote(file)}"
+        return f"cd {shlex.quote(folder)} && {importing} && opencode --session {shlex.quote(session)}"
