@@ -9,6 +9,7 @@ from typing import TypedDict
 
 import anyio
 import uvicorn
+from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Router
@@ -83,7 +84,9 @@ async def serve_locally(make_visitor: MakeVisitor, port: int) -> AsyncIterator[L
     except OSError as error:
         raise MmwdError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from error
     with listener:
-        gate = _Gate(make_visitor, listener.getsockname()[1])
+        # asyncio leaves it off on such a socket, and each body then waits 40 ms behind its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        gate = await to_thread.run_sync(_Gate, make_visitor, listener.getsockname()[1])
         config = uvicorn.Config(
             gate,
             ws="none",

@@ -18,6 +18,8 @@ from pygments.lexers import get_lexer_by_name
 MAX_SHOWN_CHARACTERS = 20_000
 _MAX_COLOURED_LINE = 400  # Lexers are regular expressions, and some are far from linear in a line's length.
 _MAX_COMPARED_LINES = 400
+_MAX_CELLS = 10_000
+_MAX_NESTING = 20
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]|\r(?=\n)")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _DIFF = re.compile(r"^(?:@@ -\d|diff --git |\*\*\* Begin Patch)", re.MULTILINE)
@@ -31,7 +33,7 @@ _LEXERS = {
     for names in (
         "bash sh shell zsh, python py pyi python3, javascript js mjs cjs, typescript ts, jsx, tsx, json jsonl jsonc, "
         "yaml yml, toml, ini cfg, sql, go golang, rust rs, c h, cpp cc hpp c++, csharp cs, java, kotlin kt, swift, "
-        "ruby rb, php, html vue svelte, xml svg, css, scss, docker dockerfile, make makefile, terraform tf hcl, "
+        "ruby rb, php, html vue svelte, xml svg, css, scss, docker dockerfile, make makefile, "
         "lua, dart, scala, elixir ex exs, powershell ps1, graphql, protobuf proto, console"
     ).split(",")
     for name in names.split()
@@ -117,7 +119,8 @@ def _fence(_: object, tokens: Sequence[Any], index: int, *rest: object) -> str:
     return str(code(tokens[index].content, next(iter(tokens[index].info.split()), "")))
 
 
-_MARKDOWN = _Markdown("js-default", {"breaks": True, "maxNesting": 20}).disable("image")
+# A reference would repeat its address at each use, however long it is.
+_MARKDOWN = _Markdown("js-default", {"breaks": True, "maxNesting": _MAX_NESTING}).disable(["image", "reference"])
 _MARKDOWN.core.ruler.push("tame", _tame)
 _MARKDOWN.inline.ruler.before("emphasis", "mask", _mask)
 _MARKDOWN.add_render_rule("hr", _rule)
@@ -125,4 +128,11 @@ _MARKDOWN.add_render_rule("fence", _fence)
 
 
 def markdown(text: str) -> Markup:
-    return Markup(_MARKDOWN.render(plain(text[:MAX_SHOWN_CHARACTERS])))
+    """Shown as it is where the parser would fill in a huge table, or drop what is nested too deep."""
+    text = plain(text[:MAX_SHOWN_CHARACTERS])
+    lines = text.split("\n")
+    if len(lines) * max(line.count("|") for line in lines) <= _MAX_CELLS:
+        tokens = _MARKDOWN.parse(text)
+        if all(token.level < _MAX_NESTING - 1 for token in tokens):
+            return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+    return code(text)

@@ -164,6 +164,8 @@ class Site:
         self.templates.filters.update(
             markdown=markup.markdown, plain=markup.plain, short_project=markup.short_project, iso=clock.to_iso
         )
+        for name in self.templates.list_templates():  # Compiled now, and not while someone waits for a page.
+            self.templates.get_template(name)
 
     def route(
         self, path: str, page: Callable[[Visit[G]], Response], identify: Identify[G], method: str = "GET"

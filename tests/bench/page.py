@@ -5,6 +5,7 @@ HOME comes from tests/tools/make_home.py and is only read. One session of 100 MB
 
 import argparse
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -71,6 +72,7 @@ def measure(machine: Machine, home: Path) -> None:
             median, p95 = statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
             verdict = f"  p95 {'under' if p95 < TARGET_MS else 'MISSES'} {TARGET_MS} ms" if has_target else ""
             print(f"{name:<30}{times[0]:>7.0f}{median:>8.0f}{p95:>7.0f}{grep_ms / median:>15.0f}{verdict}")
+        print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
         print(f"daemon: {before / 1e6:.0f} MB before, {machine.daemon().memory_info().rss / 1e6:.0f} MB after")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import subprocess
 import tempfile
 
@@ -15,8 +16,15 @@ from tests.rig import needs
 class Ui:
     def __init__(self, machine, *options, **variables):
         command = ["mmwctl", "ui", *map(str, options or ["--no-open"])]
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        self.process = subprocess.Popen(command, env=machine.env | variables, cwd=machine.home, text=True, **streams)
+        self.process = subprocess.Popen(
+            command,
+            env=machine.env | variables,
+            cwd=machine.home,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job would ignore Ctrl-C.
+        )
         self.link = self.process.stdout.readline().strip()
         assert self.link, self.process.communicate()[1]
         self.base = self.link.partition("/?")[0]

@@ -38,7 +38,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home, Machine(home) as machine, chromium() as browser:
         session, _ = write_demo(machine)
         machine.sync()
-        with Ui(machine) as ui, tab(browser, ui, viewport={"width": 920, "height": 690}) as page:
+        with Ui(machine) as ui, tab(browser, ui, viewport={"width": 920, "height": 770}) as page:
             page.goto(f"{ui.base}/read/{session.id}")
             page.click("summary:has-text('Edit')")
             page.wait_for_selector(".diff")

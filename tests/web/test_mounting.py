@@ -108,3 +108,19 @@ def test_the_default_language(wanted, endpoint, language):
 def test_a_mask_is_not_taken_for_markdown(text):
     assert markup.markdown(text).count("*" * 12) == text.count("*" * 12)
     assert "*" * 13 not in markup.markdown(text)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "> " * 30,
+        "- " * 30,
+        f"{'|a' * 1000}\n{'|-' * 1000}\n" + "a\n" * 1000,
+        f"[a]: http://{'b' * 9000}\n\n{'[a] ' * 999}",
+    ],
+    ids=["quotes", "lists", "table", "references"],
+)
+def test_extreme_markdown_neither_swells_nor_loses_text(start):
+    html = markup.markdown(f"{start}last")
+    assert "last" in html
+    assert len(html) < 2 * len(start) + 100
