@@ -14,6 +14,7 @@ from mmwd.hub.hub import Hub
 from mmwd.hub.mcp_http import mcp_route
 from mmwd.hub.observing import Observed
 from mmwd.hub.person_tools import PersonTools
+from mmwd.hub.service.routes import ServiceTools, service_routes
 from mmwd.hub.sync_routes import sync_routes
 
 
@@ -44,7 +45,13 @@ def make_app(hub: Hub) -> Starlette:
         hub.start()
         yield
 
-    routes = [mcp_route(hub, "/mcp", PersonTools), *sync_routes(hub), *_probes(hub)]
+    routes = [
+        mcp_route(hub, "/mcp", PersonTools),
+        mcp_route(hub, "/v1/mcp", ServiceTools),
+        *sync_routes(hub),
+        *service_routes(hub),
+        *_probes(hub),
+    ]
     return Starlette(
         routes=routes,
         middleware=[Middleware(Observed)],

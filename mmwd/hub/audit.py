@@ -22,12 +22,12 @@ class Audit:
         row = ordered_id, clock.now(), account, actor, action, msgspec.json.encode(detail).decode()
         self._db.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?)", *row)
 
-    def latest(self, account: str | None, limit: int) -> list[dict[str, Any]]:
+    def latest(self, account: str | None, limit: int, since: int = 0) -> list[dict[str, Any]]:
         """The oldest of them first."""
         where, arguments = ("account = ?", [account.strip().lower()]) if account else ("TRUE", [])
-        sql = f"SELECT at, account, actor, action, detail FROM audit WHERE {where} ORDER BY id DESC LIMIT ?"
+        sql = f"SELECT at, account, actor, action, detail FROM audit WHERE {where} AND at >= ? ORDER BY id DESC LIMIT ?"
         return [
             {"at": clock.to_iso(at), "account": name, "actor": actor, "action": action}
             | {"detail": msgspec.json.decode(detail)}
-            for at, name, actor, action, detail in reversed(self._db.rows(sql, *arguments, limit))
+            for at, name, actor, action, detail in reversed(self._db.rows(sql, *arguments, since, limit))
         ]

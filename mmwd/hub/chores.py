@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from mmwd.hub.library import Library
 from mmwd.hub.storage import Storage
 from mmwd.logs import describe, log
-from mmwd.memory.index import generations
+from mmwd.memory.index import FORMAT
 from mmwd.memory.notes import Notes
 from mmwd.memory.upkeep import merge_quiet_frames
 
@@ -54,6 +54,7 @@ class Janitor:
         time.sleep(_PAUSE_S)
 
     def _round(self) -> None:
+        self._storage.db.drop_log()  # A deletion may have found it in use.
         folders = list(self._storage.indexes.glob("*"))
         memories = {row[0] for row in self._storage.db.rows("SELECT memory FROM memories")}
         for folder in folders:
@@ -84,7 +85,9 @@ class Janitor:
         store = self._storage.store(memory)
         before = store.archive.counters()
         store.sweep()
-        is_stale = any(each != before.erasures for each in generations(self._storage.indexes / memory))
+        is_stale = any(
+            each.name != f"v{FORMAT}-{before.erasures}" for each in (self._storage.indexes / memory).glob("*")
+        )
         if is_stale or store.forgotten_origins():  # Only indexing finds a forgotten session's copies in its forks.
             self._library.finish_erasures(memory)
         store.archive.flush_erasures()

@@ -14,7 +14,7 @@ from mmwd.hub.refusals import RefusalError
 
 T = TypeVar("T")
 _THREADS, _THREADS_PER_ACCOUNT, _WAITING_PER_ACCOUNT = 32, 4, 128
-_AT_ONCE_PER_USER = 4
+_AT_ONCE_PER_USER, _AT_ONCE_PER_PERSON = 4, 64
 _BURST_S = 2
 
 
@@ -68,6 +68,9 @@ class Fairness:
         self.accounts = Rate(per_account, f"An account may send {per_account} requests a second. Slow down.")
         self.user_reads = Rate(per_user, f"An end user may have {per_user} reads a second. Slow down.")
         self.users = Crowd(_AT_ONCE_PER_USER, f"An end user may have {_AT_ONCE_PER_USER} requests at once. Slow down.")
+        self.people = Crowd(
+            _AT_ONCE_PER_PERSON, f"An account may have {_AT_ONCE_PER_PERSON} MCP requests at once. Slow down."
+        )
         self._waiting = Crowd(_WAITING_PER_ACCOUNT, "This account has too many requests in progress. Slow down.")
         self._lanes: dict[str, asyncio.Semaphore] = {}
         self._threads = ThreadPoolExecutor(_THREADS, "request")

@@ -10,6 +10,7 @@ from mmwd.hub.gate import Gate
 from mmwd.hub.library import Library
 from mmwd.hub.news import News
 from mmwd.hub.options import Options
+from mmwd.hub.service.background import BackgroundReader
 from mmwd.hub.storage import Storage
 
 
@@ -21,12 +22,13 @@ class Hub:
         self.gate = Gate(storage.accounts, self.fairness, options)
         self.library = Library(storage, options.open_indexes)
         self._janitor = Janitor(storage, self.library, self.changed)
+        self.reader = BackgroundReader(storage, options.model, self.changed)
         self._on_loop: Callable[..., object]
         self.workers: list[threading.Thread] = []
 
     def start(self) -> None:
         self._on_loop = asyncio.get_running_loop().call_soon_threadsafe
-        self.workers = [keep_running("janitor", self._janitor.step)]
+        self.workers = [keep_running("janitor", self._janitor.step), keep_running("reader", self.reader.step)]
 
     def changed(self, memory: str) -> None:
         """Call it after any write, from any thread: it wakes waiting devices, and has erasures finished."""

@@ -1,5 +1,6 @@
 """The memories whose indexes are open. An index is built when it is first needed, and few stay open."""
 
+import shutil
 import threading
 import time
 from collections import OrderedDict
@@ -101,6 +102,8 @@ class Library:
             is_deleted = not self._storage.db.row("SELECT 1 FROM memories WHERE memory = ?", memory_id)
             if slot and (is_deleted or time.monotonic() - slot.used > _IDLE_S):
                 self._close(memory_id)
+            if is_deleted:  # A request or a rebuild may have been writing there while it was deleted.
+                shutil.rmtree(self._storage.indexes / memory_id, ignore_errors=True)
 
     @contextmanager
     def writing(self, memory_id: str) -> Iterator[Memory]:
@@ -112,19 +115,19 @@ class Library:
     def reading(self, memory_id: str) -> Iterator[Reading]:
         """The index holds all that was stored before, unless there is too much of it to wait for."""
         with self._pinned(memory_id) as (slot, memory), slot.lock:
-            if not slot.is_indexing and not memory.is_indexed():
+            if not slot.is_indexing:
                 self._catch_up(slot, memory)
-            if slot.bulk and slot.is_indexing:
+            if slot.bulk:
                 wait([slot.bulk], _PATIENCE_S)
-                yield Reading(memory, slot.bulk.done() and memory.is_indexed())
-            else:
-                yield Reading(memory, True)
+            yield Reading(memory, not slot.bulk or memory.is_indexed())
 
     def _catch_up(self, slot: _Slot, memory: Memory) -> None:
         bulk, slot.bulk = slot.bulk, None
         try:
             if bulk:
                 bulk.result()
+            if memory.is_indexed():
+                return
             backlog = memory.backlog()
             if backlog.size > _BULK_BYTES:
                 slot.bulk = self._background.submit(memory.catch_up, backlog)
@@ -138,10 +141,9 @@ class Library:
     def finish_erasures(self, memory_id: str) -> None:
         """Blank the copies in forks, and replace an index that holds erased words. Reads go on meanwhile."""
         with self._pinned(memory_id) as (slot, memory):
-            if memory.needs_rebuild():
-                generation = memory.rebuild()
-                self._when_quiet(slot, lambda: memory.adopt(generation))
-            if memory.store.forgotten_origins() and not memory.is_indexed():
+            generation = memory.rebuild() if memory.needs_rebuild() else memory.index.erasures
+            self._when_quiet(slot, lambda: memory.adopt(generation))
+            if memory.store.forgotten_origins():
                 with slot.lock:
                     if not slot.is_indexing:
                         self._catch_up(slot, memory)

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, Protocol
 
 import msgspec
@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from mmwd.hub.bodies import MAX_JSON_BYTES, read_body
+from mmwd.hub.bodies import read_json
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
 from mmwd.mcp import protocol
@@ -26,6 +26,9 @@ class HubTools(Toolbox, Protocol):
 
     def check(self, tool: str) -> None:
         """Raises the refusals that have an HTTP status, before any tool runs."""
+
+    def in_progress(self) -> AbstractContextManager[None]:
+        """Counts the request against its caller's share while it lasts."""
 
 
 def json_response(content: object, status: int = 200) -> Response:
@@ -66,7 +69,7 @@ def _check_modern(request: Request, message: Any) -> None:
 async def _answer(request: Request, tools: HubTools) -> Response:
     version, message = request.headers.get("mcp-protocol-version", _UNSTATED_VERSION).strip(), None
     try:
-        message = protocol.decode(await read_body(request, MAX_JSON_BYTES))
+        message = await read_json(request)
         is_modern = version in MODERN_VERSIONS or f"{META}protocolVersion" in _part(_part(message, "params"), "_meta")
         if is_modern:
             _check_modern(request, message)
@@ -88,6 +91,8 @@ async def _answer(request: Request, tools: HubTools) -> Response:
 
 def mcp_route(hub: Hub, path: str, tools_for: Callable[[Hub, Request], HubTools]) -> Route:
     async def answer(request: Request) -> Response:
-        return await _answer(request, tools_for(hub, request))
+        tools = tools_for(hub, request)
+        with tools.in_progress():
+            return await _answer(request, tools)
 
     return Route(path, answer, methods=["POST"])

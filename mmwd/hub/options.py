@@ -1,11 +1,33 @@
 """What an operator chooses when starting a hub."""
 
+import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mmwd.errors import UsageError
 
 _ORIGIN = re.compile(r"https?://(?:[a-z0-9.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?")
+
+
+@dataclass(frozen=True)
+class Model:
+    """An OpenAI-compatible endpoint that draws facts from items."""
+
+    url: str
+    name: str
+    key: str = field(repr=False)
+
+    @classmethod
+    def from_environment(cls) -> "Model | None":
+        url, name, key = (os.environ.get(f"MMW_HUB_READER_{part}", "").strip() for part in ("URL", "MODEL", "KEY"))
+        if not (url or name):
+            return None
+        if not (name and url.lower().startswith(("http://", "https://"))):
+            raise UsageError(
+                "To read facts with a model, set both MMW_HUB_READER_URL (like http://127.0.0.1:11434/v1) "
+                "and MMW_HUB_READER_MODEL."
+            )
+        return cls(url.rstrip("/"), name, key)
 
 
 @dataclass
@@ -17,6 +39,7 @@ class Options:
     account_rate: int = 500
     user_rate: int = 10
     open_indexes: int = 32
+    model: Model | None = None
 
     def __post_init__(self) -> None:
         url = self.public_url.strip().lower().rstrip("/")

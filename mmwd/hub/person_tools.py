@@ -1,6 +1,7 @@
 """The tools at /mcp: the daemon's own, over the hub's copy of a person's memory."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from starlette.requests import Request
@@ -22,6 +23,9 @@ class PersonTools:
     def __init__(self, hub: Hub, request: Request) -> None:
         self._hub, self._request = hub, request
         self._access = hub.gate.admit(request, "person")
+
+    def in_progress(self) -> AbstractContextManager[None]:
+        return self._hub.fairness.people.joined(self._access.account.id)
 
     async def listed(self) -> Sequence[Json]:
         return [tool.listing for tool in TOOLS.values() if self._access.may_write or not tool.writes]

@@ -22,6 +22,7 @@ _OPEN_FILES = 65_536
 _COUNTS = {
     "accounts": ("Accounts.", "SELECT count(*) FROM accounts"),
     "end_users": ("End users of apps.", "SELECT count(*) FROM end_users"),
+    "unread_items": ("Items that wait for the reader.", "SELECT count(*) FROM items WHERE due IS NOT NULL"),
     "stored_bytes": ("Bytes held, before compression.", "SELECT coalesce(sum(size), 0) FROM memories"),
 }
 

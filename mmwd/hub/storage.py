@@ -3,7 +3,8 @@
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import IO
@@ -12,10 +13,11 @@ from mmwd.errors import MmwdError
 from mmwd.files import private_folder, try_lock
 from mmwd.hub.accounts import Access, Accounts
 from mmwd.hub.audit import Audit
+from mmwd.hub.end_users import EndUsers
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.schema import HUB
 from mmwd.memory.database import Database
-from mmwd.memory.schema import ARCHIVE
+from mmwd.memory.schema import ARCHIVE, ITEMS
 from mmwd.memory.store import Store
 
 DEFAULT_RESERVE_BYTES = 256 << 20
@@ -29,9 +31,10 @@ def data_folder() -> Path:
 class Storage:
     def __init__(self, folder: Path, reserve_bytes: int = DEFAULT_RESERVE_BYTES) -> None:
         self.folder, self._reserve_bytes = private_folder(folder), reserve_bytes
-        self.db = Database(folder / "hub.db", {"archive": ARCHIVE, "hub": HUB})
+        self.db = Database(folder / "hub.db", {"archive": ARCHIVE, "items": ITEMS, "hub": HUB})
         self.accounts = Accounts(self.db)
         self.audit = Audit(self.db)
+        self.end_users = EndUsers(self.db)
         self.indexes = folder / "index"
         self.store = lru_cache(_OPEN_STORES)(lambda memory: Store(self.db, memory))
 
@@ -53,15 +56,22 @@ class Storage:
         return int(self.db.value(sql, account, account) or 0)
 
     def back_up(self, target: Path) -> None:
-        if target.exists():
-            raise MmwdError(f"{target} exists already. Give a new name.")
-        partial = target.with_name(f"{target.name}.partial")
-        try:
-            partial.touch(0o600)
+        with new_private_file(target) as partial:
             self.db.copy_to(partial)
-            partial.rename(target)
-        finally:
-            partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_private_file(target: Path) -> Iterator[Path]:
+    """Gives a path to write to, which takes the target's name only once it is whole."""
+    if target.exists():
+        raise MmwdError(f"{target} exists already. Give a new name.")
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        partial.touch(0o600)
+        yield partial
+        partial.rename(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def lock_folder(folder: Path) -> IO[bytes]:

@@ -14,6 +14,42 @@ class _Entry(msgspec.Struct, frozen=True, tag_field="kind", omit_defaults=True):
     id: Annotated[str, msgspec.Meta(pattern=r"\A[\w.-]{1,64}\Z")]
 
 
+class Item(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What makes a note one version of something that an app added."""
+
+    key: Label  # A hash of the app's id for it, the same in every version.
+    id: Label
+    version: Offset
+    kind: Literal["message", "document", "note"]
+    thread: Label
+    zone: Annotated[int, msgspec.Meta(gt=-1440, lt=1440)] = 0  # Minutes east of UTC at which its time was given.
+    author: Label = ""
+    role: Label = ""
+    title: Label = ""
+    about: tuple[Label, ...] = ()
+    metadata: str = ""  # JSON.
+
+
+class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
+    subject: Label
+    attribute: Label
+    value: Label
+    since: Label  # The first and the last day that its date may mean.
+    until: Label
+    negated: bool = False
+
+
+class Fact(msgspec.Struct, frozen=True):
+    """What makes a note a fact that was drawn from an item."""
+
+    key: Label  # The item's.
+    thread: Label
+    event: Label  # The id of that version's note.
+    passage: Offset
+    source: Label  # That passage's path.
+    claim: Claim
+
+
 class Note(_Entry, frozen=True, tag="note"):
     text: str
     created: Time
@@ -25,6 +61,8 @@ class Note(_Entry, frozen=True, tag="note"):
     device: Label = ""
     client: Label = ""
     session: Label = ""
+    item: Item | None = None
+    fact: Fact | None = None
 
 
 class NoteMark(_Entry, frozen=True, tag="mark"):

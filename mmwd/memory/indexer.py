@@ -1,6 +1,7 @@
 """Bring an index up to date with the archive."""
 
 import time
+from functools import cache
 from typing import NamedTuple
 
 import tantivy
@@ -9,11 +10,12 @@ from mmwd.clients import Outline
 from mmwd.errors import DiskFullError, NotFoundError
 from mmwd.memory.analysis import searchable
 from mmwd.memory.catalog import ORDINAL_BITS, Progress, Reading
-from mmwd.memory.entries import Note, kind_of
+from mmwd.memory.entries import Item, Note, kind_of
 from mmwd.memory.frames import BadFrameError
 from mmwd.memory.index import PROSE, TOOL, TOOL_ROLES, Index, message_range, number_range, tag
 from mmwd.memory.model import Branch, Session
 from mmwd.memory.parsing import origin_of, parse, split_lines
+from mmwd.memory.passages import directories, passages_of, records_path
 from mmwd.memory.store import Store
 from mmwd.memory.traits import TRAIT_BITS, traits_of
 
@@ -34,6 +36,11 @@ def _tags(session: Session, branch: Branch) -> str:
     return " ".join(tag(kind, value) for kind, value in names.items())
 
 
+def _item_tags(key: str, path: str) -> str:
+    """Each folder above it counts as its project, which lets a search keep to one."""
+    return " ".join([tag("i", key), *(tag("p", folder) for folder in directories(path))])
+
+
 def find_backlog(store: Store, index: Index) -> Backlog:
     seq, done = store.archive.counters().seq, index.catalog.progress().seq
     if seq == done:
@@ -48,11 +55,11 @@ def find_backlog(store: Store, index: Index) -> Backlog:
             branches.append((branch, tags))
             size += branch.length - (seen if tags == old_tags else 0)
     branches.sort(key=lambda pair: pair[0].written, reverse=True)
-    stored = store.ledger.select("kind = ? AND seq > ?", kind_of(Note), done)
+    stored = store.ledger.select("kind = ? AND seq > ? AND seq <= ? ORDER BY seq", kind_of(Note), done, seq)
     notes = [
         (number, note)
         for note, number, *_ in stored
-        if isinstance(note, Note) and not index.catalog.places([number << ORDINAL_BITS])
+        if isinstance(note, Note) and (note.item or not index.catalog.places([number << ORDINAL_BITS]))
     ]
     return Backlog(seq, branches, notes, size + sum(len(note.text) for _, note in notes))
 
@@ -80,8 +87,12 @@ class Indexer:
         """Index a backlog and commit it. After an error, this indexer must not be used again."""
         self._committed = time.monotonic()
         self._progress = self._progress._replace(highest=self._store.archive.counters().seq)
+        thread_number = cache(self._store.ledger.first_on)
         for number, note in backlog.notes:
-            self._add_note(number, note)
+            if not note.item:
+                self._add_note(number, note)
+            elif thread := thread_number(note.item.thread):
+                self._add_item(number, note, note.item, thread)
         forgotten = self._store.forgotten_origins()
         for branch, tags in backlog.branches:
             self._add_branch(branch, tags, forgotten)
@@ -96,8 +107,26 @@ class Indexer:
         names = {"p": note.project, "c": note.client, "d": note.device, "w": note.workspace.casefold()}
         tags = " ".join(tag(kind, value) for kind, value in names.items())
         text = f"{note.text}\n{note.fact_key}"
+        if note.fact:
+            tags = _item_tags(note.fact.key, records_path(note.fact.thread))
         self._add_document(number << ORDINAL_BITS, "note", text, note.created, tags)
         self._places.append((number << ORDINAL_BITS, 0, 0, 0, "note", note.created, 0, 0, False))
+
+    def _add_item(self, number: int, note: Note, item: Item, thread: int) -> None:
+        """A thread is indexed like a session, so that its passages rank with their neighbours."""
+        reading = self._readings.get(thread) or self._index.catalog.reading(thread) or Reading(thread)
+        if number <= reading.seen:
+            return
+        if item.version > 1:  # The earlier version, and the facts drawn from it.
+            self._writer.delete_documents_by_term("tags", tag("i", item.key))
+        for passage in passages_of(note):
+            message_id = (thread << ORDINAL_BITS) + reading.count
+            reading.count += 1
+            text = f"{item.author} {item.title} {' '.join(item.about)}\n{passage.text}"
+            self._add_document(message_id, "user", text, note.created, _item_tags(item.key, passage.path))
+            self._places.append((message_id, number, 0, passage.number, "user", note.created, 0, 0, False))
+        reading.seen = number
+        self._readings[thread] = reading
 
     def _add_document(
         self, message_id: int, role: str, text: str, when: int, tags: str, is_minor: bool = False

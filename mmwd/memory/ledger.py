@@ -27,10 +27,14 @@ def content_id(*content: object) -> str:
 
 
 def topic_of(entry: Entry) -> str:
-    """Equal for notes that state the same fact."""
-    if isinstance(entry, Note) and entry.fact_key:
-        return content_id(entry.workspace.casefold(), entry.fact_key.casefold())
-    return ""
+    """Equal for notes that state the same fact, and for the items of one thread."""
+    if not isinstance(entry, Note):
+        return ""
+    if entry.item:
+        return entry.item.thread
+    if entry.fact:
+        return content_id("claim", entry.fact.claim.subject.casefold(), entry.fact.claim.attribute)
+    return content_id(entry.workspace.casefold(), entry.fact_key.casefold()) if entry.fact_key else ""
 
 
 class Ledger:
@@ -49,6 +53,10 @@ class Ledger:
     def of_kind(self, kind: type[E]) -> list[E]:
         found = self.select("kind = ? ORDER BY seq", kind_of(kind))
         return [stored.entry for stored in found if isinstance(stored.entry, kind)]
+
+    def first_on(self, topic: str) -> int:
+        rows = self._db.rows("SELECT seq FROM entries WHERE memory = ? AND topic = ?", self._memory, topic)
+        return min((int(row[0]) for row in rows), default=0)
 
     def has(self, entry_id: str) -> bool:
         return bool(self._db.row("SELECT 1 FROM entries WHERE memory = ? AND id = ?", self._memory, entry_id))

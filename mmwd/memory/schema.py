@@ -58,3 +58,27 @@ ARCHIVE = [
     );
     """
 ]
+
+# Only a hub has these. An item's content is in its entries; here is what changes, and what it is looked up by.
+ITEMS = [
+    """
+    CREATE TABLE items (                      -- a row for each version
+        memory TEXT NOT NULL, event TEXT NOT NULL, key TEXT NOT NULL, kind TEXT NOT NULL, thread TEXT NOT NULL,
+        at BIGINT NOT NULL, seq BIGINT NOT NULL, added BIGINT NOT NULL, size BIGINT NOT NULL,
+        passages BIGINT NOT NULL, is_current BIGINT NOT NULL, expires BIGINT,
+        due BIGINT,                           -- when to draw its facts, or null once that is done
+        attempts BIGINT NOT NULL,
+        PRIMARY KEY (memory, event)
+    );
+    CREATE INDEX items_by_key ON items (memory, key, seq);
+    CREATE INDEX items_by_thread ON items (memory, thread, at, seq);
+    CREATE INDEX items_by_time ON items (memory, at, seq);
+    CREATE INDEX items_expiring ON items (memory, expires) WHERE expires IS NOT NULL;
+    CREATE INDEX items_expiring_anywhere ON items (expires) WHERE expires IS NOT NULL;
+    CREATE INDEX items_unread ON items (memory, due) WHERE due IS NOT NULL;
+    CREATE TABLE removed_items (
+        memory TEXT NOT NULL, key TEXT NOT NULL, at BIGINT NOT NULL, reason TEXT NOT NULL,
+        PRIMARY KEY (memory, key)
+    );
+    """
+]

@@ -12,6 +12,7 @@ from mmwd.memory.memory import Memory
 from mmwd.memory.model import Branch, Session
 from mmwd.memory.notes import Notes
 from mmwd.memory.parsing import messages_in
+from mmwd.memory.passages import passages_of
 
 _HIT_ID = re.compile(r"m(\d{1,10})\.(\d{1,8})")
 
@@ -76,6 +77,9 @@ class Viewer:
         return data[place.start - start : place.start - start + place.size]
 
     def message(self, place: Place, *, read_ahead: int = 0) -> Hit | None:
+        if not place.size:  # No line of a transcript: a passage of the item that was change number `start`.
+            note = self.notes.at(place.start)
+            return self._passage(note, place.part) if note else None
         if not (source := self.source(place.branch)):
             return None
         branch, session, outline = source
@@ -99,6 +103,10 @@ class Viewer:
             hit.agent = branch.name.rpartition("/")[2].removesuffix(".jsonl") or branch.session
             hit.parent = outline.parent or branch.session
         return hit
+
+    def _passage(self, note: Note, number: int) -> Hit:
+        passage = passages_of(note)[number]
+        return msgspec.structs.replace(self.note(note), id=passage.id, role="user", text=passage.text)
 
     def note(self, note: Note) -> Hit:
         flags = self.notes.flags(note)

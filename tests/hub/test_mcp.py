@@ -66,7 +66,7 @@ def test_modern_headers_must_agree_with_the_body(hub):
     assert failure(send("ping")) == failure(send("initialize")) == (404, -32601)
 
 
-@pytest.mark.parametrize(("options", "user"), [((), None)])
+@pytest.mark.parametrize(("options", "user"), [((), None), (("--service",), "ann")])
 def test_callers_are_checked_before_any_tool(hub, options, user):
     client, stranger = hub.client(hub.add_key("dev", *options), user), hub.client("mmw_wrong", user)
     refused = stranger.rpc("ping")

@@ -2,13 +2,13 @@
 
 import json
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 
 import httpx
 
-from tests.rig.machine import Machine
+from tests.rig.machine import Machine, eventually, traces
 
 
 class Hub:
@@ -54,6 +54,16 @@ class Hub:
     def set(self, *options):
         self.admin("account", "set", "dev", *options)
 
+    def await_erasure(self, *texts):
+        def is_erased():
+            with suppress(OSError, ValueError):  # An index was replaced while it was being looked through.
+                return not any(traces(self.machine.home, text) for text in texts)
+
+        eventually(is_erased, 60)
+
+    def log(self):
+        return (self.machine.home / "hub.log").read_text()
+
     def used_bytes(self):
         return sum(each["used_bytes"] for each in json.loads(self.admin("account", "list", "--json"))["accounts"])
 
@@ -85,3 +95,9 @@ class Caller(httpx.Client):
         response = self.route(name, **body)
         assert response.status_code == 200, response.text
         return response.json()
+
+    def add(self, *items):
+        """Add items, and wait until their facts are drawn."""
+        added = self.ask("add", items=items)["items"]
+        eventually(lambda: set(self.ask("status", ids=[each["id"] for each in added])["phases"].values()) == {"read"})
+        return added

@@ -1,0 +1,1 @@
+"""The memory API: one memory for each end user of an app, over REST and MCP."""

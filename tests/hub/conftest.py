@@ -1,0 +1,19 @@
+import pytest
+
+from tests.rig.hub import Hub
+
+
+@pytest.fixture
+def stopped_hub(tmp_path, cleanup):
+    return cleanup.enter_context(Hub(tmp_path / "hub"))
+
+
+@pytest.fixture
+def hub(stopped_hub):
+    """Tests ask faster than an end user may."""
+    return stopped_hub.start("--user-rate", "0")
+
+
+@pytest.fixture
+def app(hub):
+    return hub.client(hub.add_key("shop", "--service"), "ann")
