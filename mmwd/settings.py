@@ -1,8 +1,9 @@
 """config.toml and the small JSON files beside it."""
 
+import os
 import tomllib
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 import msgspec
 
@@ -22,10 +23,24 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     roots: dict[str, list[str]] = {}
 
 
+def _folders(config: Path, listed: object) -> list[str]:
+    """A relative folder would mean something else wherever the daemon was started."""
+    folders = [os.path.expanduser(str(each).strip()) for each in (listed if isinstance(listed, list) else [listed])]
+    for folder in folders:
+        if not os.path.isabs(folder) or "\0" in folder:
+            raise MmwdError(f"Cannot use {config}: the root {folder!r} is not a full path. Begin it with / or ~/.")
+    return folders
+
+
 def load_config(path: Path) -> Config:
     try:
         given = {key.lower(): value for key, value in tomllib.loads(path.read_text("utf-8-sig")).items()}
-        given |= {key: str(given[key]).strip().lower() for key in CHOICES if key in given}
+        for key in given.keys() & CHOICES:
+            given[key], allowed = str(given[key]).strip().lower(), get_args(Config.__annotations__[key])
+            if given[key] not in allowed:
+                raise MmwdError(f"Cannot use {path}: {key} is {given[key]!r}. Set it to one of: {', '.join(allowed)}.")
+        if isinstance(given.get("roots"), dict):
+            given["roots"] = {client: _folders(path, listed) for client, listed in given["roots"].items()}
         return msgspec.convert(given, Config, strict=False)
     except FileNotFoundError:
         return Config()

@@ -21,6 +21,7 @@ Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]  # For a number that goes
 _FOLDER = re.compile(rb'cwd": ?("[^"\\\n]*(?:\\.[^"\\\n]*)*")')
 _TIME = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
 _BLANKED_RECALL = re.compile(re.escape(RECALL_BEGIN) + r"\w{8}\]\*+(?:\[[\w:-]{1,40}\])?")
+_TEXT_BLOCKS = ("input_text", "output_text", "summary_text")
 HEAD_BYTES = 1 << 20
 _REMEMBERED_CALLS = 64
 _REMEMBERED_MESSAGES = 512
@@ -217,8 +218,8 @@ def flatten(value: Any) -> str:
     if isinstance(value, dict):
         if value.get("type") in ("image", "input_image", "audio", "document", "encrypted_content"):
             return ""
-        if isinstance(value.get("text"), str) and "type" in value:
-            return flatten(value["text"])
+        if value.get("type") in _TEXT_BLOCKS or ("type" in value and isinstance(value.get("text"), str)):
+            return flatten(value.get("text"))
         value = list(value.values())
     if isinstance(value, list):
         return "\n".join(filter(None, map(flatten, value)))

@@ -39,8 +39,8 @@ _CLOCK_JITTER_MS = 200
 
 class _Block(msgspec.Struct, gc=False):
     type: str = ""
-    text: str = ""
-    thinking: str = ""
+    text: str | None = None
+    thinking: str | None = None
     id: str = ""
     name: str = ""
     input: Any = None
@@ -98,14 +98,14 @@ def _conversation(line: _Line) -> list[Message]:
     record = line.uuid or ""
     messages = []
     for block in blocks:
-        if block.type == "text":
+        if block.type == "text" and block.text:
             if line.type == "assistant":
                 messages.append(Message("assistant", block.text, record))
             elif line.is_compact_summary:
                 messages.append(Message("summary", block.text, record))
             elif not line.is_meta:
                 messages.append(Message(*_typed(block.text), record))
-        elif block.type == "thinking":
+        elif block.type == "thinking" and block.thinking:
             messages.append(Message("thinking", block.thinking, record))
         elif block.type.endswith("tool_use"):
             messages.append(Message("tool_input", flatten(block.input), record, block.id, block.name))

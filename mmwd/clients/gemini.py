@@ -175,9 +175,8 @@ class GeminiCli(Client):
     variable = "GEMINI_CLI_HOME"
     below_variable = default_folder = ".gemini"
     trees = ("tmp",)
-    echo_kinds = frozenset({"$patch", "$set"})
-    setting_kinds = frozenset({"header"})
-    structure_keys = frozenset({b"lastUpdated", b"removeIds", b"orderIds", b"projectHash"})
+    echo_kinds = frozenset({"$patch", "$set", "header", "messages"})
+    structure_keys = frozenset(b"startTime lastUpdated kind removeIds orderIds projectHash".split())
     files_by_folder = True
 
     def enters(self, relative: str) -> bool:
@@ -200,13 +199,15 @@ class GeminiCli(Client):
         if rest:
             return Stream(self.name, owner, f"subagents/{rest[0]}")
         # A resume first writes, and then deletes, a second file under the same id with nothing said in it.
-        if len(head) < HEAD_BYTES and not any(map(self._says_something, head.splitlines())):
+        if len(head) < HEAD_BYTES and not any(map(self._says_something, head.splitlines(keepends=True))):
             return None
         named = _SESSION_ID.search(head)
         return Stream(self.name, named[1].decode() if named else owner.removesuffix(".jsonl"))
 
     def _says_something(self, line: bytes) -> bool:
-        return any(record.messages or not record.is_known for record in read_line(self, line)[0])
+        """Damage counts, so that it is kept and reported."""
+        records, damaged = read_line(self, line)
+        return (damaged and line.endswith(b"\n")) or any(each.messages or not each.is_known for each in records)
 
     def folders(self, data: bytes) -> list[str]:
         found = [os.fsdecode(each) for listed in _WORKSPACE.findall(data) for each in listed.split(b"\\n  - ")]

@@ -39,6 +39,7 @@ _TEXT_COLUMNS = {"project_id": "projectID", "parent_id": "parentID"} | {
 }
 _JSON_COLUMNS = ("model", "permission", "revert")
 _SILENT_PARTS = frozenset("step-start step-finish patch snapshot file agent retry compaction".split())
+_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "summary": "summary"}
 _OUTPUT_FILE = re.compile(r"/tool-output/(tool_\w{1,64})\Z")
 _UNTITLED = ("New session - ", "Child session - ")
 _BUSY_S = 0.1
@@ -196,9 +197,8 @@ class _Database(Table):
 def _part_messages(line: _Line) -> list[Message] | None:
     part = line.data
     match part.type:
-        case "text":
-            role: Role = "summary" if line.role == "summary" else "user" if line.role == "user" else "assistant"
-            return [] if part.synthetic or part.ignored else [Message(role, part.text, line.id)]
+        case "text" if line.role in _ROLES:
+            return [] if part.synthetic or part.ignored else [Message(_ROLES[line.role], part.text, line.id)]
         case "reasoning":
             return [Message("thinking", part.text, line.id)]
         case "subtask":
