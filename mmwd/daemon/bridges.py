@@ -50,7 +50,8 @@ class Bridge:
         self._session: Session | None = None
         self._making, self._bell, self._tried = anyio.Lock(), Bell(), anyio.Event()
         self._started = self._used = anyio.current_time()
-        self._fault, self._is_identified = "", False
+        self._fault = ""
+        self._was_asked_account = self._is_identified = False
 
     async def first_try(self, seconds: float) -> None:
         """Wait for it, but only until so long after it began."""
@@ -67,7 +68,7 @@ class Bridge:
         self.users, self._used = self.users - 1, anyio.current_time()
 
     def identify_soon(self) -> None:
-        if not (self._is_identified or self._fault):
+        if not (self._was_asked_account or self._fault):
             self._bell.ring()
 
     async def _connected(self) -> "Session":
@@ -102,10 +103,10 @@ class Bridge:
         if self._is_identified or not self._state.link.exists():
             return self.known.account
         checked, account = await check_endpoint(self._state, self.endpoint)
-        if checked.state == "offline":
-            return self.known.account
-        self._is_identified = True
-        return account.standing.account if account else ""
+        self._was_asked_account, self._is_identified = True, bool(account) or checked.state == "unsupported"
+        if self._is_identified or checked.is_rejected:
+            return account.standing.account if account else ""
+        return self.known.account
 
     async def _refresh(self) -> None:
         session = await self._connected()

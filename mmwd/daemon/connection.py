@@ -37,6 +37,7 @@ class Connection:
         self._daemon, self._bridges, self._handover, self._stream = daemon, bridges, handover, stream
         self._buffer = bytearray()
         self._sending = anyio.Lock(fast_acquire=True)
+        self._is_mid_line = False
         self._running: dict[object, anyio.CancelScope] = {}
         self.reading = anyio.CancelScope()
         self.answering = anyio.CancelScope()
@@ -55,7 +56,11 @@ class Connection:
 
     async def _send(self, data: bytes) -> None:
         async with self._sending:
+            if self._is_mid_line:  # A send was cancelled, and more would be read as the rest of its line.
+                raise anyio.BrokenResourceError
+            self._is_mid_line = True
             await self._stream.send(data)
+            self._is_mid_line = False
 
     async def serve(self) -> None:
         if _peer_uid(self._stream) != os.getuid():

@@ -24,9 +24,9 @@ def _notification(method: str, subscription: object = None, **params: object) ->
     return {"jsonrpc": "2.0", "method": f"notifications/{method}", "params": {**params, **tag}}
 
 
-def _for_legacy(result: Json) -> Json:
+def _for_legacy(method: str, result: Json) -> Json:
     """Before 2026-07-28, structured output had to be an object."""
-    if "tools" in result:
+    if method == "tools/list":
         return {"tools": [_without_odd_schema(tool) for tool in result["tools"]]}
     return {name: value for name, value in result.items() if name != "structuredContent" or isinstance(value, dict)}
 
@@ -89,7 +89,7 @@ class ShimConversation(Conversation):
             return {**result, "serverInfo": self._about(), **self._offer()}
         if method == "tools/list":
             self._shown = result["tools"]
-        return result if "resultType" in result or method == _LISTEN else _for_legacy(result)
+        return result if "resultType" in result or method == _LISTEN else _for_legacy(method, result)
 
     async def _modern(self, method: str, params: Json, meta: Json) -> Json:
         if method != _LISTEN or self._bridged is None:

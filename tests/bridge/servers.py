@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.rig import needs
 
 MODERN = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+ONLY_LOOPBACK = ["unshare", "-rn", "sh", "-c", 'PATH="$PATH:/usr/sbin" ip link set lo up && exec "$@"', "sh"]
 CHANGED = {"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}
 
 
