@@ -21,6 +21,7 @@ from mmwd.memory.indexer import Indexer, find_backlog
 from mmwd.paths import StateFolder
 
 _REPORT_S = 0.2
+_LONGEST_GATHER_S = 2
 _THREADS = max(1, min(3, (os.cpu_count() or 1) // 2))  # For each job; more would only wait for the parser.
 
 
@@ -48,8 +49,10 @@ class Worker:
     def index(self) -> None:
         index = Index(self._state.index, self._job.generation)
         self._indexer = Indexer(self._store, index, threads=_THREADS)
+        gather_s = _REPORT_S
         while True:
-            is_captured = self._is_captured.wait(_REPORT_S)
+            is_captured = self._is_captured.wait(gather_s)
+            gather_s = min(2 * gather_s, _LONGEST_GATHER_S)  # Each round ends in a commit, and so in a segment.
             backlog = find_backlog(self._store, index)
             is_last = is_captured and backlog.size < BULK_BYTES  # A pull may be adding more meanwhile.
             self._indexer.add(backlog)
