@@ -3,7 +3,11 @@
 import os
 import re
 import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
 
+import msgspec
 from prometheus_client import Counter, Histogram
 from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
@@ -38,6 +42,18 @@ def _refusal(error: Exception, request_id: str) -> RefusalError:
     return RefusalError(500, "The hub failed. Its log says where.")
 
 
+@cache
+def _meters(route: str, status: int) -> tuple[Counter, Histogram]:
+    return _REQUESTS.labels(route, status), _SECONDS.labels(route)
+
+
+def _log_request(**fields: object) -> None:
+    """A line like `log`'s, at a fraction of its cost, since every request pays it."""
+    line = {**fields, "event": "request", "level": "info", "timestamp": datetime.now(UTC)}
+    with suppress(OSError):  # A full disk must not fail the request.
+        os.write(2, msgspec.json.encode(line) + b"\n")
+
+
 class Observed:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -66,8 +82,9 @@ class Observed:
             await JSONResponse({"detail": refusal.detail}, refusal.status, refusal.headers)(scope, receive, labelled)
         # The route's pattern, since a path or query is the caller's text.
         route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
-        _REQUESTS.labels(route, status).inc()
-        _SECONDS.labels(route).observe(seconds)
+        requests, durations = _meters(route, status)
+        requests.inc()
+        durations.observe(seconds)
         if route not in _UNLOGGED:
             known = {name: scope[name] for name in ("credential", "tool") if name in scope}
-            log("request", request_id=request_id, route=route, status=status, ms=round(seconds * 1000, 1), **known)
+            _log_request(request_id=request_id, route=route, status=status, ms=round(seconds * 1000, 1), **known)

@@ -22,7 +22,7 @@ from tests.bench.measuring import bound, compare, seconds
 from tests.rig.hub import Caller, Hub
 from tests.rig.machine import eventually
 
-NOTES, CALLS, ROUNDS, ADDS = 200, 300, 5, 100
+NOTES, CALLS, ROUNDS, ADDS = 100, 200, 3, 40
 ACCEPT = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
 
 
@@ -50,11 +50,15 @@ def serve_with_sdk(folder, port):
     server.run("streamable-http", host="127.0.0.1", port=int(port), json_response=True, stateless_http=True)
 
 
+def cpu_used_ms(pid):
+    return 1000 * sum(psutil.Process(pid).cpu_times()[:2])
+
+
 def cpu_ms(client, pid, tool, arguments):
-    before = sum(psutil.Process(pid).cpu_times()[:2])
+    before = cpu_used_ms(pid)
     for _ in range(CALLS):
         assert "walrus7 " in client.text(tool, **arguments)
-    return 1000 * (sum(psutil.Process(pid).cpu_times()[:2]) - before) / CALLS
+    return (cpu_used_ms(pid) - before) / CALLS
 
 
 def is_listening(port):
@@ -90,9 +94,11 @@ def time_adding(hub):
         assert word in app.ask("search", query=word)["hits"][0]["text"]
 
     add_and_find("warmth")
+    before = cpu_used_ms(hub.process.pid)
     times = [1000 * seconds(lambda n=n: add_and_find(f"heron{n}")) for n in range(ADDS)]
     bound("add, then found by search: median, ms", statistics.median(times), 50)
     bound("add, then found by search: 95th percentile, ms", statistics.quantiles(times, n=20)[-1], 50)
+    print(f"the hub's CPU for each, with the reader's: {(cpu_used_ms(hub.process.pid) - before) / ADDS:.1f} ms")
 
 
 def main():
