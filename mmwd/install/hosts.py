@@ -94,7 +94,7 @@ class Host:
 
 
 def _folder_names() -> list[str]:
-    return ["MMW_AGENT_HOME", "MMW_SESSIONS_HOME", *(client.variable for client in CLIENTS.values())]
+    return ["MMW_AGENT_HOME", "MMW_SESSIONS_HOME", "OPENCODE_DB", *(client.variable for client in CLIENTS.values())]
 
 
 def named_folder(name: str, environment: Mapping[str, str] = os.environ) -> str:
@@ -104,7 +104,10 @@ def named_folder(name: str, environment: Mapping[str, str] = os.environ) -> str:
 
 def folder_variables() -> dict[str, str]:
     """Services, Codex and desktop programs get none of the terminal's variables, so these are written down."""
-    return {name: folder for name in _folder_names() if (folder := named_folder(name))}
+    variables = {name: folder for name in _folder_names() if (folder := named_folder(name))}
+    if not os.path.isabs(os.environ.get("OPENCODE_DB", "").strip()):  # A bare name is a file in the usual folder.
+        variables.pop("OPENCODE_DB", None)
+    return variables
 
 
 def has_default_state() -> bool:

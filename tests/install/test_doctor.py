@@ -194,7 +194,6 @@ def test_consent_the_plan_and_the_subscription(machine, hub):
     session = Claude(machine).user("hello")
     machine.ctl("install", "--yes")
     machine.login(hub)
-    machine.sync()
     finding = only_finding(machine)
     assert (finding["id"], finding["client"], finding["fix"]) == ("consent_missing", "claude", "mmwctl consent")
     machine.consent()

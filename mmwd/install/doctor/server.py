@@ -46,7 +46,7 @@ def _rejected(endpoint: Endpoint, relogin: str) -> Finding:
 
 
 async def _ask_mcp(endpoint: Endpoint, config: Config) -> tuple[int, str]:
-    from mmwd.sync.transport import open_http
+    from mmwd.http_client import open_http
 
     url = endpoint.url if urlsplit(endpoint.url).path else f"{endpoint.url}/mcp"
     message = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _INITIALIZE}
