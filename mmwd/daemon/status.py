@@ -19,7 +19,7 @@ from mmwd.sync.agreement import Agreement
 from mmwd.sync.cycle import Syncer
 from mmwd.sync.link import load_link, load_receipt, uncovered
 from mmwd.sync.linking import check_endpoint, current_endpoint
-from mmwd.sync.report import Check, CycleReport, check, unlinked_cycle
+from mmwd.sync.report import Check, CycleReport, unlinked_cycle
 
 _LISTED_FILES = 20
 
@@ -171,16 +171,14 @@ def _whole(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
 async def gather(daemon: Daemon, caller: Mapping[str, str], *, check_key: bool) -> Status:
     """`check_key` asks the linked hub afresh. An endpoint that is not the linked one is always asked."""
     status = await to_thread.run_sync(_whole, daemon, daemon.ingest.unread())
-    endpoint, syncer = current_endpoint(daemon.state, caller), daemon.syncing.syncer
+    endpoint = current_endpoint(daemon.state, caller)
     if endpoint is None:
         return status
     link = load_link(daemon.state)
     if link and endpoint.is_same_login(link.endpoint):
         status.hub = Check(endpoint.base, status.last_cycle.state, link.account_name)
         if check_key:
-            status.hub, _ = await (
-                check(syncer.hub, endpoint.base) if syncer else check_endpoint(daemon.state, endpoint)
-            )
+            status.hub, _ = await check_endpoint(daemon.state, endpoint)
             if not status.hub.error:
                 daemon.syncing.notice_contact()
         return status

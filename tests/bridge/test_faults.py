@@ -195,3 +195,9 @@ def test_a_change_that_the_server_announces_reaches_the_client(bridge_to, server
     server.listeners[-1].write(event(CHANGED))
     assert shim.receive()["method"] == CHANGED["method"]
     eventually(lambda: {"newer", "write"} & set(shim.tools()) == {"newer"})
+
+
+def test_an_authorization_header_takes_the_place_of_the_key(bridge_to, server):
+    shim = bridge_to(server, MMW_API_KEY="unused", MMW_HEADERS="authorization: Bearer right")
+    assert shim.call("write") == "done"
+    assert server.got("tools/call")[0][1].get_all("Authorization") == ["Bearer right"]
