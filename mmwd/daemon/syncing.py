@@ -1,8 +1,8 @@
 """Run sync cycles for the linked account: at start, on changes at either end, and on a timer."""
 
 import random
-import time
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import anyio
 
@@ -22,6 +22,7 @@ from mmwd.sync.link import Link, identity, lacks_consent, load_link, load_receip
 from mmwd.sync.remote import connect
 from mmwd.sync.state import Outcome, SyncState, step
 
+_BETWEEN_WAITS_S = 1  # A proxy that answers at once must not make this a busy loop.
 _GATHER_S = 0.15  # Lines that come together go together.
 
 
@@ -31,7 +32,16 @@ class _Permission:
         self._exclusions, self._memory = Exclusions(state.exclusions), memory
 
     def is_private(self, session: Session) -> bool:
+        if not session.folders:  # It could be from any project, so it stays here if any is left out.
+            return self._leaves_any_out
         return self._exclusions.treatment(session.folders) != Treatment.SYNCED
+
+    @cached_property
+    def _leaves_any_out(self) -> bool:
+        if list(self._exclusions.folders()) or Cursors(self._memory.store.db).in_state("excluded"):
+            return True
+        folders = {folder for session in self._memory.archive.sessions() for folder in session.folders}
+        return self._exclusions.treatment(folders) != Treatment.SYNCED
 
     def is_cleared(self, branch: Branch) -> bool:
         return self._memory.is_cleared(branch)
@@ -156,12 +166,12 @@ class Syncing:
         """Hold a call open at the hub, so that its changes, and its going away, are noticed at once."""
         while True:
             await self._cycled.wait()
-            started = time.monotonic()
+            started = anyio.current_time()
             try:
                 while self.state.follows_changes and not await syncer.wait_for_changes():
-                    await anyio.sleep(started + 1 - time.monotonic())
-                    started = time.monotonic()
+                    await anyio.sleep_until(started + _BETWEEN_WAITS_S)
+                    started = anyio.current_time()
             except HubError:
-                await anyio.sleep(started + 1 - time.monotonic())
+                await anyio.sleep_until(started + _BETWEEN_WAITS_S)
             self._cycled = anyio.Event()
             self.notice_change()

@@ -173,3 +173,11 @@ def test_excluding_later_stops_a_session_that_goes_on(machine, hub):
     session.user("afterwards")
     machine.sync()
     assert traces(hub.data, "afterwards") == traces(machine.state, "afterwards") == []
+
+
+def test_a_session_of_no_known_folder_stays_here_once_any_project_is_left_out(machine, hub):
+    Claude(machine, machine.project("diary")).user("hello")
+    (machine.project("diary") / ".mmwignore").write_text("local")
+    Claude(machine).write({"type": "user", "message": {"content": "homeless"}})
+    assert machine.join(hub)["held_back"] == {"excluded": 2}
+    assert (len(machine.hits("homeless")), hub.used_bytes()) == (1, 0)

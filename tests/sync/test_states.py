@@ -3,6 +3,7 @@
 import http.server
 import json
 import threading
+import time
 from datetime import datetime
 
 import pytest
@@ -51,6 +52,7 @@ def test_idle_then_consent_required_then_ok(machine, hub):
 def test_offline_is_noticed_and_mended_with_nobody_asking(machine, hub):
     session = Claude(machine).user("first")
     machine.join(hub)
+    time.sleep(1.5)  # So that it is a call long held open that breaks.
     hub.kill()
     eventually(lambda: machine.status()["last_cycle"]["state"] == "offline")
     late = session.said("user", "while offline")
@@ -62,6 +64,7 @@ def test_offline_is_noticed_and_mended_with_nobody_asking(machine, hub):
     assert "MMW server unreachable: " in answer
     hub.start()
     eventually(lambda: hub.used_bytes() == len(session.bytes()))
+    assert machine.status()["problems"] == []
 
 
 def test_a_hub_low_on_disk_takes_nothing_but_erasures(small_disk, machine, tmp_path, cleanup):
