@@ -36,9 +36,13 @@ def copy_tree(source, target):
         os.chmod(folder, 0o700)
 
 
+def _files(folder):
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+
+
 def stored_bytes(folder):
     """Every file under a folder as it is, and every frame of its databases unpacked."""
-    for path in Path(folder).rglob("*"):
+    for path in _files(folder):
         with contextlib.suppress(FileNotFoundError):
             if path.is_file():
                 yield path, path.read_bytes()
@@ -52,8 +56,16 @@ def indexed_terms(folder, text):
     """Whether any index under a folder has a word as a term, deleted or not. Its files are compressed."""
     import tantivy
 
-    searchers = [tantivy.Index.open(str(meta.parent)).searcher() for meta in Path(folder).rglob("terms/meta.json")]
-    return any(each.doc_freq(field, text.lower()) for each in searchers for field in ("prose", "tool"))
+    for terms in (path for path in _files(folder) if path.match("terms/meta.json")):
+        try:
+            searcher = tantivy.Index.open(str(terms.parent)).searcher()
+        except (ValueError, OSError):
+            if terms.exists():  # Otherwise it was swapped for the next generation just now.
+                raise
+            continue
+        if any(searcher.doc_freq(field, text.lower()) for field in ("prose", "tool")):
+            return True
+    return False
 
 
 def traces(folder, text):
