@@ -13,6 +13,7 @@ from mmwd.memory.parsing import digest
 from mmwd.memory.traits import TRAIT_BITS
 
 FORMAT = 1  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
+_TRASH = "discarded"
 PROSE, TOOL = "prose", "tool"
 TOOL_ROLES = ("tool_input", "tool_output")
 
@@ -85,10 +86,14 @@ def generations(root: Path) -> list[int]:
     return sorted(int(number) for number in numbers if number.isdigit())
 
 
+def finish_discarding(root: Path) -> None:
+    if (root / _TRASH).exists():
+        shutil.rmtree(root / _TRASH)
+
+
 def discard(folder: Path) -> None:
     """Renamed first, so that a crash cannot leave half an index under a good name."""
-    trash = folder.with_name("discarded")
-    if folder != trash:
-        shutil.rmtree(trash, ignore_errors=True)
-        folder.rename(trash)
-    shutil.rmtree(trash)
+    finish_discarding(folder.parent)
+    if folder.exists():
+        folder.rename(folder.with_name(_TRASH))
+        finish_discarding(folder.parent)

@@ -7,10 +7,14 @@ from pathlib import Path
 from mmwd.errors import DiskFullError
 from mmwd.logs import describe, log
 from mmwd.memory import forks
-from mmwd.memory.index import Index, discard, generations
+from mmwd.memory.catalog import Reading
+from mmwd.memory.index import Index, discard, finish_discarding, generations
 from mmwd.memory.indexer import Backlog, Indexer, find_backlog
 from mmwd.memory.model import Branch
+from mmwd.memory.parsing import origin_of, parse, split_lines
 from mmwd.memory.store import Store
+
+_UNINDEXED_BYTES = 1 << 20
 
 
 class Memory:
@@ -25,6 +29,7 @@ class Memory:
     def _open_index(self) -> Index:
         """The oldest generation is the complete one; a later one is a rebuild that was cut off."""
         counters = self.archive.counters()
+        finish_discarding(self.index_root)
         for erasures in generations(self.index_root):
             try:
                 index = Index(self.index_root, erasures)
@@ -114,8 +119,14 @@ class Memory:
 
     def is_cleared(self, branch: Branch) -> bool:
         """Whether a branch is known to hold no copy of a forgotten session, and so may leave."""
-        if not self.store.forgotten_origins():
+        if not (forgotten := self.store.forgotten_origins()):
             return True
-        reading = self.index.catalog.reading(branch.id)
-        is_read = reading is not None and reading.seen >= branch.length and not reading.tainted
-        return is_read and not self.needs_rebuild()
+        reading = self.index.catalog.reading(branch.id) or Reading(branch.id)
+        if reading.tainted or self.needs_rebuild():
+            return False
+        if reading.seen >= branch.length or branch.length - reading.parsed > _UNINDEXED_BYTES:
+            return reading.seen >= branch.length
+        # A few new lines are looked at here, so that they need not wait for the next commit.
+        lines = split_lines(self.archive.chunks(self.archive.path(branch), reading.parsed), reading.parsed)
+        parsed = parse(branch.stream, lines, reading.outline)
+        return not any(origin_of(message) in forgotten for each in parsed for *_, message in each.messages)

@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
@@ -55,11 +55,7 @@ class Hub:
         self.admin("account", "set", "dev", *options)
 
     def await_erasure(self, *texts):
-        def is_erased():
-            with suppress(OSError, ValueError):  # An index was replaced while it was being looked through.
-                return not any(traces(self.machine.home, text) for text in texts)
-
-        eventually(is_erased, 60)
+        eventually(lambda: not any(traces(self.machine.home, text) for text in texts), 60)
 
     def log(self):
         return (self.machine.home / "hub.log").read_text()

@@ -160,3 +160,12 @@ def test_a_note_is_erased_everywhere(trio):
     laptop.ctl("forget", note, "--yes")
     desktop.sync()
     assert left("regrettable") == {}
+
+
+def test_an_index_that_a_crash_left_half_deleted_is_removed(machine):
+    machine.sync()
+    machine.ctl("stop")
+    (machine.state / "index/discarded").mkdir()
+    (machine.state / "index/discarded/catalog.db").write_text("regrettable")
+    machine.sync()
+    assert traces(machine.state, "regrettable") == []
