@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from mmwd.errors import MmwdError
+from mmwd.texts import tr
 
 
 class Endpoint(msgspec.Struct, frozen=True):
@@ -42,7 +43,7 @@ class UnreachableError(HubError):
     outcome = "unreachable"
 
     def __init__(self, cause: str) -> None:
-        super().__init__(f"MMW server unreachable: {cause}")
+        super().__init__(tr("MMW server unreachable: {cause}", cause=cause))
 
 
 class BrokenOffError(UnreachableError):
@@ -52,6 +53,10 @@ class BrokenOffError(UnreachableError):
 class RejectedError(HubError):
     def __init__(self, status: int, detail: str) -> None:
         super().__init__(
-            f"ServerError: {status}. MMW rejected the API key ({detail}). "
-            "Get a new key from the hub's operator, and run `mmwctl login`."
+            tr(
+                "ServerError: {status}. MMW rejected the API key ({detail}). Get a new key from the hub's "
+                "operator, and run `mmwctl login`.",
+                status=status,
+                detail=detail,
+            )
         )

@@ -1,5 +1,7 @@
 """Errors that people see. Each message names the cause and the fix."""
 
+from mmwd.texts import tr
+
 
 class MmwdError(Exception):
     exit_code = 1
@@ -20,6 +22,9 @@ class NotFoundError(MmwdError):
 class DiskFullError(MmwdError):
     def __init__(self, place: str) -> None:
         super().__init__(
-            f"Cannot write to {place}: its disk is full. Free some space there; "
-            "mmwd then resumes from the last line it stored."
+            tr(
+                "Cannot write to {place}: its disk is full. Free some space there; mmwd then resumes from the "
+                "last line it stored.",
+                place=place,
+            )
         )

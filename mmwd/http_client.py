@@ -12,6 +12,7 @@ import httpx
 from mmwd.endpoint import BrokenOffError, Endpoint, HubError, UnreachableError
 from mmwd.errors import MmwdError
 from mmwd.settings import Config
+from mmwd.texts import tr
 
 Response = httpx.Response
 _CONNECT_S = 5
@@ -33,7 +34,9 @@ def _trust(endpoint: Endpoint, config: Config) -> ssl.SSLContext:
             if path:
                 context.load_verify_locations(os.path.expanduser(path))
         except OSError as error:
-            raise MmwdError(f"Cannot use the CA file {path}: {error}. It must hold PEM certificates.") from error
+            raise MmwdError(
+                tr("Cannot use the CA file {path}: {error}. It must hold PEM certificates.", path=path, error=error)
+            ) from error
     return context
 
 
@@ -41,11 +44,15 @@ def _unreachable(endpoint: Endpoint, error: Exception) -> HubError:
     cause = str(error) or type(error).__name__
     if "CERTIFICATE_VERIFY_FAILED" in cause:
         return HubError(
-            f"The certificate of {endpoint.base} is not trusted ({cause}). For a private CA, add it to "
-            "the system's trust store, or name its file as `ca_file` in config.toml."
+            tr(
+                "The certificate of {base} is not trusted ({cause}). For a private CA, add it to the system's "
+                "trust store, or name its file as `ca_file` in config.toml.",
+                base=endpoint.base,
+                cause=cause,
+            )
         )
     kind = UnreachableError if isinstance(error, _NEVER_SENT) else BrokenOffError
-    return kind(f"{cause} ({endpoint.base}). Check the address and the network.")
+    return kind(tr("{cause} ({base}). Check the address and the network.", cause=cause, base=endpoint.base))
 
 
 async def read_body(response: Response, limit: int) -> bytes:
@@ -53,7 +60,13 @@ async def read_body(response: Response, limit: int) -> bytes:
     async for chunk in response.aiter_raw():
         body += chunk
         if len(body) > limit:
-            raise HubError(f"{response.url.host} sent an answer of more than {limit >> 20} MiB, which is refused.")
+            raise HubError(
+                tr(
+                    "{host} sent an answer of more than {limit} MiB, which is refused.",
+                    host=response.url.host,
+                    limit=limit >> 20,
+                )
+            )
     return bytes(body)
 
 
@@ -69,7 +82,7 @@ def open_http(endpoint: Endpoint, config: Config, *, silence_s: float | None = N
             limits=httpx.Limits(max_connections=100, max_keepalive_connections=4, keepalive_expiry=_KEPT_WARM_S),
         )
     except (ImportError, ValueError, httpx.InvalidURL) as error:
-        raise MmwdError("The proxy setting is not an http:// or https:// address. Correct it.") from error
+        raise MmwdError(tr("The proxy setting is not an http:// or https:// address. Correct it.")) from error
     client.headers = httpx.Headers({"User-Agent": "mmwd", "Authorization": f"Bearer {endpoint.key}"})
     client.headers.update(endpoint.headers)
     return client

@@ -9,6 +9,7 @@ import msgspec
 
 from mmwd.errors import MmwdError
 from mmwd.files import private_folder, write_atomically
+from mmwd.texts import tr
 
 T = TypeVar("T")
 CHOICES = ("scope", "watcher")
@@ -28,7 +29,13 @@ def _folders(config: Path, listed: object) -> list[str]:
     folders = [os.path.expanduser(str(each).strip()) for each in (listed if isinstance(listed, list) else [listed])]
     for folder in folders:
         if not os.path.isabs(folder) or "\0" in folder:
-            raise MmwdError(f"Cannot use {config}: the root {folder!r} is not a full path. Begin it with / or ~/.")
+            raise MmwdError(
+                tr(
+                    "Cannot use {config}: the root {folder!r} is not a full path. Begin it with / or ~/.",
+                    config=config,
+                    folder=folder,
+                )
+            )
     return folders
 
 
@@ -38,7 +45,15 @@ def load_config(path: Path) -> Config:
         for key in given.keys() & CHOICES:
             given[key], allowed = str(given[key]).strip().lower(), get_args(Config.__annotations__[key])
             if given[key] not in allowed:
-                raise MmwdError(f"Cannot use {path}: {key} is {given[key]!r}. Set it to one of: {', '.join(allowed)}.")
+                raise MmwdError(
+                    tr(
+                        "Cannot use {path}: {key} is {given!r}. Set it to one of: {allowed}.",
+                        path=path,
+                        key=key,
+                        given=given[key],
+                        allowed=", ".join(allowed),
+                    )
+                )
         if isinstance(given.get("roots"), dict):
             given["roots"] = {client: _folders(path, listed) for client, listed in given["roots"].items()}
         return msgspec.convert(given, Config, strict=False)
@@ -46,7 +61,11 @@ def load_config(path: Path) -> Config:
         return Config()
     except (OSError, ValueError) as error:
         raise MmwdError(
-            f"Cannot use {path}: {error}. Correct it (UTF-8 TOML), or remove it to get the defaults."
+            tr(
+                "Cannot use {path}: {error}. Correct it (UTF-8 TOML), or remove it to get the defaults.",
+                path=path,
+                error=error,
+            )
         ) from error
 
 
@@ -56,7 +75,9 @@ def load_json(path: Path, kind: type[T]) -> T | None:
     except FileNotFoundError:
         return None
     except (OSError, ValueError) as error:
-        raise MmwdError(f"Cannot use {path}: {error}. Correct it, or remove it and set it up again.") from error
+        raise MmwdError(
+            tr("Cannot use {path}: {error}. Correct it, or remove it and set it up again.", path=path, error=error)
+        ) from error
 
 
 def save_json(path: Path, value: object) -> None:

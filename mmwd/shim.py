@@ -40,11 +40,20 @@ _FOLDER_VARIABLES = (
     "OPENCODE_DB",
 )
 _CALLER_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "SSL_CERT_FILE")
-_DAEMON_VARIABLES = ("HOME", "PATH", "LANG", "LC_", "TZ", "TMPDIR", "SSL_CERT_", "PYTHON", "HF_", "XDG_")
+_DAEMON_VARIABLES = ("HOME", "PATH", "MMW_LANG", "LANG", "LC_", "TZ", "TMPDIR", "SSL_CERT_", "PYTHON", "HF_", "XDG_")
 
 
 class StartError(Exception):
     pass
+
+
+def tr(template: str, /, **values: object) -> str:
+    try:
+        from mmwd import texts
+
+        return texts.tr(template, **values)
+    except (ImportError, OSError):  # An upgrade may have removed this shim's files.
+        return template.format(**values) if values else template
 
 
 def _folder(name: str) -> str:
@@ -72,21 +81,23 @@ def socket_path(state: str) -> str:
 def credentials_fault(environment: "Mapping[str, str]") -> str:
     endpoint, key = environment.get("MMW_ENDPOINT", "").strip(), environment.get("MMW_API_KEY")
     if endpoint.startswith("$"):
-        return "MMW_ENDPOINT is an unexpanded variable. Set that variable where the client starts."
+        return tr("MMW_ENDPOINT is an unexpanded variable. Set that variable where the client starts.")
     if not endpoint:
         return (
-            "MMW_API_KEY is set, but MMW_ENDPOINT is not. Set it to the server's address."
+            tr("MMW_API_KEY is set, but MMW_ENDPOINT is not. Set it to the server's address.")
             if key and key.strip()
             else ""
         )
     if key is None:
-        return "MMW_API_KEY is not set. Set it to the key for MMW_ENDPOINT, or unset both to work locally."
+        return tr("MMW_API_KEY is not set. Set it to the key for MMW_ENDPOINT, or unset both to work locally.")
     if not key.strip():
-        return "MMW_API_KEY is not set to a key: it is empty. Give it the key for MMW_ENDPOINT."
+        return tr("MMW_API_KEY is not set to a key: it is empty. Give it the key for MMW_ENDPOINT.")
     if key.strip().startswith(("$", "{env:")):
-        return "MMW_API_KEY is not set to a key: it is an unexpanded ${VAR}. Set that variable where the client starts."
+        return tr(
+            "MMW_API_KEY is not set to a key: it is an unexpanded ${VAR}. Set that variable where the client starts."
+        )
     if not (key.isascii() and key.strip().isprintable()):
-        return "MMW_API_KEY holds a line break or a character that no key has. Copy the key again."
+        return tr("MMW_API_KEY holds a line break or a character that no key has. Copy the key again.")
     return ""
 
 
@@ -114,7 +125,9 @@ def _dial(role: str, version: str) -> _socket.socket | None:
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
         if os.stat(path).st_uid != os.getuid():  # The greeting may hold a key.
-            raise StartError(f"{path} belongs to another user. Remove it, or choose another MMW_AGENT_HOME.")
+            raise StartError(
+                tr("{path} belongs to another user. Remove it, or choose another MMW_AGENT_HOME.", path=path)
+            )
         connection.settimeout(_START_TIMEOUT_S)
         connection.connect(path)
         connection.sendall(_greeting(role, version))
@@ -122,7 +135,7 @@ def _dial(role: str, version: str) -> _socket.socket | None:
             connection.settimeout(None)
             return connection
     except TimeoutError as error:
-        raise StartError("The daemon does not answer. See `mmwctl logs`, and end its process.") from error
+        raise StartError(tr("The daemon does not answer. See `mmwctl logs`, and end its process.")) from error
     except OSError:
         pass
     connection.close()
@@ -169,7 +182,7 @@ def _start_and_dial(role: str, version: str) -> _socket.socket:
                     )
                 except OSError as error:  # An upgrade may have removed this shim's Python.
                     raise StartError(
-                        f"The daemon did not start: {error}. Run `mmwctl sync`, or restart this client."
+                        tr("The daemon did not start: {error}. Run `mmwctl sync`, or restart this client.", error=error)
                     ) from error
             # Whichever version the service starts has to do.
             if connection := _dial(role, "0" if by_service else version):
@@ -177,10 +190,18 @@ def _start_and_dial(role: str, version: str) -> _socket.socket:
             if daemon and daemon.poll():
                 complaints.seek(0)
                 raise StartError(
-                    f"The daemon did not start: {complaints.read()[-1000:].decode(errors='replace').strip()}"
+                    tr(
+                        "The daemon did not start: {complaints}",
+                        complaints=complaints.read()[-1000:].decode(errors="replace").strip(),
+                    )
                 )
             time.sleep(0.01)
-    raise StartError(f"The daemon did not start within {_START_TIMEOUT_S} s. Run `mmwd` to see why.")
+    raise StartError(
+        tr(
+            "The daemon did not start within {start_timeout_s} s. Run `mmwd` to see why.",
+            start_timeout_s=_START_TIMEOUT_S,
+        )
+    )
 
 
 def connect(role: str, *, start: bool, version: str = __version__) -> _socket.socket | None:
@@ -278,7 +299,7 @@ class Relay:
             if number > begun:
                 self._send(line)
             else:
-                _refuse(line, "The mmwd daemon stopped during this call. It may or may not have been done.")
+                _refuse(line, tr("The mmwd daemon stopped during this call. It may or may not have been done."))
 
     def _hear(self, daemon: _socket.socket) -> None:
         try:

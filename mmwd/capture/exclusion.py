@@ -8,6 +8,7 @@ from pathlib import Path
 from mmwd.capture.projects import main_checkout
 from mmwd.errors import NotFoundError
 from mmwd.settings import load_json, save_json
+from mmwd.texts import tr
 
 IGNORE_FILE = ".mmwignore"
 
@@ -27,7 +28,11 @@ def set_exclusion(path: Path, folder: str, how: str | None) -> None:
     listed = load_exclusions(path)
     if how is None and listed.pop(folder, None) is None:
         raise NotFoundError(
-            f"{folder} is not on the list. `mmwctl exclude` shows it; a {IGNORE_FILE} is simply deleted."
+            tr(
+                "{folder} is not on the list. `mmwctl exclude` shows it; a {ignore_file} is simply deleted.",
+                folder=folder,
+                ignore_file=IGNORE_FILE,
+            )
         )
     save_json(path, listed | ({folder: how} if how else {}))
 

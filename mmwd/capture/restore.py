@@ -16,6 +16,7 @@ from mmwd.memory.graft import common_length
 from mmwd.memory.memory import Memory
 from mmwd.memory.model import Branch, Position, Session, Tree
 from mmwd.memory.sessions import version_of
+from mmwd.texts import tr
 
 _TAIL_BYTES = 1 << 20
 
@@ -50,7 +51,7 @@ class Restorer:
         """Every local file must have been captured first: its cursor tells which version it holds."""
         tree = self._archive.tree(Stream(session.client, session.session))
         if not tree.branches:
-            raise NotFoundError("Only side files of that session are kept, so it cannot be resumed.")
+            raise NotFoundError(tr("Only side files of that session are kept, so it cannot be resumed."))
         leaf = self._choose(tree, version)
         self._client.prepare(Path(self._root.folder), self._folder)
         if self._client.needs_parent:
@@ -62,7 +63,7 @@ class Restorer:
                     session, self._choose(self._archive.tree(Stream(session.client, session.session, name)), None)
                 )
             except MmwdError:
-                self._remarks.append(f"{name} differs here, and was left as it is.")
+                self._remarks.append(tr("{name} differs here, and was left as it is.", name=name))
         device = self._archive.device_names().get(leaf.device, leaf.device)
         command = self._client.command_after_restore(session.session, self._folder, str(transcript))
         return Restored(
@@ -94,8 +95,10 @@ class Restorer:
         chosen = next((leaf for leaf in leaves if all(tree.leads_through(leaf, at) for at in local)), leaves[0])
         if chosen is not leaves[0] and not chosen.name:
             self._remarks.append(
-                "This machine's copy went its own way, and was kept. For the other branch, move that copy "
-                "away or delete it in the client (it is archived), and restore again."
+                tr(
+                    "This machine's copy went its own way, and was kept. For the other branch, move that copy "
+                    "away or delete it in the client (it is archived), and restore again."
+                )
             )
         return chosen
 
@@ -104,7 +107,9 @@ class Restorer:
         while (outline := self._memory.index.catalog.outlines([leaf.id]).get(leaf.id)) and outline.parent:
             parent = self._archive.session(leaf.client, outline.parent)
             if parent is None:
-                self._remarks.append(f"Its parent {outline.parent} is not kept here; the client may need it.")
+                self._remarks.append(
+                    tr("Its parent {parent} is not kept here; the client may need it.", parent=outline.parent)
+                )
             if parent is None or parent.session in seen:
                 return
             seen.add(parent.session)
@@ -121,8 +126,11 @@ class Restorer:
         tree = self._archive.tree(leaf.stream)
         if not all(tree.leads_through(leaf, at) for at in self._local(leaf.stream).values()):
             raise MmwdError(
-                f"{self._client.title} holds another branch of that session, and an import would mix the two. "
-                "Delete the session there (it is archived) and restore again."
+                tr(
+                    "{title} holds another branch of that session, and an import would mix the two. Delete the "
+                    "session there (it is archived) and restore again.",
+                    title=self._client.title,
+                )
             )
         lines = b"".join(self._archive.chunks(tree.path(leaf.id))).split(b"\n")
         target = self._place(session, leaf)
@@ -146,7 +154,12 @@ class Restorer:
             write_atomically(target, self._archive.chunks(path))
         elif (held := self._length_held(target, leaf)) < leaf.length:
             if target.suffix == ".zst":
-                raise MmwdError(f"{target} is compressed and behind. Move it away (it is archived) and restore again.")
+                raise MmwdError(
+                    tr(
+                        "{target} is compressed and behind. Move it away (it is archived) and restore again.",
+                        target=target,
+                    )
+                )
             # Appended, so that this machine's own lines keep their secrets and an open client keeps its file.
             _append(target, self._archive.chunks(path, held))
         if not leaf.name:
@@ -167,7 +180,10 @@ class Restorer:
             for chunk in source.chunks(0, leaf.length):
                 if common_length(chunk, self._archive.read(path, offset, offset + len(chunk))) < len(chunk):
                     raise MmwdError(
-                        f"{target} holds something else, and mmwd never overwrites. Move it away and restore again."
+                        tr(
+                            "{target} holds something else, and mmwd never overwrites. Move it away and restore again.",
+                            target=target,
+                        )
                     )
                 offset += len(chunk)
         return offset

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from mmwd.clients import CLIENTS
 from mmwd.errors import MmwdError
 from mmwd.settings import Config
+from mmwd.texts import tr
 
 _COMMIT_NS = 10**9
 
@@ -67,7 +68,13 @@ def find_roots(environment: Mapping[str, str], config: Config) -> list[Root]:
         roots += [_root(name, Path.home() / client.default_folder) for name, client in CLIENTS.items()]
     for name, folders in config.roots.items():
         if name.lower() not in CLIENTS:
-            raise MmwdError(f"config.toml has roots for {name!r}, which is no client. Use: {', '.join(CLIENTS)}.")
+            raise MmwdError(
+                tr(
+                    "config.toml has roots for {name!r}, which is no client. Use: {clients}.",
+                    name=name,
+                    clients=", ".join(CLIENTS),
+                )
+            )
         roots += [_root(name.lower(), folder) for folder in folders]
     return list(dict.fromkeys(roots))
 

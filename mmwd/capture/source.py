@@ -8,6 +8,7 @@ from typing import Self
 import zstandard
 
 from mmwd.errors import MmwdError
+from mmwd.texts import tr
 
 CHUNK_BYTES = 4 << 20
 _EDGE_BYTES = 4096
@@ -40,7 +41,9 @@ class Source:
             while chunk := reader.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - reader.tell())):
                 yield chunk
         except zstandard.ZstdError as error:
-            raise MmwdError(f"It is not a whole zstd file ({error}). Replace it with a good copy.") from error
+            raise MmwdError(
+                tr("It is not a whole zstd file ({error}). Replace it with a good copy.", error=error)
+            ) from error
 
     def crc(self, start: int, end: int, crc: int = 0) -> int:
         for chunk in self.chunks(start, end):

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import anyio
 
 from mmwd.logs import describe, log
+from mmwd.texts import tr
 
 EVERYTHING = ""  # In place of a path, when events were lost.
 _RETRY_S = 5
@@ -54,8 +55,9 @@ class InotifyWatcher(Watcher):
             pass
         except OSError as error:
             self.is_exact = False
-            self.trouble = (
-                f"Cannot watch every folder ({error.strerror}), so mmwd polls. Raise fs.inotify.max_user_watches."
+            self.trouble = tr(
+                "Cannot watch every folder ({strerror}), so mmwd polls. Raise fs.inotify.max_user_watches.",
+                strerror=error.strerror,
             )
 
     def drain(self) -> set[str]:
@@ -117,7 +119,7 @@ class PortableWatcher(Watcher):
                 await events.aclose()
             except (OSError, RuntimeError) as error:  # The watch limit, or a name that is not UTF-8.
                 log("watcher_failed", "warning", error=describe(error))
-                self.trouble = f"The watcher failed ({describe(error)}), so mmwd polls."
+                self.trouble = tr("The watcher failed ({error}), so mmwd polls.", error=describe(error))
                 await anyio.sleep(_RETRY_S)
             self._changed.add(EVERYTHING)
             on_change()
@@ -129,8 +131,9 @@ def make_watcher(choice: str) -> Watcher:
             return InotifyWatcher()
         except OSError as error:
             watcher = PortableWatcher()
-            watcher.trouble = (
-                f"Cannot use inotify ({error.strerror}), so mmwd polls. Raise fs.inotify.max_user_instances."
+            watcher.trouble = tr(
+                "Cannot use inotify ({strerror}), so mmwd polls. Raise fs.inotify.max_user_instances.",
+                strerror=error.strerror,
             )
             return watcher
     return PortableWatcher()

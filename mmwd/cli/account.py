@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING
 import click
 
 from mmwd.cli.client import ask, reload_daemon
-from mmwd.cli.output import counted, json_option, local_time, print_json, print_table, require_terminal, say, size, warn
+from mmwd.cli.output import json_option, local_time, print_json, print_table, require_terminal, say, size, warn
 from mmwd.errors import MmwdError
+from mmwd.texts import plural, tr, translatable
 
 if TYPE_CHECKING:
     from mmwd.paths import StateFolder
     from mmwd.sync.endpoint import Endpoint
 
-OFFER_FORGET = "What the hub and other devices already hold stays there; `mmwctl forget` erases it everywhere."
+OFFER_FORGET = translatable(
+    "What the hub and other devices already hold stays there; `mmwctl forget` erases it everywhere."
+)
 _LISTED_PROJECTS = 30
 
 
@@ -31,12 +34,12 @@ def _endpoint(state: "StateFolder", *, is_new: bool) -> "Endpoint":
     given = dict(os.environ)
     is_stored = state.link.exists() and not (is_new and sys.stdin.isatty())
     if not given.get("MMW_ENDPOINT", "").strip() and not is_stored and sys.stdin.isatty():
-        given["MMW_ENDPOINT"] = click.prompt("The hub's address")
+        given["MMW_ENDPOINT"] = click.prompt(tr("The hub's address"))
     if given.get("MMW_ENDPOINT") and "MMW_API_KEY" not in given and not is_stored and sys.stdin.isatty():
-        given["MMW_API_KEY"] = click.prompt("Your key", hide_input=True)
+        given["MMW_API_KEY"] = click.prompt(tr("Your key"), hide_input=True)
     if endpoint := current_endpoint(state, given):
         return endpoint
-    raise MmwdError("There is no hub to link to. Set MMW_ENDPOINT and MMW_API_KEY, or run this in a terminal.")
+    raise MmwdError(tr("There is no hub to link to. Set MMW_ENDPOINT and MMW_API_KEY, or run this in a terminal."))
 
 
 @click.command()
@@ -54,47 +57,87 @@ def login(download: tuple[str, ...], name: str) -> None:
     endpoint = _endpoint(state, is_new=True)
     account = linking.check_key(state, endpoint)
     if not download and sys.stdin.isatty():
-        say(f"Account {account.name} holds {size(account.standing.used_bytes)} of sessions.")
-        download = tuple(click.prompt("Download all, notes, or which projects (with commas)", default="all").split(","))
+        say(
+            tr(
+                "Account {name} holds {used_bytes} of sessions.",
+                name=account.name,
+                used_bytes=size(account.standing.used_bytes),
+            )
+        )
+        download = tuple(
+            click.prompt(tr("Download all, notes, or which projects (with commas)"), default="all").split(",")
+        )
     link = linking.login(state, endpoint, account, download, name)
     reload_daemon()
-    say(f"Linked to account {link.account_name} at {endpoint.base}. Downloading: {', '.join(link.download)}.")
+    say(
+        tr(
+            "Linked to account {account_name} at {base}. Downloading: {download}.",
+            account_name=link.account_name,
+            base=endpoint.base,
+            download=", ".join(link.download),
+        )
+    )
     if account.standing.notice:
-        warn(account.standing.notice)
-    say("Notes sync both ways. To upload this computer's sessions too, run `mmwctl consent`.")
+        warn(tr(account.standing.notice))
+    say(tr("Notes sync both ways. To upload this computer's sessions too, run `mmwctl consent`."))
 
 
 @click.command()
 def consent() -> None:
-    """Allow this computer's sessions to be uploaded. Only a person in a terminal can."""
-    require_terminal("Consent must be given by a person in an interactive terminal. Run `mmwctl consent` in one.")
+    """Allow this computer's sessions to be uploaded. Only a person in a terminal can.
+
+    \b
+    mmwctl exclude ~/work/private    first leave out what must stay here
+    mmwctl consent
+    """
+    require_terminal(tr("Consent must be given by a person in an interactive terminal. Run `mmwctl consent` in one."))
     from mmwd.sync import linking
     from mmwd.sync.link import identity
 
     state, summary = _state(), ask("consent_summary")
     if not summary["sources"]:
         places = "\n  ".join(summary["looked_in"])
-        raise MmwdError(f"No Claude Code or Codex sessions found on this computer. Looked in:\n  {places}")
+        raise MmwdError(
+            tr("No Claude Code or Codex sessions found on this computer. Looked in:\n  {places}", places=places)
+        )
     endpoint = _endpoint(state, is_new=False)
     account = linking.check_key(state, endpoint)
-    say(f"This uploads your sessions, with secrets masked, to account {account.name} at {endpoint.base}.\n\nClients:")
+    say(
+        tr(
+            "This uploads your sessions, with secrets masked, to account {name} at {base}.\n\nClients:",
+            name=account.name,
+            base=endpoint.base,
+        )
+    )
     for source in summary["sources"]:
-        say(f"  {source['title']}: {counted(source['sessions'], 'session')} in {source['folder']}")
+        say(
+            tr(
+                "  {title}: {sessions} in {folder}",
+                title=source["title"],
+                sessions=plural("session|sessions", source["sessions"]),
+                folder=source["folder"],
+            )
+        )
     projects = list(summary["projects"].items())
-    say(f"Projects ({size(sum(summary['projects'].values()))} in all; `mmwctl exclude` leaves one out):")
+    say(tr("Projects ({size} in all; `mmwctl exclude` leaves one out):", size=size(sum(summary["projects"].values()))))
     for project, project_size in projects[:_LISTED_PROJECTS]:
-        say(f"  {size(project_size):>10}  {project or '(no folder)'}")
+        say(f"  {size(project_size):>10}  {project or tr('(no folder)')}")
     if projects[_LISTED_PROJECTS:]:
-        say(f"  and {len(projects) - _LISTED_PROJECTS} smaller ones, which `mmwctl sessions` shows")
+        say(tr("  and {count} smaller ones, which `mmwctl sessions` shows", count=len(projects) - _LISTED_PROJECTS))
     others = [device.name for device in account.devices if device.id != identity(state).id and not device.revoked]
-    say(f"Devices that receive them: {', '.join(others) or 'none yet'}. Whoever runs the hub can read them too.")
-    say("New sessions and projects of these clients follow by themselves, until you run `mmwctl revoke`.\n")
-    if click.prompt("Type yes to agree", default="", show_default=False).strip().lower() != "yes":
-        raise MmwdError("No consent was given, and nothing was changed.")
+    say(
+        tr(
+            "Devices that receive them: {others}. Whoever runs the hub can read them too.",
+            others=", ".join(others) or tr("none yet"),
+        )
+    )
+    say(tr("New sessions and projects of these clients follow by themselves, until you run `mmwctl revoke`.\n"))
+    if click.prompt(tr("Type yes to agree"), default="", show_default=False).strip().lower() != "yes":
+        raise MmwdError(tr("No consent was given, and nothing was changed."))
     link = linking.login(state, endpoint, account)
     linking.give_consent(state, link, [(source["client"], source["folder"]) for source in summary["sources"]])
     reload_daemon()
-    say("Consent saved, and the upload has begun. `mmwctl status` shows how far it is.")
+    say(tr("Consent saved, and the upload has begun. `mmwctl status` shows how far it is."))
 
 
 @click.command()
@@ -107,16 +150,19 @@ def revoke() -> None:
     had_consent = linking.withdraw_consent(state)
     reload_daemon()
     if not had_consent:
-        say("There was no consent to withdraw. No transcripts are uploaded.")
+        say(tr("There was no consent to withdraw. No transcripts are uploaded."))
         return
     link = load_link(state)
     if link and linking.notify(state, link):
-        say("Consent removed, and the hub knows. No more transcripts are uploaded.")
+        say(tr("Consent removed, and the hub knows. No more transcripts are uploaded."))
     else:
         say(
-            "Local consent removed; server not notified. Uploads have stopped; the hub hears of it on the next contact."
+            tr(
+                "Local consent removed; server not notified. Uploads have stopped; the hub hears of it on the "
+                "next contact."
+            )
         )
-    say(f"Notes and downloads go on until `mmwctl logout`. {OFFER_FORGET}")
+    say(tr("Notes and downloads go on until `mmwctl logout`. {offer_forget}", offer_forget=tr(OFFER_FORGET)))
 
 
 @click.command()
@@ -128,17 +174,25 @@ def logout() -> None:
     link = linking.unlink(state)
     reload_daemon()
     if link is None:
-        say("This computer is not linked to a hub.")
+        say(tr("This computer is not linked to a hub."))
         return
-    heard = "" if linking.notify(state, link, leave=True) else " The hub was not notified, and still lists this device."
-    say(f"Logged out. Nothing more is sent or fetched.{heard}\n{OFFER_FORGET} That needs a login.")
+    if linking.notify(state, link, leave=True):
+        say(tr("Logged out. Nothing more is sent or fetched."))
+    else:
+        say(tr("Logged out. Nothing more is sent or fetched. The hub was not notified, and still lists this device."))
+    say(tr("{offer_forget} That needs a login.", offer_forget=tr(OFFER_FORGET)))
 
 
 @click.group(invoke_without_command=True)
 @json_option
 @click.pass_context
 def devices(context: click.Context, as_json: bool) -> None:
-    """List the account's devices; or revoke one, or rename this one."""
+    """List the account's devices; or revoke one, or rename this one.
+
+    \b
+    mmwctl devices
+    mmwctl devices rename work-laptop
+    """
     if context.invoked_subcommand:
         return
     import msgspec
@@ -154,37 +208,45 @@ def devices(context: click.Context, as_json: bool) -> None:
     rows = [
         (
             each.id,
-            each.name + " (this one)" * (each.id == own),
+            tr("{name} (this one)", name=each.name) if each.id == own else each.name,
             local_time(each.last_seen),
             each.key,
-            ("revoked" if each.revoked else "uploads" if each.uploads else "receives only")
-            + ", has erasures to hear of" * (not each.has_erased),
+            (tr("revoked") if each.revoked else tr("uploads") if each.uploads else tr("receives only"))
+            + tr(", has erasures to hear of") * (not each.has_erased),
         )
         for each in listed
     ]
-    print_table(("ID", "NAME", "LAST SEEN", "KEY", "STATE"), rows)
+    print_table(("ID", tr("NAME"), tr("LAST SEEN"), tr("KEY"), tr("STATE")), rows)
 
 
 @devices.command("revoke")
 @click.argument("device")
 def revoke_device(device: str) -> None:
-    """Cut a device off from sync, by its name or id."""
+    """Cut a device off from sync, by its name or id.
+
+    \b
+    mmwctl devices revoke old-laptop
+    """
     from mmwd.sync import linking
 
     state = _state()
     linking.tell_hub(state, linking.require_link(state), revoke=device)
-    say("Revoked. It keeps its copy and its key: if it was lost, revoke the key too, with `mmw-hub key revoke`.")
+    say(tr("Revoked. It keeps its copy and its key: if it was lost, revoke the key too, with `mmw-hub key revoke`."))
 
 
 @devices.command()
 @click.argument("name")
 def rename(name: str) -> None:
-    """Give this device another name."""
+    """Give this device another name.
+
+    \b
+    mmwctl devices rename work-laptop
+    """
     from mmwd.sync.link import rename_device
 
     rename_device(_state(), name)
     reload_daemon()
-    say(f"This device is now {name.strip()}.")
+    say(tr("This device is now {name}.", name=name.strip()))
 
 
 COMMANDS = [login, consent, revoke, logout, devices]

@@ -10,6 +10,7 @@ from mmwd import shim
 from mmwd.cli.output import Json
 from mmwd.cli.progress import ProgressDisplay
 from mmwd.errors import DaemonNotRunningError, MmwdError
+from mmwd.texts import tr
 
 
 def is_running() -> bool:
@@ -29,7 +30,7 @@ def ask(
     # Under systemd, merely connecting would start it.
     connection = shim.connect("ctl", start=start) if start or is_running() else None
     if connection is None:
-        raise DaemonNotRunningError("The daemon is not running. `mmwctl sync` starts it.")
+        raise DaemonNotRunningError(tr("The daemon is not running. `mmwctl sync` starts it."))
     display = ProgressDisplay()
     try:
         connection.sendall(json.dumps([command, arguments]).encode() + b"\n")
@@ -53,7 +54,9 @@ def ask(
     finally:
         display.close()
         connection.close()
-    raise MmwdError("The daemon stopped before it answered. Nothing stored is lost; try again, or see `mmwctl logs`.")
+    raise MmwdError(
+        tr("The daemon stopped before it answered. Nothing stored is lost; try again, or see `mmwctl logs`.")
+    )
 
 
 def reload_daemon() -> None:

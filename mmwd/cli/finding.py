@@ -9,11 +9,13 @@ from typing import TypeVar
 import click
 
 from mmwd.cli.client import ask
-from mmwd.cli.output import Json, counted, json_option, local_time, print_json, print_table, safe, say, styled, warn
+from mmwd.cli.output import Json, json_option, local_time, print_json, print_table, safe, say, styled, warn
+from mmwd.texts import plural, tr, translatable
 
 F = TypeVar("F", bound=Callable[..., None])
 _FOLDED_LINES = 12
 _ROLE_COLOURS = {"user": "green", "assistant": "cyan", "note": "magenta"}
+_FLAGS = (translatable("stale"), translatable("hidden"), translatable("overruled"))
 _MODEL_SHELLS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX")
 
 branch_option = click.option(
@@ -43,13 +45,13 @@ def echo_recalled(text: str) -> None:
 
 
 def hit_text(hit: Json) -> str:
-    marks = [flag for flag in ("stale", "hidden", "overruled") if hit.get(flag)]
-    marks += [f"conflict with {', '.join(hit['conflict'])}"] if hit.get("conflict") else []
-    marks += [f"sub-agent of {hit['parent'][:8]}"] if hit.get("agent") else []
+    marks = [tr(flag) for flag in _FLAGS if hit.get(flag)]
+    marks += [tr("conflict with {conflict}", conflict=", ".join(hit["conflict"]))] if hit.get("conflict") else []
+    marks += [tr("sub-agent of {parent}", parent=hit["parent"][:8])] if hit.get("agent") else []
     labels = [f"{name} {hit[name]}" for name in ("fact_key", "workspace") if hit.get(name, "default") != "default"]
     where = [hit["project"], f"{hit['client']}@{hit['device']}", *labels]
     head = f"{styled(hit['role'], fg=_ROLE_COLOURS.get(hit['role']), bold=True)} {local_time(hit['when'])}"
-    ids = f"{hit['id']}{'  session ' + hit['session'] if hit['session'] else ''}"
+    ids = tr("{id}  session {session}", id=hit["id"], session=hit["session"]) if hit["session"] else hit["id"]
     text = safe(hit["text"]).replace("\n", "\n  ")
     flags = "".join(styled(f" [{mark}]", fg="yellow") for mark in marks)
     return f"{head}  {styled('  '.join(filter(None, where)), dim=True)}{flags}\n  {text}\n  {styled(ids, dim=True)}"
@@ -57,7 +59,7 @@ def hit_text(hit: Json) -> str:
 
 def _remark(answer: Json) -> None:
     if "incomplete" in answer:
-        warn(f"{answer['incomplete']} `mmwctl sync` waits for it.")
+        warn(tr("{incomplete} `mmwctl sync` waits for it.", incomplete=answer["incomplete"]))
 
 
 @click.command()
@@ -79,7 +81,7 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str) ->
     if as_json:
         print_json(answer)
         return
-    echo_recalled("\n\n".join(map(hit_text, answer["hits"])) or "No hits.")
+    echo_recalled("\n\n".join(map(hit_text, answer["hits"])) or tr("No hits."))
     _remark(answer)
 
 
@@ -88,7 +90,12 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str) ->
 @filter_options
 @json_option
 def sessions(limit: int | None, as_json: bool, **filters: str) -> None:
-    """List sessions, the latest first."""
+    """List sessions, the latest first.
+
+    \b
+    mmwctl sessions --project shop --since 7d
+    mmwctl sessions --client codex --limit 5 --json
+    """
     answer = ask("sessions", limit=limit, filters=filters)
     if as_json:
         print_json(answer)
@@ -101,36 +108,48 @@ def sessions(limit: int | None, as_json: bool, **filters: str) -> None:
             each["client"],
             each["project"].rpartition("/")[2][:20],
             each["messages"],
-            "[sub-agent] " * each["is_agent"]
-            + f"[{each['branches']} branches] " * (each["branches"] > 1)
+            tr("[sub-agent] ") * each["is_agent"]
+            + f"[{plural('branch|branches', each['branches'])}] " * (each["branches"] > 1)
             + each["title"],
         )
         for each in answer["sessions"]
     ]
     if rows:
-        print_table(("ID", "UPDATED", "CLIENT", "PROJECT", "MSGS", "TITLE"), rows)
+        print_table(("ID", tr("UPDATED"), tr("CLIENT"), tr("PROJECT"), tr("MSGS"), tr("TITLE")), rows)
     else:
-        say("No sessions.")
+        say(tr("No sessions."))
     _remark(answer)
 
 
 def _about(about: Json) -> str:
-    facts = [about["client"], about["project"], f"on {', '.join(about['devices'])}", local_time(about["started"])]
-    facts += [counted(about["branches"], "branch")] if about["branches"] > 1 else []
-    facts += [f"{'sub-agent' if about['is_agent'] else 'fork'} of {about['parent']}"] if about["parent"] else []
-    return f"Session {about['session']}: {', '.join(filter(None, facts))}"
+    facts = [
+        about["client"],
+        about["project"],
+        tr("on {devices}", devices=", ".join(about["devices"])),
+        local_time(about["started"]),
+    ]
+    facts += [plural("branch|branches", about["branches"])] if about["branches"] > 1 else []
+    if parent := about["parent"]:
+        facts.append(
+            tr("sub-agent of {parent}", parent=parent) if about["is_agent"] else tr("fork of {parent}", parent=parent)
+        )
+    return tr("Session {session}: {value}", session=about["session"], value=", ".join(filter(None, facts)))
 
 
 def _message_text(message: Json, page: Json, is_full: bool) -> str:
     lines = safe(message["text"]).strip("\n").split("\n")
     if not is_full and message["role"].startswith("tool") and message["id"] != page["focus"]:
-        folded = [f"… {counted(len(lines) - _FOLDED_LINES, 'more line')}"] if len(lines) > _FOLDED_LINES else []
+        folded = (
+            [f"… {plural('more line|more lines', len(lines) - _FOLDED_LINES)}"] if len(lines) > _FOLDED_LINES else []
+        )
         lines = [line if len(line) < 400 else f"{line[:400]}…" for line in lines[:_FOLDED_LINES]] + folded
     who = styled(
         f"{message['role']} {message.get('tool', '')}".strip(), fg=_ROLE_COLOURS.get(message["role"]), bold=True
     )
     head = f"\n{who} {styled(local_time(message['when']) + '  ' + message['id'], dim=True)}"
-    fork = [styled("(another branch goes on from here; see --branch)", fg="yellow")] * (message["id"] in page["forks"])
+    fork = [styled(tr("(another branch goes on from here; see --branch)"), fg="yellow")] * (
+        message["id"] in page["forks"]
+    )
     return "\n  ".join([head, *lines, *fork])
 
 
@@ -141,7 +160,12 @@ def _message_text(message: Json, page: Json, is_full: bool) -> str:
 @click.option("--full", is_flag=True, help="Do not fold long tool input and output.")
 @json_option
 def show(id: str, branch: int | None, around: int, full: bool, as_json: bool) -> None:
-    """Read a session (the start of its id will do), a hit in its context, or a note."""
+    """Read a session (the start of its id will do), a hit in its context, or a note.
+
+    \b
+    mmwctl show 9855c958
+    mmwctl show 9855c958 --branch 2 --full
+    """
     pages: list[Json] = []
 
     def take(page: Json) -> None:
@@ -161,7 +185,7 @@ def show(id: str, branch: int | None, around: int, full: bool, as_json: bool) ->
         echo_recalled("\n\n".join(map(hit_text, answer["notes"])))
     else:
         for name, first in pages[0]["files"]:
-            say(f"\nAlso {name}: mmwctl show {first} --around 500")
+            say(tr("\nAlso {name}: mmwctl show {first} --around 500", name=name, first=first))
 
 
 def _markdown(message: Json) -> str:
@@ -183,7 +207,12 @@ def _markdown(message: Json) -> str:
 @click.option("--file", default="", help="With jsonl: a sub-agent or side file, as `show` names it.")
 @branch_option
 def export(id: str, form: str, file: str, branch: int | None) -> None:
-    """Print a session. As jsonl it is the client's own file, byte for byte but for masks."""
+    """Print a session. As jsonl it is the client's own file, byte for byte but for masks.
+
+    \b
+    mmwctl export 9855c958 > session.md
+    mmwctl export 9855c958 --format jsonl > session.jsonl
+    """
     if form == "jsonl" or file:
         from binascii import a2b_base64
 
@@ -196,7 +225,7 @@ def export(id: str, form: str, file: str, branch: int | None) -> None:
 
     def take(page: Json) -> None:
         if not page["earlier"]:
-            title = re.sub(r"[<\[]", r"\\\g<0>", page["about"]["title"] or "Session")
+            title = re.sub(r"[<\[]", r"\\\g<0>", page["about"]["title"] or tr("Session"))
             say(f"# {title}\n\n{_about(page['about'])}")
         click.echo("\n".join(map(_markdown, page["messages"])))
 
@@ -212,18 +241,27 @@ def export(id: str, form: str, file: str, branch: int | None) -> None:
 @branch_option
 @json_option
 def restore(id: str, cwd: str | None, branch: int | None, as_json: bool) -> None:
-    """Put a session where its client looks for it, and print the command that resumes it."""
+    """Put a session where its client looks for it, and print the command that resumes it.
+
+    \b
+    mmwctl restore 9855c958
+    mmwctl restore 9855c958 --cwd ~/work/shop    in another checkout
+    """
     restored = ask("restore", id=id, folder=cwd or "", branch=branch)
     if as_json:
         print_json(restored)
         return
     say(
-        f"Restored {counted(len(restored['files']), 'file')} of session {restored['session']}, "
-        f"from {restored['device']}."
+        tr(
+            "Restored {files} of session {session}, from {device}.",
+            files=plural("file|files", len(restored["files"])),
+            session=restored["session"],
+            device=restored["device"],
+        )
     )
     for remark in restored["remarks"]:
         warn(remark)
-    say(f"Resume it with:\n\n  {restored['command']}")
+    say(tr("Resume it with:\n\n  {command}", command=restored["command"]))
 
 
 COMMANDS = [search, sessions, show, export, restore]

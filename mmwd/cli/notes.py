@@ -7,7 +7,8 @@ import click
 
 from mmwd.cli.client import ask
 from mmwd.cli.finding import echo_recalled, hit_text
-from mmwd.cli.output import counted, json_option, print_json, say
+from mmwd.cli.output import json_option, print_json, say
+from mmwd.texts import plural, tr
 
 
 @click.command()
@@ -28,9 +29,9 @@ def remember(text: tuple[str, ...], as_json: bool, **fields: str) -> None:
     if as_json:
         print_json(saved)
         return
-    say(f"Saved note {saved['id']}.")
+    say(tr("Saved note {id}.", id=saved["id"]))
     if saved["conflicts"]:
-        say("It is in conflict with these. `mmwctl notes settle ID` lets one stand.\n")
+        say(tr("It is in conflict with these. `mmwctl notes settle ID` lets one stand.\n"))
         echo_recalled("\n\n".join(map(hit_text, saved["conflicts"])))
 
 
@@ -41,37 +42,65 @@ def remember(text: tuple[str, ...], as_json: bool, **fields: str) -> None:
 @json_option
 @click.pass_context
 def notes(context: click.Context, workspace: str, conflicts: bool, everything: bool, as_json: bool) -> None:
-    """List notes, the newest first; or settle, hide or bring back one."""
+    """List notes, the newest first; or settle, hide or bring back one.
+
+    \b
+    mmwctl notes --conflicts
+    mmwctl notes --all --workspace billing
+    """
     if context.invoked_subcommand is None:
         answer = ask("notes", workspace=workspace, only_conflicts=conflicts, everything=everything)
         if as_json:
             print_json(answer)
         else:
-            echo_recalled("\n\n".join(map(hit_text, answer["notes"])) or "No notes.")
+            echo_recalled("\n\n".join(map(hit_text, answer["notes"])) or tr("No notes."))
 
 
 @notes.command()
 @click.argument("id")
 def settle(id: str) -> None:
-    """Let this note stand for its fact. The others are kept as earlier versions."""
-    say(f"It stands, over {counted(len(ask('settle_note', id=id)['overruled']), 'other note')}.")
+    """Let this note stand for its fact. The others are kept as earlier versions.
+
+    \b
+    mmwctl notes settle n-3f9a1c
+    """
+    say(
+        tr(
+            "It stands, over {notes}.",
+            notes=plural("other note|other notes", len(ask("settle_note", id=id)["overruled"])),
+        )
+    )
 
 
 @notes.command()
 @click.argument("id", default="")
 @click.option("--source-id", default="", help="Hide every note from this source.")
 def hide(id: str, source_id: str) -> None:
-    """Hide a note, as a model's `forget` does. It is erased after 30 days."""
+    """Hide a note, as a model's `forget` does. It is erased after 30 days.
+
+    \b
+    mmwctl notes hide n-3f9a1c
+    mmwctl notes hide --source-id docs/db.md
+    """
     if bool(id) == bool(source_id):
-        raise click.UsageError("Give either a note's id or --source-id.")
-    say(f"Hid {counted(len(ask('hide_note', id=id, source_id=source_id, hidden=True)['notes']), 'note')}.")
+        raise click.UsageError(tr("Give either a note's id or --source-id."))
+    say(
+        tr(
+            "Hid {notes}.",
+            notes=plural("note|notes", len(ask("hide_note", id=id, source_id=source_id, hidden=True)["notes"])),
+        )
+    )
 
 
 @notes.command()
 @click.argument("id")
 def unhide(id: str) -> None:
-    """Bring back a hidden note. `mmwctl notes --all` lists them."""
-    say(f"Note {ask('hide_note', id=id, source_id='', hidden=False)['notes'][0]} is back.")
+    """Bring back a hidden note. `mmwctl notes --all` lists them.
+
+    \b
+    mmwctl notes unhide n-3f9a1c
+    """
+    say(tr("Note {notes} is back.", notes=ask("hide_note", id=id, source_id="", hidden=False)["notes"][0]))
 
 
 @click.command()
@@ -79,13 +108,22 @@ def unhide(id: str) -> None:
 @click.argument("current_hash")
 @json_option
 def validate(source_id: str, current_hash: str, as_json: bool) -> None:
-    """Mark the notes from a source stale if its hash has changed."""
+    """Mark the notes from a source stale if its hash has changed.
+
+    \b
+    mmwctl validate docs/db.md "$(git hash-object docs/db.md)"
+    """
     counts = ask("validate", source_id=source_id, current_hash=current_hash)
     if as_json:
         print_json(counts)
     else:
         say(
-            f"Checked {counted(counts['checked'], 'note')}: {counts['stale']} stale, {counts['conflicts']} in conflict."
+            tr(
+                "Checked {notes}: {stale} stale, {conflicts} in conflict.",
+                notes=plural("note|notes", counts["checked"]),
+                stale=counts["stale"],
+                conflicts=counts["conflicts"],
+            )
         )
 
 
@@ -94,11 +132,15 @@ def validate(source_id: str, current_hash: str, as_json: bool) -> None:
 @click.option("--hook", "as_hook", is_flag=True, help="Speak a client's SessionStart hook protocol.")
 @json_option
 def brief(tokens: int, as_hook: bool, as_json: bool) -> None:
-    """Print what a new session in this project is told: its notes and its latest work."""
+    """Print what a new session in this project is told: its notes and its latest work.
+
+    \b
+    mmwctl brief --tokens 1000
+    """
     try:
         event = dict(json.load(sys.stdin.buffer)) if as_hook else {}
     except (ValueError, TypeError) as error:
-        raise click.UsageError("--hook wants the client's event, as a JSON object on stdin.") from error
+        raise click.UsageError(tr("--hook wants the client's event, as a JSON object on stdin.")) from error
     answer = ask("brief", folder=str(event.get("cwd", "")), session=str(event.get("session_id", "")), tokens=tokens)
     if as_hook:
         context = {"hookEventName": "SessionStart", "additionalContext": answer["text"]}
@@ -106,13 +148,17 @@ def brief(tokens: int, as_hook: bool, as_json: bool) -> None:
     elif as_json:
         print_json(answer)
     else:
-        say(answer["text"] or "Nothing is known of this project yet.")
+        say(answer["text"] or tr("Nothing is known of this project yet."))
 
 
 @click.command()
 @click.argument("switch", type=click.Choice(["on", "off"], case_sensitive=False))
 def hook(switch: str) -> None:
-    """Have each new session begin with `mmwctl brief`, or stop that."""
+    """Have each new session begin with `mmwctl brief`, or stop that.
+
+    \b
+    mmwctl hook on
+    """
     from mmwd.install.hooks import set_hooks
 
     for remark in set_hooks(is_on=switch == "on"):

@@ -11,10 +11,12 @@ from typing import Any
 import click
 
 from mmwd.errors import MmwdError
+from mmwd.texts import number, tr, translatable
 
 Json = dict[str, Any]
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNITS = (translatable("bytes"), translatable("KB"), translatable("MB"), translatable("GB"))
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -41,20 +43,16 @@ def print_json(value: object) -> None:
 
 
 def size(count: float) -> str:
-    for unit in ("bytes", "KB", "MB", "GB"):
+    for unit in _UNITS:
         if count < 999.5 or unit == "GB":
             break
         count /= 1000
-    return f"{count:,.{0 if unit == 'bytes' or count >= 100 else 1}f} {unit}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+    return f"{number(count, 0 if unit == 'bytes' or count >= 100 else 1)} {tr(unit)}"
 
 
 def local_time(iso: str | None, *, seconds: bool = False) -> str:
     form = "%Y-%m-%d %H:%M:%S" if seconds else "%Y-%m-%d %H:%M"
-    return datetime.fromisoformat(iso).astimezone().strftime(form) if iso else "never"
+    return datetime.fromisoformat(iso).astimezone().strftime(form) if iso else tr("never")
 
 
 def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -5,6 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from mmwd.cli.output import Json, size
+from mmwd.texts import tr
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -22,8 +23,8 @@ class ProgressDisplay:
 
     def update(self, progress: Json) -> None:
         done, total, waited = progress["done"], progress["total"], time.monotonic() - self._shown
-        amount = f": {size(done)} of {size(total)}" if total else f": {size(done)}" if done else ""
-        text = progress["task"].capitalize() + amount
+        amount = tr("{done} of {total}", done=size(done), total=size(total)) if total else size(done) if done else ""
+        text = ": ".join(filter(None, [tr(progress["task"]).capitalize(), amount]))
         if not sys.stderr.isatty():
             if waited > _LINE_EVERY_S:
                 print(text, file=sys.stderr)

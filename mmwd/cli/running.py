@@ -8,9 +8,16 @@ import click
 from mmwd.cli.output import safe
 from mmwd.errors import MmwdError
 from mmwd.shim import StartError
+from mmwd.texts import language, speak_to
 
 
 def run_command(command: click.Command) -> None:
+    speak_to(os.environ)
+    if language() != "en":
+        from mmwd.cli.help_text import translate_click, translate_help
+
+        translate_click()
+        translate_help(command)
     try:
         command.main(help_option_names=["-h", "--help"], max_content_width=100)
     except BrokenPipeError:

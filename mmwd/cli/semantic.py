@@ -6,23 +6,34 @@ import click
 
 from mmwd.cli.client import ask, reload_daemon
 from mmwd.cli.output import say
+from mmwd.texts import tr
 
 
 @click.group()
 def semantic() -> None:
-    """Also find notes and prose by their meaning. It needs the `semantic` extra."""
+    """Also find notes and prose by their meaning. It needs the `semantic` extra.
+
+    \b
+    mmwctl semantic on
+    mmwctl semantic wait
+    """
 
 
 @semantic.command()
 @click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
 def on(folder: Path | None) -> None:
-    """Download all-MiniLM-L6-v2 (23 MB) from Hugging Face, or take an ONNX model from a folder."""
+    """Download all-MiniLM-L6-v2 (23 MB) from Hugging Face, or take an ONNX model from a folder.
+
+    \b
+    mmwctl semantic on
+    mmwctl semantic on ~/models/all-MiniLM-L6-v2    with no download
+    """
     from mmwd.memory.meaning.model import install_model
     from mmwd.paths import StateFolder
 
     install_model(StateFolder().semantic, folder)
     ask("reload")
-    say("Semantic search is on. It catches up in the background; `mmwctl semantic wait` returns when it has.")
+    say(tr("Semantic search is on. It catches up in the background; `mmwctl semantic wait` returns when it has."))
 
 
 @semantic.command()
@@ -33,10 +44,10 @@ def off() -> None:
 
     remove_model(StateFolder().semantic)
     reload_daemon()
-    say("Semantic search is off.")
+    say(tr("Semantic search is off."))
 
 
 @semantic.command()
 def wait() -> None:
     """Return when everything so far is embedded."""
-    say("Everything is embedded." if ask("await_embedding")["is_on"] else "Semantic search is off.")
+    say(tr("Everything is embedded.") if ask("await_embedding")["is_on"] else tr("Semantic search is off."))

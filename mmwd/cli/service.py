@@ -7,10 +7,11 @@ import time
 import click
 
 from mmwd.cli.client import ask, is_running
-from mmwd.cli.output import Json, counted, json_option, print_json, say, size
+from mmwd.cli.output import Json, json_option, print_json, say, size
 from mmwd.cli.semantic import semantic
 from mmwd.cli.status_text import print_status
 from mmwd.errors import DaemonNotRunningError, MmwdError
+from mmwd.texts import plural, tr
 
 _STOP_WAIT_S = 30
 
@@ -24,7 +25,12 @@ def _report(status: Json, as_json: bool) -> None:
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Show what is kept, what is waiting and what is wrong. Never starts the daemon."""
+    """Show what is kept, what is waiting and what is wrong. Never starts the daemon.
+
+    \b
+    mmwctl status
+    mmwctl status --json
+    """
     try:
         report = ask("status", start=False)
     except DaemonNotRunningError:
@@ -40,7 +46,11 @@ def status(as_json: bool) -> None:
 @click.command()
 @json_option
 def sync(as_json: bool) -> None:
-    """Read everything new, sync once, and return when all of it is searchable."""
+    """Read everything new, sync once, and return when all of it is searchable.
+
+    \b
+    mmwctl sync && mmwctl search flaky test
+    """
     report = ask("sync")
     _report(report, as_json)
     if report["last_cycle"]["state"] in ("offline", "server_busy", "quota_exceeded", "error"):
@@ -58,9 +68,9 @@ def stop() -> None:
         except ProcessLookupError:  # A client has started the next one already.
             break
         if time.monotonic() > deadline:
-            raise MmwdError(f"The daemon (pid {pid}) has not stopped. It is safe to kill.")
+            raise MmwdError(tr("The daemon (pid {pid}) has not stopped. It is safe to kill.", pid=pid))
         time.sleep(0.02)
-    say("Stopped.")
+    say(tr("Stopped."))
 
 
 @click.command()
@@ -68,7 +78,12 @@ def stop() -> None:
 @click.option("-f", "--follow", is_flag=True, help="Go on printing new events.")
 @json_option
 def logs(lines: int, follow: bool, as_json: bool) -> None:
-    """Show the daemon's log. It holds no transcript text."""
+    """Show the daemon's log. It holds no transcript text.
+
+    \b
+    mmwctl logs -n 200
+    mmwctl logs --follow
+    """
     from mmwd.logs import read_log
     from mmwd.paths import StateFolder
 
@@ -106,13 +121,20 @@ def verify(as_json: bool) -> None:
         for fault in report["faults"]:
             say(f"{fault['session']} {fault['file']}: {fault['fault']}")
         say(
-            f"Checked {counted(report['files'], 'file')}, {size(report['bytes'])}: "
-            f"{counted(len(report['faults']), 'fault')}."
+            tr(
+                "Checked {files}, {bytes}: {faults}.",
+                files=plural("file|files", report["files"]),
+                bytes=size(report["bytes"]),
+                faults=plural("fault|faults", len(report["faults"])),
+            )
         )
     if report["faults"]:
         raise MmwdError(
-            "The archive is damaged. Run `mmwctl stop`, move archive.db out of the state folder, and run "
-            "`mmwctl sync`: it reads the sources and pulls from the hub again. Keep the old file for what only it held."
+            tr(
+                "The archive is damaged. Run `mmwctl stop`, move archive.db out of the state folder, and run "
+                "`mmwctl sync`: it reads the sources and pulls from the hub again. Keep the old file for what "
+                "only it held."
+            )
         )
 
 

@@ -11,6 +11,7 @@ from mmwd.cli import service
 from mmwd.cli.client import ask, is_running
 from mmwd.cli.output import json_option, print_json, require_terminal, say, styled, warn
 from mmwd.errors import DaemonNotRunningError, MmwdError
+from mmwd.texts import tr
 
 if TYPE_CHECKING:
     from mmwd.install.plan import Plan
@@ -30,21 +31,21 @@ def _carry_out(plan: "Plan", *, yes: bool, dry_run: bool) -> bool:
     """Shows the plan first. Gives whether anything was changed."""
     for remark in plan.remarks:
         say(remark)
-    say("Changes:" if plan.steps else "There is nothing to change.")
+    say(tr("Changes:") if plan.steps else tr("There is nothing to change."))
     for step in plan.steps:
         say(f"  {step.description}")
     if plan.steps and dry_run:
-        say("This was a dry run, so nothing was changed.")
+        say(tr("This was a dry run, so nothing was changed."))
     elif plan.steps:
         if not yes:
-            require_terminal("Nothing was changed. Run this in a terminal, or add --yes.")
-            if not click.confirm("Go ahead?", default=False):
-                raise MmwdError("Nothing was changed.")
+            require_terminal(tr("Nothing was changed. Run this in a terminal, or add --yes."))
+            if not click.confirm(tr("Go ahead?"), default=False):
+                raise MmwdError(tr("Nothing was changed."))
         plan.carry_out()
     for failure in dict.fromkeys(plan.failures):
         warn(failure)
     if plan.failures:
-        raise MmwdError("Not everything could be done. Mend what is named above, and run this again.")
+        raise MmwdError(tr("Not everything could be done. Mend what is named above, and run this again."))
     return bool(plan.steps) and not dry_run
 
 
@@ -81,16 +82,16 @@ def install(
     hosts = [host for host in all_hosts() if (host.name in clients if clients else host.is_present())]
     if not (yes or dry_run) and sys.stdin.isatty():
         if scope is None:
-            question = "May a model read only its own project's sessions, or all of them?"
+            question = tr("May a model read only its own project's sessions, or all of them?")
             scope = click.prompt(question, type=_SCOPES, default=load_config(StateFolder().config).scope)
         if hook is None and any(host.hook_file for host in hosts):
-            question = "Begin each new session with your notes and the project's recent work?"
+            question = tr("Begin each new session with your notes and the project's recent work?")
             hook = click.confirm(question, default=any(map(has_hook, hosts)))
     plan = Planner().install(
         hosts, scope=scope, hook=hook, with_service=not no_service, is_reset=reset, stop_daemon=_stop_daemon
     )
     if _carry_out(plan, yes=yes, dry_run=dry_run):
-        say("Done. Restart your clients, then try `mmwctl search` with a few words. `mmwctl doctor` checks it all.")
+        say(tr("Done. Restart your clients, then try `mmwctl search` with a few words. `mmwctl doctor` checks it all."))
 
 
 @click.command()
@@ -108,7 +109,7 @@ def uninstall(purge: bool, dry_run: bool, yes: bool) -> None:
 
     plan = Planner().uninstall(is_purge=purge, stop_daemon=_stop_daemon if is_running() else None)
     if _carry_out(plan, yes=yes, dry_run=dry_run):
-        say("Done. Restart any open clients, or they will start the daemon again.")
+        say(tr("Done. Restart any open clients, or they will start the daemon again."))
 
 
 @click.command()
@@ -129,9 +130,10 @@ def doctor(as_json: bool) -> None:
         print_json({"ok": report.is_healthy, **msgspec.to_builtins(report)})
     else:
         for line in report.passed:
-            click.echo(styled(f"{'ok':<9}", fg="green") + styled(line))
+            click.echo(styled(tr("ok").ljust(9), fg="green") + styled(line))
         for finding in report.findings:
-            label = styled(f"{finding.level:<9}", fg="red" if finding.level == "problem" else "yellow")
+            level, colour = (tr("problem"), "red") if finding.level == "problem" else (tr("warning"), "yellow")
+            label = styled(level.ljust(9), fg=colour)
             click.echo(label + styled(" ".join(filter(None, [finding.id, finding.client])), bold=True))
             say(f"{'':<9}{finding.cause}")
             say(f"{'':<9}$ {finding.fix}")

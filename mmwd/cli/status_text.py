@@ -4,84 +4,146 @@ from collections.abc import Iterator
 
 import click
 
-from mmwd.cli.output import Json, counted, local_time, size, styled
+from mmwd.cli.output import Json, local_time, size, styled
+from mmwd.texts import number, plural, tr, translatable
 
 _ADVICE = {
-    "idle": "no cycle has run yet",
-    "consent_required": "nothing is uploaded from these until you run `mmwctl consent`",
-    "quota_exceeded": "the plan is full; forget some sessions, or ask for more room",
+    "idle": translatable("no cycle has run yet"),
+    "consent_required": translatable("nothing is uploaded from these until you run `mmwctl consent`"),
+    "quota_exceeded": translatable("the plan is full; forget some sessions, or ask for more room"),
 }
 _HOLDS = {
-    "consent": "without consent",
-    "excluded": "in excluded projects",
-    "other_account": "from another account",
-    "history": "older than the plan keeps",
-    "quota": "over the quota",
-    "erasing": "waiting for an erasure",
-    "parked": "refused",
+    "consent": translatable("without consent"),
+    "excluded": translatable("in excluded projects"),
+    "other_account": translatable("from another account"),
+    "history": translatable("older than the plan keeps"),
+    "quota": translatable("over the quota"),
+    "erasing": translatable("waiting for an erasure"),
+    "parked": translatable("refused"),
+}
+_HEALTH = {"ok": translatable("ok"), "catching_up": translatable("catching up"), "failing": translatable("failing")}
+_UNREAD = {
+    "damaged_records": translatable("damaged record|damaged records"),
+    "unknown_records": translatable("unknown record|unknown records"),
+    "oversized_records": translatable("oversized record|oversized records"),
+    "unfinished_lines": translatable("unfinished line|unfinished lines"),
+    "unreadable_files": translatable("unreadable file|unreadable files"),
 }
 Row = tuple[str, str]
 
 
 def _local(status: Json) -> Iterator[Row]:
     yield (
-        "Daemon",
-        f"{status['health'].replace('_', ' ')} (version {status['version']}, pid {status['pid']}, "
-        f"on {status['device']})",
+        tr("Daemon"),
+        tr(
+            "{health} (version {version}, pid {pid}, on {device})",
+            health=tr(_HEALTH[status["health"]]),
+            version=status["version"],
+            pid=status["pid"],
+            device=status["device"],
+        ),
     )
-    yield "Watching", ", ".join(status["watching"])
-    kept = f"{counted(status['sessions'], 'session')}, {size(status['archived_bytes'])}"
-    yield "Kept", f"{kept}; last capture {local_time(status['last_capture'])}"
+    yield tr("Watching"), ", ".join(status["watching"])
+    kept = f"{plural('session|sessions', status['sessions'])}, {size(status['archived_bytes'])}"
+    yield (
+        tr("Kept"),
+        tr("{kept}; last capture {last_capture}", kept=kept, last_capture=local_time(status["last_capture"])),
+    )
     if progress := status["progress"]:
-        yield "Backlog", f"{progress['task']}: {size(progress['done'])} of {size(progress['total'])}"
+        yield (
+            tr("Backlog"),
+            tr(
+                "{task}: {done} of {total}",
+                task=tr(progress["task"]),
+                done=size(progress["done"]),
+                total=size(progress["total"]),
+            ),
+        )
     if status["erasure_pending"]:
-        yield "Erasing", "pending; `mmwctl sync` returns when it is done"
-    yield ("Masked", ", ".join(f"{count:,} {kind}" for kind, count in status["masked"].items()) or "no secrets found")
+        yield tr("Erasing"), tr("pending; `mmwctl sync` returns when it is done")
+    yield (
+        tr("Masked"),
+        ", ".join(f"{number(count)} {kind}" for kind, count in status["masked"].items()) or tr("no secrets found"),
+    )
     unread = status["unread"]
-    if faults := [counted(n, name[:-1].replace("_", " ")) for name, n in unread.items() if name != "files" and n]:
-        yield "Not read", ", ".join(faults)
+    if faults := [plural(forms, unread[name]) for name, forms in _UNREAD.items() if unread[name]]:
+        yield tr("Not read"), ", ".join(faults)
     for path, reason in unread["files"].items():
         yield "", f"{path}: {reason}"
     for problem in status["problems"]:
-        yield "Problem", problem
+        yield tr("Problem"), problem
 
 
 def _sync(status: Json) -> Iterator[Row]:
     hub, cycle = status["hub"], status["last_cycle"]
     if not hub:
-        yield "Hub", cycle["error"] or "none; everything stays on this computer"
+        yield tr("Hub"), cycle["error"] or tr("none; everything stays on this computer")
         return
-    yield "Hub", hub["endpoint"] + (f", account {hub['account']}" if hub["account"] else "")
-    advice = cycle["error"] or _ADVICE.get(cycle["state"])
-    yield "Sync", cycle["state"] + (f": {advice}" if advice else "")
-    for remark in dict.fromkeys([*cycle["folders"], hub["error"], hub["notice"]]):
+    yield tr("Hub"), hub["endpoint"] + (tr(", account {account}", account=hub["account"]) if hub["account"] else "")
+    advice = cycle["error"] or tr(_ADVICE.get(cycle["state"], ""))
+    yield tr("Sync"), cycle["state"] + (f": {advice}" if advice else "")
+    for remark in dict.fromkeys([*cycle["folders"], hub["error"], tr(hub["notice"])]):
         if remark and remark != cycle["error"]:
             yield "", remark
     if cycle["next_try"]:
         last, following = (local_time(cycle[when], seconds=True) for when in ("last_success", "next_try"))
-        yield "", f"last success {last}; next try {following}"
+        yield "", tr("last success {last}; next try {following}", last=last, following=following)
     if confirmed := status.get("confirmed"):
         backlog = status["backlog"]
-        yield "Confirmed", f"the hub has {counted(confirmed['files'], 'file')}, {size(confirmed['bytes'])}"
-        waiting = f"{size(backlog['upload_bytes'])} and {counted(backlog['upload_notes'], 'note')} to upload"
-        yield "Waiting", f"{waiting}, {size(backlog['download_bytes'])} to download"
+        yield (
+            tr("Confirmed"),
+            tr(
+                "the hub has {files}, {bytes}",
+                files=plural("file|files", confirmed["files"]),
+                bytes=size(confirmed["bytes"]),
+            ),
+        )
+        waiting = tr(
+            "{upload_bytes} and {notes} to upload",
+            upload_bytes=size(backlog["upload_bytes"]),
+            notes=plural("note|notes", backlog["upload_notes"]),
+        )
+        yield (
+            tr("Waiting"),
+            tr(
+                "{waiting}, {download_bytes} to download",
+                waiting=waiting,
+                download_bytes=size(backlog["download_bytes"]),
+            ),
+        )
     if cycle["max_bytes"] is not None:
-        yield "Plan", f"{size(cycle['used_bytes'])} of {size(cycle['max_bytes'])} used"
+        yield (
+            tr("Plan"),
+            tr(
+                "{used_bytes} of {max_bytes} used",
+                used_bytes=size(cycle["used_bytes"]),
+                max_bytes=size(cycle["max_bytes"]),
+            ),
+        )
     if held := status.get("held_back"):
-        yield "Held back", ", ".join(f"{counted(count, 'file')} {_HOLDS[why]}" for why, count in held.items())
+        yield (
+            tr("Held back"),
+            ", ".join(f"{plural('file|files', count)} {tr(_HOLDS[why])}" for why, count in held.items()),
+        )
     if cycle["conflicts"] or cycle["truncated"]:
         yield (
-            "Branches",
-            f"{counted(cycle['conflicts'], 'file')} in another form on the hub, {cycle['truncated']} truncated; "
-            "all is kept",
+            tr("Branches"),
+            tr(
+                "{files} in another form on the hub, {truncated} truncated; all is kept",
+                files=plural("file|files", cycle["conflicts"]),
+                truncated=cycle["truncated"],
+            ),
         )
     for session, reason in status.get("parked", {}).items():
-        yield "Parked", f"{session}: {reason}"
+        yield tr("Parked"), f"{session}: {reason}"
     for source in status.get("not_covered_by_consent", ()):
-        yield "No consent", f"{source['client']} in {source['folder']}; run `mmwctl consent`"
+        yield (
+            tr("No consent"),
+            tr("{client} in {folder}; run `mmwctl consent`", client=source["client"], folder=source["folder"]),
+        )
 
 
 def print_status(status: Json) -> None:
-    local = _local(status) if status["running"] else [("Daemon", "not running; `mmwctl sync` starts it")]
+    local = _local(status) if status["running"] else [(tr("Daemon"), tr("not running; `mmwctl sync` starts it"))]
     for label, text in (*local, *_sync(status)):
         click.echo(styled(f"{label:<11}", bold=True) + styled(text))

@@ -15,6 +15,7 @@ import msgspec
 
 from mmwd.clients.base import Client, Count, Message, Outline, Record, Role, Stream, flatten
 from mmwd.clock import from_iso
+from mmwd.texts import tr
 
 _ID_IN_NAME = re.compile(r"(?:rollout-)?(?:\d{4}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?-)?(.*)\.jsonl")
 _EARLY_FOLDER = re.compile(rb"<cwd>(/[^<\n\0]{0,4000})</cwd>")
@@ -251,7 +252,7 @@ class Codex(Client):
 
     def remark_on(self, file: Path, session: str) -> str:
         is_archived = file.parent.name == "archived_sessions"
-        return f"It is archived here. First run: codex unarchive {session}" if is_archived else ""
+        return tr("It is archived here. First run: codex unarchive {session}", session=session) if is_archived else ""
 
     def resume_command(self, session: str, folder: str) -> str:
         return f"codex resume -C {shlex.quote(folder)} {shlex.quote(session)}"

@@ -34,6 +34,7 @@ from mmwd.clients.base import (
 from mmwd.clients.lines import read_line
 from mmwd.clients.rows import Listed, Row, Table, to_line, to_record
 from mmwd.errors import MmwdError
+from mmwd.texts import tr
 
 _WANTED = re.compile(r"[^/]+/(?:chats/(?:[^/]+\.jsonl?|[^/]+/[^/]+\.jsonl)|tool-outputs/session-[^/]+/[^/]+\.txt)")
 _SESSION_ID = re.compile(rb'"sessionId": ?"([\w.-]{1,128})"')
@@ -142,11 +143,11 @@ def _project(root: Path, folder: str) -> Path:
 class _Document(Table):
     def __init__(self, path: str) -> None:
         if os.path.getsize(path) > _MAX_DOCUMENT_BYTES:
-            raise MmwdError("It is over 256 MiB. Resume it once in Gemini CLI, which converts it to lines.")
+            raise MmwdError(tr("It is over 256 MiB. Resume it once in Gemini CLI, which converts it to lines."))
         header = to_record(Path(path).read_bytes())
         messages, self._session = header.pop("messages", None), header.get("sessionId", "")
         if not (isinstance(messages, list) and isinstance(self._session, str) and self._session):
-            raise MmwdError("It is not a whole Gemini CLI session. Replace it with a good copy, or move it away.")
+            raise MmwdError(tr("It is not a whole Gemini CLI session. Replace it with a good copy, or move it away."))
         records = (each for each in messages if isinstance(each, dict))
         self._rows = {self._session: header} | {self.name_of(r) or str(n): r for n, r in enumerate(records)}
 

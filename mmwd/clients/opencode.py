@@ -27,6 +27,7 @@ from mmwd import clock
 from mmwd.clients.base import Client, Count, Message, Outline, Record, Role, Stream, flatten, is_folder, is_new
 from mmwd.clients.rows import Listed, Row, Table, to_line, to_record
 from mmwd.errors import MmwdError
+from mmwd.texts import tr
 
 _LIST = """
 SELECT s.id, s.time_updated, p.time_updated, p.rowid, {changes},
@@ -106,7 +107,7 @@ class _Database(Table):
     def _query(self, sql: str, *arguments: str) -> list[sqlite3.Row]:
         rows = self._db.execute(sql, arguments).fetchall()
         if self._is_closed and self._path.stat().st_mtime_ns != self._opened:
-            raise MmwdError("OpenCode wrote to it while it was being read. It will be read again.")
+            raise MmwdError(tr("OpenCode wrote to it while it was being read. It will be read again."))
         return rows
 
     def sessions(self) -> list[Listed]:
@@ -245,7 +246,9 @@ class OpenCode(Client):
             with closing(_Database(path)) as database:
                 yield database
         except sqlite3.Error as error:
-            raise MmwdError(f"SQLite cannot read it ({error}). If OpenCode itself can, upgrade mmwd.") from error
+            raise MmwdError(
+                tr("SQLite cannot read it ({error}). If OpenCode itself can, upgrade mmwd.", error=error)
+            ) from error
 
     def decode(self, line: bytes) -> Record:
         given = _decode_line(line)
@@ -285,7 +288,9 @@ class OpenCode(Client):
             elif _inner(record, "data"):
                 rows[str(record.get("id"))] = record
         if session not in rows:
-            raise MmwdError("That session's own record is missing, so OpenCode cannot import it. Use `mmwctl show`.")
+            raise MmwdError(
+                tr("That session's own record is missing, so OpenCode cannot import it. Use `mmwctl show`.")
+            )
         info = rows[session]["data"] | {"id": session}
         info["time"] = _inner(info, "time") | {"updated": clock.now()}
         messages: dict[str, dict[str, Any]] = {}

@@ -16,6 +16,7 @@ from mmwd.mcp.protocol import Json, text_result
 from mmwd.mcp.tools import INSTRUCTIONS
 from mmwd.sync.link import load_link
 from mmwd.sync.report import unlinked_cycle
+from mmwd.texts import tr
 
 OFFLINE_NAME = "MMW (offline, local agent)"
 _CALL_TIMEOUT_S = 120
@@ -30,7 +31,7 @@ def call_timeout(caller: Mapping[str, str]) -> float:
     except ValueError:
         seconds = 0
     if not 0 < seconds < math.inf:
-        raise MmwdError("MMW_CALL_TIMEOUT is not a time. Set it to a number of seconds above 0.")
+        raise MmwdError(tr("MMW_CALL_TIMEOUT is not a time. Set it to a number of seconds above 0."))
     return seconds
 
 
@@ -114,6 +115,6 @@ class BridgedTools:
         if sees_local:
             return await self._local.call(tool["name"], arguments, meta)
         checked, _ = await check_server(self._daemon.state, self._endpoint)
-        remark = "This computer is linked to another account, so its memory is not shown here."
+        remark = tr("This computer is linked to another account, so its memory is not shown here.")
         report = {"hub": checked, "last_cycle": unlinked_cycle(checked, []), "problems": [remark]}
         return text_result(msgspec.json.encode(report).decode())

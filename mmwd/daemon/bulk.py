@@ -10,6 +10,7 @@ from anyio.abc import ByteSendStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from mmwd.daemon.job import Job, Report
+from mmwd.texts import tr
 
 
 class Bulk:
@@ -52,9 +53,13 @@ class Bulk:
                             on_report()
                 except* (anyio.IncompleteRead, anyio.BrokenResourceError):
                     if code := await process.wait():
-                        self.error = f"The {role} worker ended with status {code}. It is started again shortly."
+                        self.error = tr(
+                            "The {role} worker ended with status {code}. It is started again shortly.",
+                            role=role,
+                            code=code,
+                        )
         except OSError as error:
-            self.error = f"Cannot start the {role} worker: {error}"
+            self.error = tr("Cannot start the {role} worker: {error}", role=role, error=error)
 
     def _take(self, report: Report) -> None:
         self.indexed_bytes = max(self.indexed_bytes, report.indexed_bytes)

@@ -12,6 +12,7 @@ from mmwd.sync import wire
 from mmwd.sync.link import load_link, load_receipt
 from mmwd.sync.linking import check_endpoint, current_endpoint
 from mmwd.sync.report import Check, CycleReport, unlinked_cycle
+from mmwd.texts import tr
 
 _CHECK_S = 5
 
@@ -25,7 +26,9 @@ async def _mcp_fault(state: StateFolder, endpoint: Endpoint) -> HubError | None:
         with anyio.move_on_after(_CHECK_S):
             await list_tools(session)  # Some servers let anyone shake hands.
             return None
-        return UnreachableError(f"no answer within {_CHECK_S} s. Check the address and the network.")
+        return UnreachableError(
+            tr("no answer within {check_s} s. Check the address and the network.", check_s=_CHECK_S)
+        )
     except HubError as error:
         return error
     finally:
@@ -39,7 +42,7 @@ async def check_server(state: StateFolder, endpoint: Endpoint) -> tuple[Check, w
     # Someone else's server may say anything on a hub's routes. What it says to MCP counts.
     fault = await _mcp_fault(state, endpoint)
     if fault is None:
-        remark = f"{endpoint.base} has no session sync. It accepts the key, and its tools are proxied."
+        remark = tr("{base} has no session sync. It accepts the key, and its tools are proxied.", base=endpoint.base)
         return Check(endpoint.base, "unsupported", error=remark), None
     if isinstance(fault, RejectedError) and not checked.is_rejected:
         return Check(endpoint.base, "error", error=str(fault), is_rejected=True), None

@@ -20,6 +20,7 @@ from mmwd.daemon.handover import Handover
 from mmwd.errors import MmwdError
 from mmwd.logs import describe, log
 from mmwd.mcp.protocol import INVALID_REQUEST, MAX_MESSAGE_BYTES, RpcError, decode, error_reply
+from mmwd.texts import speak_to, tr
 
 _CALLS_AT_ONCE = 32
 GONE = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError)
@@ -68,6 +69,7 @@ class Connection:
         role, version, facts = (await self._line() or b"").decode().split(" ")
         pairs = bytes.fromhex(facts).decode(errors="replace").split("\0")
         caller = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
+        speak_to(caller)
         self._handover.meet(version, caller)
         if self._daemon.stopping.is_set():
             return
@@ -85,10 +87,15 @@ class Connection:
 
         try:
             if (line := await self._line()) is None:
-                raise MmwdError(f"A request may have {MAX_MESSAGE_BYTES >> 20} MiB. Give less text.")
+                raise MmwdError(
+                    tr(
+                        "A request may have {max_message_bytes} MiB. Give less text.",
+                        max_message_bytes=MAX_MESSAGE_BYTES >> 20,
+                    )
+                )
             name, arguments = decode(line)
             if name not in GROUPS:
-                raise MmwdError("The running daemon is older than this command. Run `mmwctl stop`, and try again.")
+                raise MmwdError(tr("The running daemon is older than this command. Run `mmwctl stop`, and try again."))
             await send({"result": await getattr(GROUPS[name](self._daemon, caller, send), name)(**arguments)})
         except GONE:
             raise

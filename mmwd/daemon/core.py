@@ -21,6 +21,7 @@ from mmwd.paths import StateFolder
 from mmwd.settings import load_config
 from mmwd.sync.link import identity
 from mmwd.sync.wire import NOTICE
+from mmwd.texts import tr
 
 
 class Daemon:
@@ -70,7 +71,7 @@ class Daemon:
         """What a model that runs in the caller's folder may see."""
         scope = caller.get("MMW_SCOPE", "").strip().lower() or load_config(self.state.config).scope
         if scope not in ("project", "all"):
-            raise MmwdError(f"MMW_SCOPE is {scope[:40]!r}. Set it to project or all.")
+            raise MmwdError(tr("MMW_SCOPE is {scope!r}. Set it to project or all.", scope=scope[:40]))
         names = project_names(caller.get("PWD", ""))
         by = Provenance(self.device.id, project=next(iter(names), ""))
         return Context(self.memory, None if scope == "all" else frozenset(names), frozenset(names), by)

@@ -21,6 +21,7 @@ from mmwd.memory.memory import Memory
 from mmwd.memory.notes import Notes
 from mmwd.memory.upkeep import QUIET_MS, merge_quiet_frames
 from mmwd.paths import StateFolder
+from mmwd.texts import translatable
 
 _COMPRESSION_RATIO = 8  # A guess, to judge how much work a .zst file is.
 
@@ -120,7 +121,8 @@ class Intake:
         files, whole, counters = (list(self.waiting.values()), self._waiting_whole, self._memory.archive.counters())
         is_rebuild = counters.erasures != self._memory.index.erasures
         total = sum(self._work(file, False) for file in files) + (counters.size if is_rebuild else backlog_bytes)
-        task = "importing" if files else "rebuilding the index" if is_rebuild else "indexing"
+        task = translatable("rebuilding the index") if is_rebuild else translatable("indexing")
+        task = translatable("importing") if files else task
         self.bulk = Bulk(Job(self._state.root, self._device(), files, whole, counters.erasures), total, task)
         self.waiting, self._waiting_whole = {}, False
         return self.bulk

@@ -15,8 +15,8 @@ from mmwd.sync.cycle import Syncer
 from mmwd.sync.failures import HubError
 from mmwd.sync.linking import current_endpoint
 from mmwd.sync.remote import ask_account
+from mmwd.texts import default_language
 from mmwd.web.local import Links, serve_locally
-from mmwd.web.texts import default_language
 from mmwd.web.visitor import DeviceFacts, SyncFacts, Visitor
 
 _HUB_PATIENCE_S = 2

@@ -17,6 +17,7 @@ from mmwd.errors import MmwdError
 from mmwd.memory.memory import Memory
 from mmwd.memory.query import MAX_QUERY_CHARACTERS
 from mmwd.paths import StateFolder
+from mmwd.texts import tr
 
 _PATIENCE_S = 0.1
 _PAUSE_S = 2  # Each catching up begins with a look at the whole catalog.
@@ -116,4 +117,4 @@ class Semantic:
                         self._round_over.set()
                 elif answer := self._asked.get(number):
                     answer.set_result(dict(matches[0]))
-        raise MmwdError("The embedding worker ended. If that goes on, run `mmwctl semantic on` again.")
+        raise MmwdError(tr("The embedding worker ended. If that goes on, run `mmwctl semantic on` again."))

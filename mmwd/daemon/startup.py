@@ -8,6 +8,7 @@ from typing import IO
 from mmwd.errors import MmwdError
 from mmwd.files import private_folder, try_lock
 from mmwd.paths import StateFolder
+from mmwd.texts import tr
 
 _ACTIVATED_SOCKET = 3
 _LOCK_WAIT_S = 3  # A daemon that is leaving, or was just killed, holds the lock a moment longer.
@@ -30,7 +31,9 @@ def _lock(state: StateFolder) -> IO[bytes]:
     deadline = time.monotonic() + _LOCK_WAIT_S
     while not (lock := try_lock(state.lock)):
         if time.monotonic() > deadline or (not _is_activated() and _is_served(state)):
-            raise AlreadyRunningError(f"A daemon is running on {state.root} already. `mmwctl stop` ends it.")
+            raise AlreadyRunningError(
+                tr("A daemon is running on {root} already. `mmwctl stop` ends it.", root=state.root)
+            )
         time.sleep(0.02)
     return lock
 
@@ -40,9 +43,16 @@ def _listen(state: StateFolder) -> socket.socket:
         os.set_inheritable(_ACTIVATED_SOCKET, False)
         return socket.socket(fileno=_ACTIVATED_SOCKET)
     if private_folder(state.socket.parent).lstat().st_uid != os.getuid():
-        raise MmwdError(f"{state.socket.parent} belongs to another user. Remove it, or choose another MMW_AGENT_HOME.")
+        raise MmwdError(
+            tr(
+                "{parent} belongs to another user. Remove it, or choose another MMW_AGENT_HOME.",
+                parent=state.socket.parent,
+            )
+        )
     if _is_served(state):  # With the lock ours, only systemd's socket unit can be listening.
-        raise AlreadyRunningError(f"The service owns {state.socket}. Run `systemctl --user start mmwd` instead.")
+        raise AlreadyRunningError(
+            tr("The service owns {socket}. Run `systemctl --user start mmwd` instead.", socket=state.socket)
+        )
     state.socket.unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(str(state.socket))

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from mmwd.logs import describe, log
+from mmwd.texts import tr
 
 _LONGEST_WAIT_S = 60
 
@@ -16,7 +17,11 @@ class Supervisor:
 
     def problems(self) -> list[str]:
         now = time.monotonic()
-        return [f"The {name} task failed: {error}" for name, (error, until) in self._failures.items() if now < until]
+        return [
+            tr("The {name} task failed: {error}", name=name, error=error)
+            for name, (error, until) in self._failures.items()
+            if now < until
+        ]
 
     async def keep(self, name: str, task: Callable[[], Awaitable[object]]) -> None:
         wait = 0.5

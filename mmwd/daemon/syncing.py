@@ -21,6 +21,7 @@ from mmwd.sync.failures import HubError
 from mmwd.sync.link import Link, identity, lacks_consent, load_link, load_receipt
 from mmwd.sync.remote import connect
 from mmwd.sync.state import Outcome, SyncState, step
+from mmwd.texts import tr
 
 _BETWEEN_WAITS_S = 1  # A proxy that answers at once must not make this a busy loop.
 _GATHER_S = 0.15  # Lines that come together go together.
@@ -148,7 +149,7 @@ class Syncing:
         if lacks_consent(receipt, self.sources()):
             self._finish("no_consent")
         elif not syncer.standing.writes and (syncer.pusher.unshared() or syncer.pusher.unshared_entries()):
-            self._finish("failed", "This key is read-only, so nothing is uploaded. Log in with one that may write.")
+            self._finish("failed", tr("This key is read-only, so nothing is uploaded. Log in with one that may write."))
         else:
             self._finish("over_quota" if syncer.pusher.holds()["quota"] else "completed")
         if syncer.pusher.holds()["erasing"]:

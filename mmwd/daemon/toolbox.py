@@ -11,6 +11,7 @@ from mmwd.daemon import status
 from mmwd.daemon.core import Daemon
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
 from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context
+from mmwd.texts import tr
 
 STATUS_TOOL: Json = {
     "name": "mmw_sync_status",
@@ -23,8 +24,14 @@ LISTED = [*(tool.listing for tool in TOOLS.values()), STATUS_TOOL]
 
 def incomplete_remark(daemon: Daemon) -> str:
     progress = daemon.ingest.progress()
-    doing = f"{progress.task}, {100 * progress.done // max(1, progress.total)}% done" if progress else "catching up"
-    return f"This answer is incomplete: {daemon.ingest.error or f'mmwd is still {doing}.'}"
+    if daemon.ingest.error:
+        return tr("This answer is incomplete: {error}", error=daemon.ingest.error)
+    if progress is None:
+        return tr("This answer is incomplete: mmwd is still catching up.")
+    percent = 100 * progress.done // max(1, progress.total)
+    return tr(
+        "This answer is incomplete: mmwd is still {task}, {percent}% done.", task=tr(progress.task), percent=percent
+    )
 
 
 class LocalTools:

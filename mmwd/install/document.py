@@ -10,6 +10,7 @@ from mmwd.errors import MmwdError
 from mmwd.files import write_atomically
 from mmwd.install import jsonc, toml
 from mmwd.install.jsonc import Keys
+from mmwd.texts import tr
 
 _BOM = "\ufeff"
 _MAX_BYTES = 64 << 20
@@ -28,14 +29,22 @@ class Document:
         try:
             self.existed = path.exists()
             if self.existed and (not path.is_file() or path.stat().st_size > _MAX_BYTES):
-                raise MmwdError(f"{path} is not a file of at most {_MAX_BYTES >> 20} MiB. Move it away.")
+                raise MmwdError(
+                    tr(
+                        "{path} is not a file of at most {max_bytes} MiB. Move it away.",
+                        path=path,
+                        max_bytes=_MAX_BYTES >> 20,
+                    )
+                )
             text = path.read_bytes().decode() if self.existed else ""
             self._bom = _BOM if text.startswith(_BOM) else ""
             self._newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
             self._text = self._original = text.removeprefix(_BOM).replace(self._newline, "\n")
             self._data = json.loads(self._text.rstrip() or "{}") if is_strict_json else self._syntax.load(self._text)
         except (OSError, ValueError, RecursionError) as error:
-            raise MmwdError(f"Cannot read {path}: {error}. Correct it, and save it as UTF-8.") from error
+            raise MmwdError(
+                tr("Cannot read {path}: {error}. Correct it, and save it as UTF-8.", path=path, error=error)
+            ) from error
 
     @property
     def is_changed(self) -> bool:
@@ -49,7 +58,13 @@ class Document:
         value = self._data
         for depth, key in enumerate(keys):
             if not isinstance(value, dict):
-                raise MmwdError(f"In {self.path}, `{'.'.join(keys[:depth]) or '/'}` is not a table. Correct it.")
+                raise MmwdError(
+                    tr(
+                        "In {path}, `{keys}` is not a table. Correct it.",
+                        path=self.path,
+                        keys=".".join(keys[:depth]) or "/",
+                    )
+                )
             if (value := value.get(key)) is None:
                 break
         return value
@@ -77,7 +92,9 @@ class Document:
         except ValueError:
             data = None
         if _without_empty_tables(data) != _without_empty_tables(self._data):
-            raise MmwdError(f"Cannot change {self.path} without changing more. Remove mmwd from it by hand first.")
+            raise MmwdError(
+                tr("Cannot change {path} without changing more. Remove mmwd from it by hand first.", path=self.path)
+            )
         self._text, self._data = text, data
 
     def save(self) -> None:

@@ -8,6 +8,7 @@ from mmwd.errors import MmwdError
 from mmwd.install.document import Document
 from mmwd.install.hosts import Host, all_hosts, named_folder
 from mmwd.install.programs import is_in_uv_cache, programs_folder
+from mmwd.texts import tr
 
 _ARGUMENTS = "brief --hook"
 _KEYS = ("hooks", "SessionStart")
@@ -34,7 +35,9 @@ def _groups(document: Document) -> list[dict[str, Any]]:
         for group in groups:
             list(map(_is_ours, group.get("hooks", [])))
     except (AttributeError, TypeError) as error:
-        raise MmwdError(f"In {document.path}, `hooks.SessionStart` is not a list of hooks. Correct it.") from error
+        raise MmwdError(
+            tr("In {path}, `hooks.SessionStart` is not a list of hooks. Correct it.", path=document.path)
+        ) from error
     return groups
 
 
@@ -72,7 +75,7 @@ def set_hook(document: Document, command: str | None) -> None:
 def set_hooks(*, is_on: bool) -> list[str]:
     """Gives a line for each client that is on this machine."""
     if is_on and is_in_uv_cache():
-        raise MmwdError("This copy of mmwd is in uv's cache, which does not last. Run `mmwctl install --hook`.")
+        raise MmwdError(tr("This copy of mmwd is in uv's cache, which does not last. Run `mmwctl install --hook`."))
     remarks = []
     for host in all_hosts():
         if not (host.hook_file and host.folder.is_dir()):
@@ -81,7 +84,11 @@ def set_hooks(*, is_on: bool) -> list[str]:
         set_hook(document, hook_command(programs_folder()) if is_on else None)
         if document.is_changed:
             document.save()
-        remarks.append(f"{host.title}: the hook is {'on' if is_on else 'off'} in {document.path}.")
+        remarks.append(
+            tr("{title}: the hook is on in {path}.", title=host.title, path=document.path)
+            if is_on
+            else tr("{title}: the hook is off in {path}.", title=host.title, path=document.path)
+        )
         if is_on and host.name == "codex":
-            remarks.append("Codex runs the hook only once you have trusted it there.")
-    return remarks or ["No client that has hooks has been used on this computer, so nothing was changed."]
+            remarks.append(tr("Codex runs the hook only once you have trusted it there."))
+    return remarks or [tr("No client that has hooks has been used on this computer, so nothing was changed.")]

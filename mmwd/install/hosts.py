@@ -13,6 +13,7 @@ from mmwd import shim
 from mmwd.clients import CLIENTS
 from mmwd.errors import MmwdError
 from mmwd.install.document import Document
+from mmwd.texts import tr
 
 SERVER = "mmwd"
 Entry = dict[str, Any]
@@ -52,7 +53,9 @@ class Host:
         document.get(*self.keys, self.variables_key, "")  # Refuses anything on the way that is not a table.
         entry: Entry | None = document.get(*self.keys)
         if entry and not all(isinstance(entry.get(key, []), list) for key in ("args", "env_vars")):
-            raise MmwdError(f"In {document.path}, `args` and `env_vars` of mmwd must be lists. Correct them.")
+            raise MmwdError(
+                tr("In {path}, `args` and `env_vars` of mmwd must be lists. Correct them.", path=document.path)
+            )
         return entry
 
     def command(self, entry: Entry) -> list[str]:

@@ -18,6 +18,7 @@ from mmwd.install.hosts import Entry, Host, all_hosts
 from mmwd.install.service import user_service
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config, load_json, save_json
+from mmwd.texts import tr
 
 _RECORD = "install.json"
 
@@ -104,7 +105,9 @@ class Planner:
         registration = self._record.configs.setdefault(str(host.config), fresh)
         if any(old.values()) and not host.runs_shim(old):
             registration.displaced, old = old, {}
-            self.plan.remarks.append(f"{host.title} has another server named mmwd, which `uninstall` puts back.")
+            self.plan.remarks.append(
+                tr("{title} has another server named mmwd, which `uninstall` puts back.", title=host.title)
+            )
         document.put(host.keys, host.new_entry(agent, {} if is_reset else old))
 
     def _unregister(self, host: Host, document: Document) -> None:
@@ -133,28 +136,36 @@ class Planner:
             return
         path = host.folder / host.hook_file
         description = (
-            f"{host.title}: remove the session-start hook from {path}."
+            tr("{title}: remove the session-start hook from {path}.", title=host.title, path=path)
             if wanted is False
-            else f"{host.title}: set the session-start hook in {path}."
+            else tr("{title}: set the session-start hook in {path}.", title=host.title, path=path)
         )
         if not self._edit(description, partial(hooks.hook_document, host), change) and wanted and host.name == "codex":
-            self.plan.remarks.append("Codex runs the hook only once you have trusted it there.")
+            self.plan.remarks.append(tr("Codex runs the hook only once you have trusted it there."))
 
     def _plan_service(self, folder: Path, stop_daemon: Callable[[], None]) -> None:
         service = user_service()
         if service is None:
-            self.plan.remarks.append("With MMW_AGENT_HOME set there is no service: clients start the daemon on demand.")
+            self.plan.remarks.append(
+                tr("With MMW_AGENT_HOME set there is no service: clients start the daemon on demand.")
+            )
         elif not service.is_usable():
-            self.plan.remarks.append("No service manager runs for this user, so clients start the daemon on demand.")
+            self.plan.remarks.append(
+                tr("No service manager runs for this user, so clients start the daemon on demand.")
+            )
         elif service.is_current(folder) and service.is_running():
-            self.plan.remarks.append(f"The {service.name} service is running already.")
+            self.plan.remarks.append(tr("The {name} service is running already.", name=service.name))
         else:
 
             def take() -> None:
                 stop_daemon()
                 service.install(folder)
 
-            self.plan.steps.append(Step(f"Install and start the {service.name} service {service.paths[0]}.", take))
+            self.plan.steps.append(
+                Step(
+                    tr("Install and start the {name} service {paths}.", name=service.name, paths=service.paths[0]), take
+                )
+            )
 
     def install(
         self,
@@ -170,20 +181,29 @@ class Planner:
         steps, folder = self.plan.steps, programs.programs_folder()
         if programs.is_in_uv_cache():
             command = programs.lasting_copy_command()
-            description = f"Copy mmwd out of uv's cache, with `{shlex.join(command)}`."
+            description = tr("Copy mmwd out of uv's cache, with `{command}`.", command=shlex.join(command))
             steps.append(Step(description, partial(programs.run, *command), is_vital=True))
         if scope not in (load_config(self._state.config).scope, None):
-            steps.append(Step(f"Set the scope to {scope} in {self._state.config}.", partial(self._set_scope, scope)))
+            steps.append(
+                Step(
+                    tr("Set the scope to {scope} in {config}.", scope=scope, config=self._state.config),
+                    partial(self._set_scope, scope),
+                )
+            )
         if with_service:
             self._plan_service(folder, stop_daemon)
         agent = folder / "mmw-agent"
         for host in hosts:
-            description = f"{host.title}: register {agent} as mmwd in {host.config}."
+            description = tr(
+                "{title}: register {agent} as mmwd in {config}.", title=host.title, agent=agent, config=host.config
+            )
             if self._edit(description, host.read, partial(self._register, host, agent, is_reset)):
-                self.plan.remarks.append(f"{host.title} is set up already.")
+                self.plan.remarks.append(tr("{title} is set up already.", title=host.title))
             self._plan_hook(host, folder, hook)
         if not hosts:
-            self.plan.remarks.append("No client was found. Run this again once you have one, or name it with --client.")
+            self.plan.remarks.append(
+                tr("No client was found. Run this again once you have one, or name it with --client.")
+            )
         return self.plan
 
     def _forget_install(self) -> None:
@@ -214,19 +234,38 @@ class Planner:
             for path, each in self._record.configs.items()
         ]
         for host in {host.config: host for host in (*known.values(), *recorded)}.values():
-            self._edit(f"{host.title}: remove mmwd from {host.config}.", host.read, partial(self._unregister, host))
+            self._edit(
+                tr("{title}: remove mmwd from {config}.", title=host.title, config=host.config),
+                host.read,
+                partial(self._unregister, host),
+            )
             self._plan_hook(host, Path(), False)
         if (service := user_service()) and service.is_installed():
-            steps.append(Step(f"Stop and remove the {service.name} service {service.paths[0]}.", service.uninstall))
+            steps.append(
+                Step(
+                    tr("Stop and remove the {name} service {paths}.", name=service.name, paths=service.paths[0]),
+                    service.uninstall,
+                )
+            )
         if stop_daemon:
-            steps.append(Step("Stop the daemon.", stop_daemon, is_vital=True))
+            steps.append(Step(tr("Stop the daemon."), stop_daemon, is_vital=True))
         root = self._state.root
         if (root / _RECORD).exists():
-            steps.append(Step(f"Remove {root / _RECORD}.", self._forget_install))
+            steps.append(Step(tr("Remove {root}.", root=root / _RECORD), self._forget_install))
         if root.exists() and is_purge:
-            steps.append(Step(f"Erase the archive, notes, key and settings in {root}, for good.", self._purge))
+            steps.append(
+                Step(tr("Erase the archive, notes, key and settings in {root}, for good.", root=root), self._purge)
+            )
             if others := sorted(path.name for path in set(root.iterdir()) - self._own_files()):
-                self.plan.remarks.append(f"These stay in {root}, as mmwd does not know them: {', '.join(others)}.")
+                self.plan.remarks.append(
+                    tr(
+                        "These stay in {root}, as mmwd does not know them: {others}.",
+                        root=root,
+                        others=", ".join(others),
+                    )
+                )
         elif root.exists():
-            self.plan.remarks.append(f"Your memory stays in {root}; `mmwctl uninstall --purge` erases it.")
+            self.plan.remarks.append(
+                tr("Your memory stays in {root}; `mmwctl uninstall --purge` erases it.", root=root)
+            )
         return self.plan

@@ -8,6 +8,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from mmwd.errors import MmwdError
+from mmwd.texts import tr
 
 _WAIT_S = 600
 
@@ -16,9 +17,15 @@ def run(*command: str) -> str:
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_WAIT_S)
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise MmwdError(f"Cannot run `{' '.join(command)}`: {error}") from error
+        raise MmwdError(tr("Cannot run `{command}`: {error}", command=" ".join(command), error=error)) from error
     if done.returncode:
-        raise MmwdError(f"`{' '.join(command)}` failed: {done.stderr.strip() or done.stdout.strip()}")
+        raise MmwdError(
+            tr(
+                "`{command}` failed: {stderr}",
+                command=" ".join(command),
+                stderr=done.stderr.strip() or done.stdout.strip(),
+            )
+        )
     return done.stdout.strip()
 
 
@@ -35,7 +42,9 @@ def lasting_copy_command() -> list[str]:
     """Installs what uvx is running, from where uvx got it."""
     origin = json.loads(distribution("mmwd").read_text("direct_url.json") or "{}")
     if not origin:
-        raise MmwdError("This copy of mmwd is in uv's cache, which does not last. Install it with `uv tool install`.")
+        raise MmwdError(
+            tr("This copy of mmwd is in uv's cache, which does not last. Install it with `uv tool install`.")
+        )
     vcs = origin.get("vcs_info")
     source = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
     return [_uv(), "tool", "install", "--python", os.path.realpath(sys.executable), source]
@@ -48,4 +57,4 @@ def programs_folder() -> Path:
     for folder in (called.parent, called.resolve().parent):
         if all((folder / name).exists() for name in ("mmwd", "mmwctl", "mmw-agent")):
             return folder
-    raise MmwdError(f"mmwd and mmw-agent are not beside {called}. Install mmwd again.")
+    raise MmwdError(tr("mmwd and mmw-agent are not beside {called}. Install mmwd again.", called=called))

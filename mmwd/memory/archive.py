@@ -12,6 +12,7 @@ from mmwd.errors import NotFoundError
 from mmwd.memory.database import Database
 from mmwd.memory.frames import Block, unpack
 from mmwd.memory.model import Branch, Position, Segment, Session, Tree, Writer
+from mmwd.texts import tr
 
 _BRANCH_COLUMNS = ", ".join(Branch.__struct_fields__)
 _decode_folders = msgspec.msgpack.Decoder(tuple[str, ...]).decode
@@ -251,4 +252,4 @@ class Archive:
 
 
 def _gone() -> NotFoundError:
-    return NotFoundError("Part of that session is missing. Unless it was just forgotten, run `mmwctl verify`.")
+    return NotFoundError(tr("Part of that session is missing. Unless it was just forgotten, run `mmwctl verify`."))

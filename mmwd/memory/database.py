@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mmwd.errors import DiskFullError, MmwdError
+from mmwd.texts import tr
 
 _BUSY_TIMEOUT_S = 60
 _IDLE_READERS = 4
@@ -40,7 +41,13 @@ class Database:
         with self.transaction():
             version = self.value("SELECT version FROM formats WHERE part = ?", part) or 0
             if version > len(migrations):
-                raise MmwdError(f"{self.path} was written by a newer mmwd (format {version}). Upgrade mmwd.")
+                raise MmwdError(
+                    tr(
+                        "{path} was written by a newer mmwd (format {version}). Upgrade mmwd.",
+                        path=self.path,
+                        version=version,
+                    )
+                )
             for number, script in enumerate(migrations[version:], version + 1):
                 for statement in filter(str.strip, script.split(";")):
                     self.run(statement)
@@ -61,7 +68,7 @@ class Database:
                 raise DiskFullError(str(self.path)) from error
             if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
                 raise MmwdError(
-                    f"{self.path} is damaged. Put a backup in its place, or move it away to start again."
+                    tr("{path} is damaged. Put a backup in its place, or move it away to start again.", path=self.path)
                 ) from error
             raise
 

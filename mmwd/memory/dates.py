@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from mmwd import clock
 from mmwd.errors import UsageError
+from mmwd.texts import tr
 
 _MONTHS = (
     "jan(?:uary)?|январ[ьяе]", "feb(?:ruary)?|феврал[ьяе]", "mar(?:ch)?|март[ае]?", "apr(?:il)?|апрел[ьяе]",
@@ -124,4 +125,10 @@ def parse_bound(text: str, option: str) -> Period:
         return period
     if moment := clock.from_iso(text):
         return Period(moment, moment)
-    raise UsageError(f"{option} is not a date: {text[:60]!r}. Write it like 2026-05-23, 7d or yesterday.")
+    raise UsageError(
+        tr(
+            "{option} is not a date: {text!r}. Write it like 2026-05-23, 7d or yesterday.",
+            option=option,
+            text=text[:60],
+        )
+    )

@@ -11,6 +11,7 @@ from mmwd.memory.archive import Archive
 from mmwd.memory.dates import parse_bound
 from mmwd.memory.index import SCHEMA, TOOL_ROLES, number_range, tag
 from mmwd.memory.query import any_of
+from mmwd.texts import tr
 
 Scope = frozenset[str] | None  # The projects whose sessions may be read, or all. Notes are in every scope.
 
@@ -41,7 +42,9 @@ def client_named(wanted: str) -> str:
     for client in CLIENTS.values():
         if name in (client.name, client.title.lower()):
             return client.name
-    raise UsageError(f"There is no client {wanted[:40]!r}. Use one of: {', '.join(CLIENTS)}.")
+    raise UsageError(
+        tr("There is no client {wanted!r}. Use one of: {clients}.", wanted=wanted[:40], clients=", ".join(CLIENTS))
+    )
 
 
 def allowed_roles(filters: Filters) -> list[str]:
@@ -49,7 +52,9 @@ def allowed_roles(filters: Filters) -> list[str]:
     if not name:
         return list(get_args(Role))
     if name not in (*get_args(Role), "tool"):
-        raise UsageError(f"There is no role {name[:40]!r}. Use one of: tool, {', '.join(get_args(Role))}.")
+        raise UsageError(
+            tr("There is no role {name!r}. Use one of: tool, {role}.", name=name[:40], role=", ".join(get_args(Role)))
+        )
     return list(TOOL_ROLES) if name == "tool" else [name]
 
 

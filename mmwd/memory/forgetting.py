@@ -16,6 +16,7 @@ from mmwd.memory.notes import Notes
 from mmwd.memory.redaction import MAX_SECRET_BYTES
 from mmwd.memory.sessions import find_session
 from mmwd.memory.store import MIN_SECRET_BYTES, Store, note_tombstone
+from mmwd.texts import tr
 
 
 class Doomed(msgspec.Struct):
@@ -49,9 +50,17 @@ def by_rule(store: Store, names: list[str], before: str, elsewhere: list[str]) -
         known = sorted({*store.archive.projects(), *elsewhere, *(note.project for note in Notes(store).all())} - {""})
         matches = next(filter(None, (match_projects(known, name, exact=True) for name in names)), [])
         if not matches:
-            raise NotFoundError(f"There is no project {names[0]!r}. `mmwctl sessions` shows their names.")
+            raise NotFoundError(
+                tr("There is no project {names!r}. `mmwctl sessions` shows their names.", names=names[0])
+            )
         if len(matches) > 1:
-            raise UsageError(f"That names {len(matches)} projects: {', '.join(matches[:5])}. Give one in full.")
+            raise UsageError(
+                tr(
+                    "That names {count} projects: {matches}. Give one in full.",
+                    count=len(matches),
+                    matches=", ".join(matches[:5]),
+                )
+            )
         project = matches[0]
     limit = parse_bound(before, "--before").start if before else 0
     rule = ForgetRule(os.urandom(12).hex(), clock.now(), project, max(limit, bool(before)))
@@ -72,8 +81,12 @@ def redact(store: Store, secret: str) -> int:
     secret = secret.replace("\r\n", "\n").strip().removeprefix("\ufeff")
     if not MIN_SECRET_BYTES <= len(secret.encode()) <= MAX_SECRET_BYTES // 4 or "****" in secret:
         raise UsageError(
-            f"A secret to redact has {MIN_SECRET_BYTES} to {MAX_SECRET_BYTES // 4:,} bytes and is not a mask. "
-            "Give all of it; for more text than that, use `mmwctl forget`."
+            tr(
+                "A secret to redact has {min_secret_bytes} to {max_secret_bytes:,} bytes and is not a mask. "
+                "Give all of it; for more text than that, use `mmwctl forget`.",
+                min_secret_bytes=MIN_SECRET_BYTES,
+                max_secret_bytes=MAX_SECRET_BYTES // 4,
+            )
         )
     store.learn_secrets(spellings(secret))
     return store.sweep()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import zstandard
 
 from mmwd.errors import MmwdError
+from mmwd.texts import tr
 
 BLOCK_BYTES = 256 << 10  # A hit costs one block's unpacking; larger blocks pack a little better.
 MAX_BLOCK_BYTES = 4 << 20
@@ -54,7 +55,12 @@ def unpack(packed: bytes, first: int | None = None) -> bytes:
         if first is not None:
             return _codecs.unpacker.stream_reader(packed).read(first)
         if not 0 < zstandard.frame_content_size(packed) <= MAX_BLOCK_BYTES:
-            raise BadFrameError(f"A frame must state its size, and hold 1 to {MAX_BLOCK_BYTES} bytes.")
+            raise BadFrameError(
+                tr(
+                    "A frame must state its size, and hold 1 to {max_block_bytes} bytes.",
+                    max_block_bytes=MAX_BLOCK_BYTES,
+                )
+            )
         return _codecs.unpacker.decompress(packed, allow_extra_data=False)
     except zstandard.ZstdError as error:
-        raise BadFrameError(f"A frame is damaged ({error}). Run `mmwctl verify`.") from error
+        raise BadFrameError(tr("A frame is damaged ({error}). Run `mmwctl verify`.", error=error)) from error

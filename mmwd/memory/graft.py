@@ -13,6 +13,7 @@ from mmwd.errors import MmwdError
 from mmwd.memory.archive import Archive
 from mmwd.memory.frames import Block
 from mmwd.memory.model import Position, Tree, Writer
+from mmwd.texts import tr
 
 # A short run is a mask only if it fills a string, or if the block's edge may have cut it.
 _MASK = re.compile(rb'\*{4,}|(?<=")\*+(?=")|\A\*+|\*+\Z')
@@ -21,7 +22,9 @@ _STEP = 4096
 
 class GapError(MmwdError):
     def __init__(self, expected: int) -> None:
-        super().__init__(f"Those bytes do not follow on from what is stored, which ends at offset {expected}.")
+        super().__init__(
+            tr("Those bytes do not follow on from what is stored, which ends at offset {expected}.", expected=expected)
+        )
         self.expected = expected
 
 

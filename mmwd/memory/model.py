@@ -8,6 +8,7 @@ import msgspec
 from mmwd.clients import Stream
 from mmwd.clock import LATEST
 from mmwd.errors import MmwdError
+from mmwd.texts import tr
 
 # Bounds that hold for whatever another copy sends.
 Label = Annotated[str, msgspec.Meta(max_length=4096)]
@@ -118,4 +119,4 @@ def check_names(stream: Stream) -> None:
         and len(stream.name) <= 1024
         and all(part not in ("", ".", "..") and part.isprintable() for part in parts)
     ):
-        raise MmwdError("Its name cannot be stored safely. Rename it with letters, digits and dashes.")
+        raise MmwdError(tr("Its name cannot be stored safely. Rename it with letters, digits and dashes."))

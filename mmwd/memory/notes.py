@@ -11,6 +11,7 @@ from mmwd.masking import mask_text
 from mmwd.memory.entries import Note, NoteMark, kind_of
 from mmwd.memory.ledger import topic_of
 from mmwd.memory.store import Store, note_tombstone
+from mmwd.texts import tr
 
 MAX_NOTE_CHARACTERS = 100_000
 MAX_LABEL_CHARACTERS = 512
@@ -70,13 +71,15 @@ class Notes:
         start = note_id.strip().lower()
         found = self._select("id >= ? AND id < ? LIMIT 2", start, f"{start}~") if start.startswith("n-") else []
         if len(found) > 1:
-            raise UsageError(f"More than one note starts with {start!r}. Give more of its id.")
+            raise UsageError(tr("More than one note starts with {start!r}. Give more of its id.", start=start))
         return found[0] if found else None
 
     def get(self, note_id: str) -> Note:
         if note := self.find(note_id):
             return note
-        raise NotFoundError(f"There is no note {note_id[:60]!r}. A note's id starts with n-; a search shows it.")
+        raise NotFoundError(
+            tr("There is no note {note_id!r}. A note's id starts with n-; a search shows it.", note_id=note_id[:60])
+        )
 
     def versions(self, note: Note) -> list[Note]:
         """All the notes on the same fact, the newest first."""
@@ -95,9 +98,16 @@ class Notes:
         given = {name: value.strip() for name, value in msgspec.structs.asdict(draft).items()}
         for name, value in given.items():
             if len(value) > (limit := MAX_NOTE_CHARACTERS if name == "content" else MAX_LABEL_CHARACTERS):
-                raise UsageError(f"A note's {name} may have {limit:,} characters; this has {len(value):,}. Shorten it.")
+                raise UsageError(
+                    tr(
+                        "A note's {name} may have {limit:,} characters; this has {count:,}. Shorten it.",
+                        name=name,
+                        limit=limit,
+                        count=len(value),
+                    )
+                )
         if not given["content"]:
-            raise UsageError("The note is empty. Give the text to remember.")
+            raise UsageError(tr("The note is empty. Give the text to remember."))
         fingerprints = self._store.fingerprints()
         given = {name: mask_text(value, fingerprints) for name, value in given.items()}
         text, workspace = given.pop("content"), given.pop("workspace") or "default"

@@ -13,6 +13,7 @@ from mmwd.memory.memory import Memory
 from mmwd.memory.model import Branch, Segment, Session
 from mmwd.memory.sessions import Summary, describe, find_session, version_of
 from mmwd.memory.views import Hit, Viewer, hit_id, message_id
+from mmwd.texts import tr
 
 _READ_AHEAD = 1 << 20
 _STEP = 50
@@ -68,7 +69,7 @@ class Reader:
         places = self._catalog.places([focus])
         source = self._viewer.source(places[0].branch) if places else None
         if not source or not in_scope(self._scope, source[1].project):
-            raise NotFoundError(f"There is no message {wanted!r}. Search again for a fresh id.")
+            raise NotFoundError(tr("There is no message {wanted!r}. Search again for a fresh id.", wanted=wanted))
         tree, place = archive.tree(source[0].stream), places[0]
         leaves = [
             leaf

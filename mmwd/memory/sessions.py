@@ -14,6 +14,7 @@ from mmwd.memory.database import placeholders
 from mmwd.memory.filters import Filters, Scope, client_named, in_scope, match_projects, time_bounds
 from mmwd.memory.memory import Memory
 from mmwd.memory.model import Branch, Session, Tree
+from mmwd.texts import tr
 
 
 class Summary(msgspec.Struct):
@@ -52,18 +53,35 @@ def find_session(archive: Archive, start: str, scope: Scope = None) -> Session:
         found = [session for session in found if session.session == prefix][:1] or found
         if len(found) > 1:
             examples = ", ".join(session.session for session in found[:3])
-            raise UsageError(f"{len(found)} sessions start with {given!r}, such as {examples}. Give more of the id.")
+            raise UsageError(
+                tr(
+                    "{count} sessions start with {given!r}, such as {examples}. Give more of the id.",
+                    count=len(found),
+                    given=given,
+                    examples=examples,
+                )
+            )
         if found:
             return found[0]
-    where = "" if scope is None else " in this project"
-    raise NotFoundError(f"There is no session {given[:60]!r}{where}. A search, or `mmwctl sessions`, shows ids.")
+    if scope is None:
+        raise NotFoundError(
+            tr("There is no session {given!r}. A search, or `mmwctl sessions`, shows ids.", given=given[:60])
+        )
+    raise NotFoundError(
+        tr(
+            "There is no session {given!r} in this project. A search, or `mmwctl sessions`, shows ids.",
+            given=given[:60],
+        )
+    )
 
 
 def version_of(tree: Tree, number: int) -> Branch:
     """Versions are numbered from 1, the latest first."""
     leaves = tree.leaves()
     if not 1 <= number <= len(leaves):
-        raise NotFoundError(f"There is no branch {number}: this transcript has {len(leaves)}.")
+        raise NotFoundError(
+            tr("There is no branch {number}: this transcript has {count}.", number=number, count=len(leaves))
+        )
     return leaves[number - 1]
 
 

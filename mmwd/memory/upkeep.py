@@ -8,6 +8,7 @@ from mmwd.errors import MmwdError
 from mmwd.memory.archive import Archive, Frame
 from mmwd.memory.frames import BLOCK_BYTES, Block, unpack
 from mmwd.memory.model import Branch
+from mmwd.texts import tr
 
 QUIET_MS = 120_000
 _MANY_FRAMES = 1000  # A session that never goes quiet is merged after this many appends.
@@ -44,7 +45,7 @@ def verify(archive: Archive, branch: Branch) -> str | None:
             offset += len(data)
             crc = zlib.crc32(data, crc)
             if crc != frame.crc or offset == branch.length and crc != branch.crc:  # noqa: RUF021
-                return f"the bytes before offset {offset} do not match their hash"
+                return tr("the bytes before offset {offset} do not match their hash", offset=offset)
     except MmwdError:
-        return "a frame is missing or damaged"
+        return tr("a frame is missing or damaged")
     return None

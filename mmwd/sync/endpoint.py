@@ -8,6 +8,7 @@ from mmwd.endpoint import Endpoint
 from mmwd.errors import MmwdError
 from mmwd.settings import Config
 from mmwd.shim import credentials_fault
+from mmwd.texts import tr
 
 __all__ = ["Endpoint", "given_endpoint"]
 
@@ -38,13 +39,17 @@ def given_endpoint(environment: Mapping[str, str], config: Config) -> Endpoint |
     except ValueError:
         is_valid = False
     if not is_valid or address.username or not url.isprintable() or " " in url:
-        raise MmwdError("MMW_ENDPOINT is not a web address. Write it like https://hub.example.com, with no user name.")
+        raise MmwdError(
+            tr("MMW_ENDPOINT is not a web address. Write it like https://hub.example.com, with no user name.")
+        )
     headers = []
     for number, line in enumerate(environment.get("MMW_HEADERS", "").splitlines(), 1):
         if found := _HEADER.fullmatch(line.strip()):
             headers.append((found[1], found[2]))
         elif line.strip():
-            raise MmwdError(f"Line {number} of MMW_HEADERS is not a header. Write it as `Name: value`, in ASCII.")
+            raise MmwdError(
+                tr("Line {number} of MMW_HEADERS is not a header. Write it as `Name: value`, in ASCII.", number=number)
+            )
     url = address._replace(netloc=address.netloc.lower()).geturl()
     has_proxy = any(name.lower().endswith("_proxy") for name in environment)
     endpoint = Endpoint(
@@ -56,7 +61,10 @@ def given_endpoint(environment: Mapping[str, str], config: Config) -> Endpoint |
     )
     if address.scheme == "http" and not (endpoint.is_loopback or config.allow_http):
         raise MmwdError(
-            f"{url} would send your key and sessions unencrypted. Use https, or, on a network "
-            "that you trust, put `allow_http = true` in config.toml."
+            tr(
+                "{url} would send your key and sessions unencrypted. Use https, or, on a network that you "
+                "trust, put `allow_http = true` in config.toml.",
+                url=url,
+            )
         )
     return endpoint

@@ -1,12 +1,16 @@
 """The ways in which a call to a hub fails, each with the outcome that it gives a cycle."""
 
 from mmwd.endpoint import HubError, RejectedError, UnreachableError
+from mmwd.texts import tr
 
 __all__ = ["HubError", "RejectedError", "UnreachableError"]
 
 
 class NoticeError(HubError):
     """The subscription forbids it."""
+
+    def __init__(self, notice: str) -> None:
+        super().__init__(tr(notice))
 
 
 class BusyError(HubError):

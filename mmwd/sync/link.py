@@ -12,6 +12,7 @@ from mmwd.errors import UsageError
 from mmwd.paths import StateFolder
 from mmwd.settings import load_json, save_json
 from mmwd.sync.endpoint import Endpoint
+from mmwd.texts import tr
 
 
 class Identity(msgspec.Struct):
@@ -56,7 +57,7 @@ def identity(state: StateFolder) -> Identity:
 
 def rename_device(state: StateFolder, name: str) -> None:
     if not (0 < len(name.strip()) <= 64 and name.isprintable()):
-        raise UsageError("A device's name has 1 to 64 characters, on one line.")
+        raise UsageError(tr("A device's name has 1 to 64 characters, on one line."))
     save_json(state.device, msgspec.structs.replace(identity(state), name=name.strip()))
 
 

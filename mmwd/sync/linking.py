@@ -13,6 +13,7 @@ from mmwd.sync.failures import HubError
 from mmwd.sync.link import Link, Receipt, identity, load_link, load_receipt, rename_device
 from mmwd.sync.remote import ask_account_once, connect
 from mmwd.sync.report import Check, check
+from mmwd.texts import tr
 
 
 def current_endpoint(state: StateFolder, environment: Mapping[str, str]) -> Endpoint | None:
@@ -27,7 +28,7 @@ def current_endpoint(state: StateFolder, environment: Mapping[str, str]) -> Endp
 def require_link(state: StateFolder) -> Link:
     if link := load_link(state):
         return link
-    raise MmwdError("This computer is not linked to a hub. Run `mmwctl login`.")
+    raise MmwdError(tr("This computer is not linked to a hub. Run `mmwctl login`."))
 
 
 def check_key(state: StateFolder, endpoint: Endpoint) -> wire.Account:

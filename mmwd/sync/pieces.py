@@ -9,6 +9,7 @@ from mmwd.memory.frames import Block, cut, unpack
 from mmwd.memory.model import Branch, Position, Session, Writer
 from mmwd.memory.store import Store
 from mmwd.sync.wire import MAX_UNPACKED_BYTES, Piece
+from mmwd.texts import tr
 
 BATCH_BYTES = 4 << 20
 _BATCH_UNPACKED_BYTES = MAX_UNPACKED_BYTES // 4
@@ -89,7 +90,12 @@ class Unpacker:
             blocks.append(Block(unpack(packed), packed))
             self._left -= len(blocks[-1].data)
             if self._left < 0:
-                raise TooLargeError(f"A batch may unpack to {MAX_UNPACKED_BYTES >> 20} MiB. Send smaller ones.")
+                raise TooLargeError(
+                    tr(
+                        "A batch may unpack to {max_unpacked_bytes} MiB. Send smaller ones.",
+                        max_unpacked_bytes=MAX_UNPACKED_BYTES >> 20,
+                    )
+                )
         return blocks
 
 

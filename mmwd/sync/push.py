@@ -14,6 +14,7 @@ from mmwd.sync.agreement import Agreement
 from mmwd.sync.link import Link, Receipt, pulled_from
 from mmwd.sync.pieces import Budget, read_piece
 from mmwd.sync.wire import MAX_PIECES, Ack, Piece, Standing
+from mmwd.texts import tr
 
 Hold = Literal["consent", "excluded", "other_account", "history", "quota", "erasing", "parked"]
 _LASTING: tuple[Hold, ...] = ("consent", "excluded", "other_account", "history", "parked")
@@ -166,7 +167,7 @@ class Pusher:
                         self._archive.set_branch(branch.id, shared=min(branch.shared, ack.offset), remote=ack.branch)
                     queue.appendleft(goal)
                 elif ack.refusal or ack.offset != end:
-                    self._park(goal, ack.reason or "The hub confirmed other bytes than were sent.")
+                    self._park(goal, ack.reason or tr("The hub confirmed other bytes than were sent."))
                 else:
                     self._agreement.agree(tree, Position(part.id, end), ack.branch)
                     size += end - piece.offset

@@ -11,6 +11,7 @@ from mmwd.settings import Config
 from mmwd.sync import wire
 from mmwd.sync.endpoint import Endpoint
 from mmwd.sync.failures import UnreachableError
+from mmwd.texts import tr
 
 T = TypeVar("T")
 _CHECK_S = 5
@@ -35,7 +36,7 @@ async def ask_account(hub: Remote, call: wire.AccountCall) -> wire.Account:
     """Someone is waiting for this answer, so it gives up early."""
     with anyio.move_on_after(_CHECK_S):
         return await hub.call("account", call, wire.Account)
-    raise UnreachableError(f"no answer within {_CHECK_S} s. Check the address and the network.")
+    raise UnreachableError(tr("no answer within {check_s} s. Check the address and the network.", check_s=_CHECK_S))
 
 
 def ask_account_once(endpoint: Endpoint, config: Config, call: wire.AccountCall) -> wire.Account:

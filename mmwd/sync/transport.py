@@ -8,6 +8,7 @@ from mmwd.endpoint import Endpoint
 from mmwd.http_client import Http, Response, open_http, read_body
 from mmwd.settings import Config
 from mmwd.sync import failures, wire
+from mmwd.texts import tr
 
 __all__ = ["HubClient", "open_http"]
 
@@ -31,7 +32,7 @@ class HubClient:
         try:
             return msgspec.msgpack.decode(body, type=answer)
         except (ValueError, RecursionError) as error:
-            raise failures.HubError("The hub's answer is not understood. Upgrade mmwd on both sides.") from error
+            raise failures.HubError(tr("The hub's answer is not understood. Upgrade mmwd on both sides.")) from error
 
     def _refusal(self, response: Response, body: bytes) -> failures.HubError:
         status, base = response.status_code, self.endpoint.base
@@ -48,14 +49,40 @@ class HubClient:
                 return failures.HistoryChangedError(detail)
             case 413:
                 return failures.BodyTooLargeError(
-                    f"{base}, or a proxy before it, refuses even a small upload (413). Raise its limit on body size."
+                    tr(
+                        "{base}, or a proxy before it, refuses even a small upload (413). Raise its limit on "
+                        "body size.",
+                        base=base,
+                    )
                 )
             case 507:
-                return failures.BusyError(detail or "The hub is low on disk.")
+                return failures.BusyError(detail or tr("The hub is low on disk."))
             case 407 | 408 | 429 | 502 | 503 | 504:
-                return failures.UnreachableError(f"{base} answered {status} {response.reason_phrase}.")
+                return failures.UnreachableError(
+                    tr(
+                        "{base} answered {status} {reason_phrase}.",
+                        base=base,
+                        status=status,
+                        reason_phrase=response.reason_phrase,
+                    )
+                )
             case 301 | 302 | 307 | 308:
-                return failures.HubError(f"{base} redirects to {response.headers.get('location')}. Use that address.")
+                return failures.HubError(
+                    tr(
+                        "{base} redirects to {location}. Use that address.",
+                        base=base,
+                        location=response.headers.get("location"),
+                    )
+                )
         if status >= 500 or status == 422:
-            return failures.HubError(f"ServerError: {status} from {base}. {detail or 'See the log of the hub.'}")
-        return failures.UnsupportedError(f"{base} has no session sync. To sync, use the address of an mmwd hub.")
+            return failures.HubError(
+                tr(
+                    "ServerError: {status} from {base}. {detail}",
+                    status=status,
+                    base=base,
+                    detail=detail or tr("See the log of the hub."),
+                )
+            )
+        return failures.UnsupportedError(
+            tr("{base} has no session sync. To sync, use the address of an mmwd hub.", base=base)
+        )

@@ -16,8 +16,9 @@ from mmwd import clock
 from mmwd.clients import CLIENTS
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.logs import describe, log
+from mmwd.texts import LANGUAGES
 from mmwd.web import markup
-from mmwd.web.texts import LANGUAGES, Texts, load_catalog
+from mmwd.web.texts import Texts, load_catalog
 from mmwd.web.visitor import Guest, Visitor
 
 MAX_FORM_BYTES = 1_300_000  # The longest note, were it all four-byte characters.

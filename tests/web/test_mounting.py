@@ -13,10 +13,11 @@ from mmwd.daemon.storage import open_store
 from mmwd.memory.memory import Memory
 from mmwd.memory.notes import Provenance
 from mmwd.paths import StateFolder
+from mmwd.texts import default_language
 from mmwd.web import markup
 from mmwd.web.routes import memory_routes
 from mmwd.web.site import HERE, Site
-from mmwd.web.texts import Texts, default_language
+from mmwd.web.texts import Texts
 from mmwd.web.visitor import SyncFacts, Visitor
 from tests.web.demo import write_demo
 

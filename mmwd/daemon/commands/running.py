@@ -14,6 +14,7 @@ from mmwd.daemon.ingest import Progress
 from mmwd.daemon.status import Status, gather
 from mmwd.errors import MmwdError
 from mmwd.memory import upkeep
+from mmwd.texts import tr
 
 
 class Running(Commands):
@@ -35,7 +36,7 @@ class Running(Commands):
             while True:
                 await anyio.sleep(0.25)
                 if syncer := self._daemon.syncing.syncer:
-                    await self._show(Progress("syncing", syncer.uploaded + syncer.downloaded, 0))
+                    await self._show(Progress(tr("syncing"), syncer.uploaded + syncer.downloaded, 0))
 
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(report)
@@ -48,7 +49,7 @@ class Running(Commands):
         while not semantic.is_current():
             if problems := [each for each in self._daemon.supervisor.problems() if "semantic" in each]:
                 raise MmwdError(problems[0])
-            await self._show(Progress(f"embedding, {semantic.left or 0:,} messages left", 0, 0))
+            await self._show(Progress(tr("embedding, {left:,} messages left", left=semantic.left or 0), 0, 0))
             await anyio.sleep(0.1)
         return {"is_on": semantic.is_on()}
 
@@ -70,7 +71,7 @@ class Running(Commands):
                 faults.append({"session": branch.session, "file": branch.name, "fault": fault})
             done += branch.length - branch.fork
             if done - shown > total / 100:
-                await self._show(Progress("verifying", shown := done, total))
+                await self._show(Progress(tr("verifying"), shown := done, total))
         check = await to_thread.run_sync(archive.db.value, "PRAGMA quick_check")
         if check != "ok":
             faults.append({"session": "", "file": archive.db.path.name, "fault": str(check)[:200]})

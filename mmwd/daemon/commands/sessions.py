@@ -21,6 +21,7 @@ from mmwd.memory.reading import Reader
 from mmwd.memory.search import search
 from mmwd.memory.sessions import find_session, list_sessions, version_of
 from mmwd.memory.views import Viewer, message_id
+from mmwd.texts import tr
 
 _PAGE = 200
 
@@ -68,7 +69,11 @@ class Sessions(Commands):
         if not tree.branches:
             names = ", ".join(sorted({branch.name for branch in archive.branches_of(session) if branch.name}))
             raise NotFoundError(
-                f"That session has no {file or 'main transcript'}. Use --file with one of: {names or 'none'}."
+                tr(
+                    "That session has no {file}. Use --file with one of: {names}.",
+                    file=file or tr("main transcript"),
+                    names=names or tr("none"),
+                )
             )
         for chunk in archive.chunks(tree.path(version_of(tree, branch).id)):
             await self._send({"part": base64.b64encode(chunk).decode()})
@@ -78,7 +83,7 @@ class Sessions(Commands):
         await self._settle(thorough=True)
         session = find_session(self._memory.archive, id)
         if session.client not in CLIENTS:
-            raise MmwdError(f"This mmwd does not know the client {session.client}. Upgrade it.")
+            raise MmwdError(tr("This mmwd does not know the client {client}. Upgrade it.", client=session.client))
         roots = find_roots(self._caller, self._daemon.config)
         root = next(root for root in roots if root.client == session.client)
         self._daemon.ingest.add_roots([root])

@@ -15,6 +15,7 @@ from mmwd.install.doctor.server import check_server
 from mmwd.install.hooks import hook_document, installed_hooks
 from mmwd.install.hosts import Entry, Host, named_folder
 from mmwd.paths import StateFolder
+from mmwd.texts import tr
 
 CREDENTIALS = ("MMW_ENDPOINT", "MMW_API_KEY", "MMW_HEADERS")
 _URL_KEYS = ("url", "httpUrl")
@@ -31,25 +32,45 @@ def _folders(environment: Mapping[str, str]) -> tuple[str, str]:
 def _check_entry(host: Host, entry: Entry, install: str) -> Finding | None:
     command = [host.expand(word) for word in host.command(entry)]
     if entry.get("type") == "sse" or (command and entry.get("type", "") not in ("", "stdio", host.kind)):
-        cause = f"{host.config} gives mmwd the transport {entry['type']}, but the shim speaks stdio."
+        cause = tr(
+            "{config} gives mmwd the transport {type}, but the shim speaks stdio.",
+            config=host.config,
+            type=entry["type"],
+        )
         return Finding("wrong_transport", cause, install)
     if entry.get("enabled") is False or entry.get("disabled") is True:
-        return Finding("shim_disabled", f"mmwd is switched off in {host.config}.", f"{install} --reset")
+        return Finding(
+            "shim_disabled", tr("mmwd is switched off in {config}.", config=host.config), f"{install} --reset"
+        )
     if not command and any(key in entry for key in _URL_KEYS):
-        cause = f"{host.config} connects to a server directly, so this computer's own memory is not used."
+        cause = tr(
+            "{config} connects to a server directly, so this computer's own memory is not used.", config=host.config
+        )
         return Finding("shim_missing", cause, install, "warning")
     if not command:
-        return Finding("shim_missing", f"{host.config} has no entry for mmwd.", install)
+        return Finding("shim_missing", tr("{config} has no entry for mmwd.", config=host.config), install)
     environment = host.environment(entry)
     if not shutil.which(command[0], path=environment.get("PATH")):
-        cause = f"{host.config} starts {command[0]}, which is gone or not on that client's PATH."
+        cause = tr(
+            "{config} starts {command}, which is gone or not on that client's PATH.",
+            config=host.config,
+            command=command[0],
+        )
         return Finding("shim_path_gone", cause, install)
     (state, sessions), (own_state, own_sessions) = _folders(environment), _folders(os.environ)
     if state != own_state:
-        cause = f"This client uses the state folder {state}, but this terminal uses {own_state}."
+        cause = tr(
+            "This client uses the state folder {state}, but this terminal uses {own_state}.",
+            state=state,
+            own_state=own_state,
+        )
         return Finding("state_folder_differs", cause, install)
     if sessions != own_sessions:
-        cause = f"This client looks for sessions under {sessions}, but this terminal looks under {own_sessions}."
+        cause = tr(
+            "This client looks for sessions under {sessions}, but this terminal looks under {own_sessions}.",
+            sessions=sessions,
+            own_sessions=own_sessions,
+        )
         return Finding("sessions_folder_differs", cause, install)
     return None
 
@@ -63,7 +84,9 @@ def _check_hook(host: Host, install: str) -> Iterator[Finding]:
         return
     for program in programs:
         if not shutil.which(os.path.expanduser(os.path.expandvars(program))):
-            yield Finding("hook_path_gone", f"The session-start hook runs {program}, which is gone.", install)
+            yield Finding(
+                "hook_path_gone", tr("The session-start hook runs {program}, which is gone.", program=program), install
+            )
 
 
 def check_client(host: Host, passed: list[str], *, is_terminal_faulty: bool) -> Iterator[Finding]:
@@ -80,7 +103,7 @@ def check_client(host: Host, passed: list[str], *, is_terminal_faulty: bool) -> 
     environment = host.environment(entry)
     credentials = [environment.get(name) for name in CREDENTIALS]
     if any("${input:" in (value or "") for value in credentials):
-        passed.append(f"{host.title} has an entry. It was not started, since it asks you for its key.")
+        passed.append(tr("{title} has an entry. It was not started, since it asks you for its key.", title=host.title))
         return
     is_as_terminal = credentials == [os.environ.get(name) for name in CREDENTIALS]
     if any(credentials) and is_as_terminal and is_terminal_faulty:
@@ -95,6 +118,10 @@ def check_client(host: Host, passed: list[str], *, is_terminal_faulty: bool) -> 
         command = [host.expand(word) for word in host.command(entry)]
         count = anyio.run(count_tools, command, environment, host.discovers)
     except MmwdError as error:
-        yield Finding("shim_fails", f"The shim fails when started as this client does: {error}", f"{install} --reset")
+        yield Finding(
+            "shim_fails",
+            tr("The shim fails when started as this client does: {error}", error=error),
+            f"{install} --reset",
+        )
     else:
-        passed.append(f"{host.title} starts the shim, and gets {count} tools.")
+        passed.append(tr("{title} starts the shim, and gets {count} tools.", title=host.title, count=count))

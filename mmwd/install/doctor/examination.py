@@ -19,6 +19,7 @@ from mmwd.install.hosts import all_hosts
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config
 from mmwd.sync.link import load_link, load_receipt
+from mmwd.texts import tr
 
 Ask = Callable[..., dict[str, Any]]
 _SETTLE_S = 10
@@ -63,12 +64,12 @@ def _check_daemon(report: Report, ask: Ask) -> None:
     except (MmwdError, shim.StartError) as error:
         report.findings.append(Finding("daemon_failing", str(error), "mmwctl logs"))
         return
-    report.passed.append(f"The daemon answers. Sessions kept: {status['sessions']}.")
+    report.passed.append(tr("The daemon answers. Sessions kept: {sessions}.", sessions=status["sessions"]))
     if status["health"] == "catching_up":
-        report.passed.append("It is still reading sessions, so a later run may find more.")
+        report.passed.append(tr("It is still reading sessions, so a later run may find more."))
     report.findings += local.check_status(status)
     if (hub := status["hub"]) and not (hub["error"] or hub["notice"]):
-        report.passed.append(f"{hub['endpoint']} accepts the key.")
+        report.passed.append(tr("{endpoint} accepts the key.", endpoint=hub["endpoint"]))
         report.findings += local.check_sync(status)
 
 

@@ -10,6 +10,7 @@ from mmwd.install.doctor.findings import Finding
 from mmwd.install.programs import programs_folder
 from mmwd.install.service import user_service
 from mmwd.paths import StateFolder
+from mmwd.texts import tr
 
 _LOW_DISK_BYTES = 200_000_000
 _WATCH_LIMITS = {"fs.inotify.max_user_watches": 524_288, "fs.inotify.max_user_instances": 1024}
@@ -21,25 +22,35 @@ def check_service() -> Iterator[Finding]:
     if service is None or not service.is_usable():
         return
     if not service.is_installed():
-        cause = "There is no service, so nothing is captured or synced until a client starts the daemon."
+        cause = tr("There is no service, so nothing is captured or synced until a client starts the daemon.")
         yield Finding("service_missing", cause, _INSTALL, "warning")
     elif not service.is_current(programs_folder()):
-        cause = f"{service.paths[0]} is for another copy or version of mmwd, or for other session folders."
+        cause = tr(
+            "{paths} is for another copy or version of mmwd, or for other session folders.", paths=service.paths[0]
+        )
         yield Finding("service_outdated", cause, _INSTALL)
     elif not service.is_running():
-        yield Finding("service_stopped", f"The {service.name} service is stopped or disabled.", _INSTALL)
+        yield Finding("service_stopped", tr("The {name} service is stopped or disabled.", name=service.name), _INSTALL)
 
 
 def check_version(running: str) -> Iterator[Finding]:
     if running != __version__:
-        cause = f"The running daemon is version {running}, but this command is version {__version__}."
+        cause = tr(
+            "The running daemon is version {running}, but this command is version {version}.",
+            running=running,
+            version=__version__,
+        )
         yield Finding("daemon_outdated", cause, "mmwctl stop", "warning")
 
 
 def check_disk(state: StateFolder) -> Iterator[Finding]:
     folder = next(each for each in (state.root, *state.root.parents) if each.exists())
     if (free := shutil.disk_usage(folder).free) < _LOW_DISK_BYTES:
-        cause = f"The disk of {state.root} has {free // 10**6} MB free, and capture pauses when it is full. Free some."
+        cause = tr(
+            "The disk of {root} has {free} MB free, and capture pauses when it is full. Free some.",
+            root=state.root,
+            free=free // 10**6,
+        )
         yield Finding("low_disk", cause, f"df -h {shlex.quote(str(folder))}")
 
 
@@ -52,23 +63,30 @@ def check_status(status: dict[str, Any]) -> Iterator[Finding]:
             yield Finding("daemon_failing", problem, "mmwctl logs")
     unread = status["unread"]
     if count := unread["unknown_records"] + unread["damaged_records"]:
-        cause = (
-            f"Records in a form that this mmwd does not understand: {count}. "
-            "They are archived, and become searchable with a version that reads them."
+        cause = tr(
+            "Records in a form that this mmwd does not understand: {count}. They are archived, and become "
+            "searchable with a version that reads them.",
+            count=count,
         )
         yield Finding("format_unknown", cause, "uv tool upgrade mmwd", "warning")
     for path, reason in unread["files"].items():
-        yield Finding("files_unreadable", f"Cannot read {path}: {reason}", f"ls -ld {shlex.quote(path)}")
+        yield Finding(
+            "files_unreadable",
+            tr("Cannot read {path}: {reason}", path=path, reason=reason),
+            f"ls -ld {shlex.quote(path)}",
+        )
 
 
 def check_sync(status: dict[str, Any]) -> Iterator[Finding]:
     """For a hub that has accepted the key."""
     for source in status["not_covered_by_consent"]:
-        cause = f"The sessions in {source['folder']} are not uploaded, since no consent covers them."
+        cause = tr("The sessions in {folder} are not uploaded, since no consent covers them.", folder=source["folder"])
         yield Finding("consent_missing", cause, "mmwctl consent", "warning", source["client"])
     cycle = status["last_cycle"]
     if cycle["state"] == "quota_exceeded":
-        cause = "The plan's volume is used up, so no sessions are uploaded. Forget some, or ask for more room."
+        cause = tr("The plan's volume is used up, so no sessions are uploaded. Forget some, or ask for more room.")
         yield Finding("sync_failing", cause, "mmwctl forget --before 90d")
     elif cycle["state"] in ("server_busy", "error", "offline"):
-        yield Finding("sync_failing", f"The last sync failed: {cycle['error'] or cycle['state']}", "mmwctl sync")
+        yield Finding(
+            "sync_failing", tr("The last sync failed: {error}", error=cycle["error"] or cycle["state"]), "mmwctl sync"
+        )

@@ -11,6 +11,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from mmwd.errors import MmwdError
 from mmwd.mcp.protocol import MAX_MESSAGE_BYTES, META
+from mmwd.texts import tr
 
 _WAIT_S = 30
 _ABOUT = {"name": "mmwctl doctor", "version": "1"}
@@ -52,13 +53,13 @@ async def count_tools(command: list[str], environment: dict[str, str], discovers
             with anyio.fail_after(_WAIT_S):
                 return await _converse(process, discovers)
         except TimeoutError as error:
-            raise MmwdError(f"It gave no answer within {_WAIT_S} s.") from error
+            raise MmwdError(tr("It gave no answer within {wait_s} s.", wait_s=_WAIT_S)) from error
         except (anyio.IncompleteRead, anyio.BrokenResourceError, ConnectionError) as error:
             complaints.seek(0)
             last_words = complaints.read().decode(errors="replace").strip().rpartition("\n")[2][:500]
-            raise MmwdError(last_words or "It exited without a word.") from error
+            raise MmwdError(last_words or tr("It exited without a word.")) from error
         except (ValueError, LookupError, AttributeError, TypeError, anyio.DelimiterNotFound) as error:
-            raise MmwdError("It printed something that is not MCP.") from error
+            raise MmwdError(tr("It printed something that is not MCP.")) from error
         finally:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()

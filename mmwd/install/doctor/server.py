@@ -14,6 +14,7 @@ from mmwd.settings import Config, load_config
 from mmwd.sync import failures
 from mmwd.sync.endpoint import Endpoint
 from mmwd.sync.linking import check_key, current_endpoint
+from mmwd.texts import tr
 
 _HUB_KEY_LENGTH = 47
 _WAIT_S = 10
@@ -36,12 +37,17 @@ def check_variables(environment: Mapping[str, str], relogin: str) -> Finding | N
 def _rejected(endpoint: Endpoint, relogin: str) -> Finding:
     key = endpoint.key
     if (key.startswith("mmw_") and len(key) < _HUB_KEY_LENGTH) or key.endswith(("...", "…")):
-        cause = (
-            f"MMW rejected the API key, which looks cut short: it has {len(key)} characters, "
-            f"and a hub's keys have {_HUB_KEY_LENGTH}. Copy the whole key."
+        cause = tr(
+            "MMW rejected the API key, which looks cut short: it has {count} characters, and a hub's keys "
+            "have {hub_key_length}. Copy the whole key.",
+            count=len(key),
+            hub_key_length=_HUB_KEY_LENGTH,
         )
         return Finding("key_cut_short", cause, relogin)
-    cause = f"MMW rejected the API key: {endpoint.base} does not know it, or it is revoked or expired. Get a new one."
+    cause = tr(
+        "MMW rejected the API key: {base} does not know it, or it is revoked or expired. Get a new one.",
+        base=endpoint.base,
+    )
     return Finding("key_rejected", cause, relogin)
 
 
@@ -61,15 +67,24 @@ def _check_other_server(endpoint: Endpoint, config: Config, relogin: str) -> Fin
     try:
         status, kind = anyio.run(_ask_mcp, endpoint, config)
     except Exception as error:  # Whatever an unknown server does wrong is a finding, not a crash.
-        return Finding("wrong_url", f"{endpoint.url} gives no MCP answer ({type(error).__name__}).", relogin)
+        return Finding(
+            "wrong_url", tr("{url} gives no MCP answer ({name}).", url=endpoint.url, name=type(error).__name__), relogin
+        )
     if status == 200 and kind.startswith(("application/json", "text/event-stream")):
         return None
     if status in (401, 403):
         return _rejected(endpoint, relogin)
     if endpoint.url.endswith("/sse"):
-        cause = f"{endpoint.url} is an address for the old SSE transport. Use the Streamable HTTP one, usually /mcp."
+        cause = tr(
+            "{url} is an address for the old SSE transport. Use the Streamable HTTP one, usually /mcp.",
+            url=endpoint.url,
+        )
         return Finding("wrong_transport", cause, relogin)
-    return Finding("wrong_url", f"{endpoint.url} is neither a hub nor an MCP server: it answered {status}.", relogin)
+    return Finding(
+        "wrong_url",
+        tr("{url} is neither a hub nor an MCP server: it answered {status}.", url=endpoint.url, status=status),
+        relogin,
+    )
 
 
 def _explain(error: MmwdError, endpoint: Endpoint, state: StateFolder, relogin: str) -> Finding | None:
@@ -84,10 +99,14 @@ def _explain(error: MmwdError, endpoint: Endpoint, state: StateFolder, relogin: 
     if "CERTIFICATE_VERIFY_FAILED" in underlying or isinstance(error.__cause__, OSError):
         return Finding("certificate", str(error), edit(state.config))
     if "WRONG_VERSION_NUMBER" in underlying or "record layer failure" in underlying:
-        cause = f"{endpoint.base} answers in plain http. Use http:// on loopback, and a TLS proxy elsewhere."
+        cause = tr(
+            "{base} answers in plain http. Use http:// on loopback, and a TLS proxy elsewhere.", base=endpoint.base
+        )
         return Finding("wrong_transport", cause, relogin)
     if has_proxy and (isinstance(error, failures.UnreachableError) or not isinstance(error, failures.HubError)):
-        cause = f"The way through the proxy fails. Correct `proxy` in config.toml, or HTTPS_PROXY. {error}"
+        cause = tr(
+            "The way through the proxy fails. Correct `proxy` in config.toml, or HTTPS_PROXY. {error}", error=error
+        )
         return Finding("proxy", cause, edit(state.config))
     return Finding("unreachable" if isinstance(error, failures.UnreachableError) else "wrong_url", str(error), relogin)
 
@@ -106,4 +125,4 @@ def check_server(state: StateFolder, environment: Mapping[str, str], relogin: st
         notice = check_key(state, endpoint).standing.notice
     except MmwdError as error:
         return _explain(error, endpoint, state, relogin)
-    return Finding("subscription", notice, "mmwctl status") if notice else None
+    return Finding("subscription", tr(notice), "mmwctl status") if notice else None

@@ -13,6 +13,7 @@ from mmwd.http_client import Http, Response, open_http, read_body
 from mmwd.mcp.bridge.events import MAX_ANSWER_BYTES, EventReader
 from mmwd.mcp.protocol import UNKNOWN_METHOD, Json, RpcError, decode, error_reply
 from mmwd.settings import Config
+from mmwd.texts import tr
 
 _POSTED = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 _STREAM_END_S = 0.05
@@ -74,7 +75,13 @@ class Channel:
                 # Many servers move /mcp to /mcp/. The key never follows to another host.
                 is_near = urlsplit(target)[:2] == urlsplit(self.url)[:2]
                 if not (may_follow and is_near and response.status_code in (307, 308)):
-                    raise HubError(f"{self.url} redirects to {target[:200]}. Set MMW_ENDPOINT to the final address.")
+                    raise HubError(
+                        tr(
+                            "{url} redirects to {target}. Set MMW_ENDPOINT to the final address.",
+                            url=self.url,
+                            target=target[:200],
+                        )
+                    )
                 self.url = target
 
     async def post(self, message: Json, headers: Headers, *, may_resume: bool = False) -> Answer:
@@ -97,7 +104,7 @@ class Channel:
             except HubError:  # Whatever went wrong now, the request itself has arrived.
                 break
         if answer.reply is None and "id" in message:
-            raise BrokenOffError(f"{self.url} ended its answer early.")
+            raise BrokenOffError(tr("{url} ended its answer early.", url=self.url))
         return answer
 
     async def listen(self, headers: Headers) -> None:
@@ -123,9 +130,18 @@ class Channel:
         if answer.status in (401, 403):
             raise RejectedError(answer.status, answer.detail)
         if answer.status in (407, 408, 429):
-            raise UnreachableError(f"{self.url} answered {answer.status} ({answer.detail}). Try again later.")
+            raise UnreachableError(
+                tr(
+                    "{url} answered {status} ({detail}). Try again later.",
+                    url=self.url,
+                    status=answer.status,
+                    detail=answer.detail,
+                )
+            )
         if answer.status in (502, 503, 504) and answer.reply is None:  # A gateway may have passed the request on.
-            raise BrokenOffError(f"{self.url} answered {answer.status} ({answer.detail}).")
+            raise BrokenOffError(
+                tr("{url} answered {status} ({detail}).", url=self.url, status=answer.status, detail=answer.detail)
+            )
         return answer
 
     async def _read_stream(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mmwd.endpoint import HubError
+from mmwd.texts import tr
 
 MAX_ANSWER_BYTES = 16 << 20
 
@@ -25,7 +26,12 @@ class EventReader:
         for piece in pieces:
             self._line += piece
             if len(self._line) + len(self._data) > MAX_ANSWER_BYTES:
-                raise HubError(f"The server sent an event of more than {MAX_ANSWER_BYTES >> 20} MiB, which is refused.")
+                raise HubError(
+                    tr(
+                        "The server sent an event of more than {max_answer_bytes} MiB, which is refused.",
+                        max_answer_bytes=MAX_ANSWER_BYTES >> 20,
+                    )
+                )
             if not piece.endswith((b"\r", b"\n")):
                 continue
             line, self._line = bytes(self._line).rstrip(b"\r\n").removeprefix(b"\xef\xbb\xbf"), bytearray()

@@ -23,6 +23,7 @@ from mmwd.mcp.protocol import (
     RpcError,
 )
 from mmwd.settings import Config
+from mmwd.texts import tr
 
 _HEADER_MISMATCH = -32020
 _OPENING_S = 15
@@ -99,7 +100,13 @@ class Session:
                 async with self._opening:
                     self._terms = self._terms or await self._find_server()
         if self._terms is None:
-            raise UnreachableError(f"{self._endpoint.url} did not answer in {_OPENING_S} s. Check the network.")
+            raise UnreachableError(
+                tr(
+                    "{url} did not answer in {opening_s} s. Check the network.",
+                    url=self._endpoint.url,
+                    opening_s=_OPENING_S,
+                )
+            )
         return self._terms
 
     async def _find_server(self) -> Terms:
@@ -130,7 +137,9 @@ class Session:
         answer = await self._channel.post(self._message("initialize", hello), {})
         version = _at(answer.reply, "result", "protocolVersion")
         if answer.reply and "result" in answer.reply and version not in LEGACY_VERSIONS:
-            raise HubError(f"{self._channel.url} speaks only a version of MCP that mmwd does not. Upgrade mmwd.")
+            raise HubError(
+                tr("{url} speaks only a version of MCP that mmwd does not. Upgrade mmwd.", url=self._channel.url)
+            )
         if version is None or not answer.session_id.isascii():
             raise self._unusable(answer)
         terms = _terms(version, answer)
@@ -139,8 +148,13 @@ class Session:
 
     def _unusable(self, answer: Answer) -> HubError:
         return UnusableAnswerError(
-            f"{self._channel.url} answered {answer.status} ({answer.detail}) with no usable MCP reply. "
-            "Check that MMW_ENDPOINT names a Streamable HTTP server, and see that server's log."
+            tr(
+                "{url} answered {status} ({detail}) with no usable MCP reply. Check that MMW_ENDPOINT names a "
+                "Streamable HTTP server, and see that server's log.",
+                url=self._channel.url,
+                status=answer.status,
+                detail=answer.detail,
+            )
         )
 
     def _message(self, method: str, params: Json) -> Json:

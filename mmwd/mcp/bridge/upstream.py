@@ -9,6 +9,7 @@ from mmwd.endpoint import BrokenOffError, HubError, UnreachableError
 from mmwd.mcp.bridge.headers import argument_headers, has_valid_marks
 from mmwd.mcp.bridge.session import Session, UnusableAnswerError
 from mmwd.mcp.protocol import META, UNKNOWN_METHOD, Json, RpcError
+from mmwd.texts import tr
 
 MAX_TOOLS = 1000
 MAX_LIST_BYTES = 4 << 20
@@ -36,7 +37,7 @@ async def list_tools(session: Session) -> dict[str, Json]:
             except RpcError as error:
                 if error.code == UNKNOWN_METHOD:
                     return {}
-                raise HubError(f"The server did not list its tools: {str(error)[:500]}") from error
+                raise HubError(tr("The server did not list its tools: {error}", error=str(error)[:500])) from error
             is_modern, given = (await session.open()).is_modern, page.get("tools")
             if isinstance(given, list):
                 tools |= {tool["name"]: tool for tool in given if _is_usable(tool, is_modern=is_modern)}
@@ -46,8 +47,14 @@ async def list_tools(session: Session) -> dict[str, Json]:
             if not page.get("nextCursor"):
                 return tools
             params = {"cursor": page["nextCursor"]}
-        raise HubError(f"The server lists more than {MAX_TOOLS} tools or {MAX_LIST_BYTES >> 20} MiB, which is refused.")
-    raise UnreachableError(f"the tools were not listed in {_LISTING_S} s. Check the server.")
+        raise HubError(
+            tr(
+                "The server lists more than {max_tools} tools or {max_list_bytes} MiB, which is refused.",
+                max_tools=MAX_TOOLS,
+                max_list_bytes=MAX_LIST_BYTES >> 20,
+            )
+        )
+    raise UnreachableError(tr("the tools were not listed in {listing_s} s. Check the server.", listing_s=_LISTING_S))
 
 
 async def call_tool(session: Session, tool: Json, arguments: Json, seconds: float) -> Json:
@@ -67,8 +74,8 @@ async def call_tool(session: Session, tool: Json, arguments: Json, seconds: floa
                 if result.get("inputRequests") or "requestState" not in result:
                     break
                 params = {**params, "requestState": result["requestState"]}
-            raise HubError("This tool asks the client for more input, which the mmwd bridge cannot pass on.")
-        raise BrokenOffError(f"no answer in {seconds:g} s. For slow tools, raise MMW_CALL_TIMEOUT.")
+            raise HubError(tr("This tool asks the client for more input, which the mmwd bridge cannot pass on."))
+        raise BrokenOffError(tr("no answer in {seconds:g} s. For slow tools, raise MMW_CALL_TIMEOUT.", seconds=seconds))
     except (BrokenOffError, UnusableAnswerError) as error:
         if only_reads or not is_sent:
             raise
@@ -78,7 +85,10 @@ async def call_tool(session: Session, tool: Json, arguments: Json, seconds: floa
 class UnknownFateError(HubError):
     def __init__(self, cause: HubError) -> None:
         super().__init__(
-            f"{cause}\nThe call may or may not have been done, and was not sent again. Check before you repeat it."
+            tr(
+                "{cause}\nThe call may or may not have been done, and was not sent again. Check before you repeat it.",
+                cause=cause,
+            )
         )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mmwd.errors import MmwdError
 from mmwd.files import private_folder
+from mmwd.texts import tr
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 WEIGHTS, TOKENIZER = "model.onnx", "tokenizer.json"
@@ -17,7 +18,14 @@ def _in_folder(folder: Path) -> dict[str, Path]:
     names = [_PUBLISHED[WEIGHTS], "model_quantized.onnx", f"onnx/{WEIGHTS}", WEIGHTS]
     weights = next((folder / name for name in names if (folder / name).is_file()), None)
     if weights is None or not (folder / TOKENIZER).is_file():
-        raise MmwdError(f"{folder} holds no model. It needs {TOKENIZER}, and {WEIGHTS} in it or under onnx/.")
+        raise MmwdError(
+            tr(
+                "{folder} holds no model. It needs {tokenizer}, and {weights} in it or under onnx/.",
+                folder=folder,
+                tokenizer=TOKENIZER,
+                weights=WEIGHTS,
+            )
+        )
     return {WEIGHTS: weights, TOKENIZER: folder / TOKENIZER}
 
 
@@ -28,14 +36,18 @@ def _downloaded(scratch: Path) -> dict[str, Path]:
         return {name: Path(hf_hub_download(REPOSITORY, path, local_dir=scratch)) for name, path in _PUBLISHED.items()}
     except Exception as error:  # The library passes on whatever its HTTP client raises.
         raise MmwdError(
-            f"Cannot download {REPOSITORY} from Hugging Face ({error}). "
-            "Fetch it elsewhere, and run `mmwctl semantic on FOLDER`."
+            tr(
+                "Cannot download {repository} from Hugging Face ({error}). Fetch it elsewhere, and run `mmwctl "
+                "semantic on FOLDER`.",
+                repository=REPOSITORY,
+                error=error,
+            )
         ) from error
 
 
 def install_model(target: Path, source: Path | None) -> None:
     if not all(map(importlib.util.find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-        raise MmwdError("Semantic search needs more libraries. Install mmwd again with the extra: '.[semantic]'.")
+        raise MmwdError(tr("Semantic search needs more libraries. Install mmwd again with the extra: '.[semantic]'."))
     from mmwd.memory.meaning.embedder import Embedder
 
     with tempfile.TemporaryDirectory(dir=private_folder(target.parent)) as scratch:
@@ -45,7 +57,9 @@ def install_model(target: Path, source: Path | None) -> None:
         try:
             Embedder(staged).embed(["a trial"])
         except Exception as error:
-            raise MmwdError(f"That is not a sentence embedding model in ONNX form ({error}).") from error
+            raise MmwdError(
+                tr("That is not a sentence embedding model in ONNX form ({error}).", error=error)
+            ) from error
         remove_model(target)
         staged.rename(target)
 
