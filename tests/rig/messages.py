@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import functools
 import re
 
 import click
@@ -19,6 +20,7 @@ _FOR_PROGRAMS = re.compile(r"(Rpc|Value|Type|Runtime|Assertion)Error|re\.\w+|log
 _SENTENCE = re.compile(r"(?!.*\(\?)(?=.*[A-Za-z]{2} ).*[\w`)}](\.(\s|$)|\?$)", re.DOTALL)  # "(?" marks a pattern.
 
 
+@functools.cache
 def sources():
     root = REPOSITORY / "mmwd"
     return {str(path.relative_to(root)): ast.parse(path.read_text()) for path in sorted(root.rglob("*.py"))}
