@@ -8,6 +8,7 @@ import click
 
 from mmwd import __version__
 from mmwd.cli.hub_accounts import account, audit, key, org
+from mmwd.cli.hub_people import app, invite, lock_out
 from mmwd.cli.hub_values import read_bytes
 from mmwd.cli.output import say, size
 from mmwd.cli.running import run_command
@@ -17,6 +18,7 @@ from mmwd.hub.storage import DEFAULT_RESERVE_BYTES, Storage, data_folder, lock_f
 from mmwd.logs import start_log
 
 F = TypeVar("F", bound=Callable[..., Any])
+_LIFETIME = click.IntRange(1, 10**9)
 
 
 def _setting(name: str, default: object, explanation: str, kind: Any = None) -> Callable[[F], F]:
@@ -57,6 +59,9 @@ def hub() -> None:
 @_setting("--account-rate", Options.account_rate, "Requests a second for an account; 0 for any.", click.IntRange(0))
 @_setting("--user-rate", Options.user_rate, "Reads a second for an app's end user; 0 for any.", click.IntRange(0))
 @_setting("--open-indexes", Options.open_indexes, "Memories kept ready for search.", click.IntRange(1))
+@_setting("--access-token-seconds", Options.access_token_seconds, "How long an app's access token lasts.", _LIFETIME)
+@_setting("--refresh-token-seconds", Options.refresh_token_seconds, "How long an unused app stays in.", _LIFETIME)
+@_setting("--refresh-reuse-seconds", Options.refresh_reuse_seconds, "How long a used refresh token lasts.", _LIFETIME)
 def serve(min_free: str, **given: Any) -> None:
     """Run the hub."""
     from mmwd.hub.server import serve as run
@@ -72,6 +77,9 @@ hub.add_command(key)
 hub.add_command(account)
 hub.add_command(org)
 hub.add_command(audit)
+hub.add_command(invite)
+hub.add_command(lock_out)
+hub.add_command(app)
 
 
 @hub.command()
@@ -96,8 +104,8 @@ def restore(file: Path, yes: bool) -> None:
     restore_backup(file, data_folder())
     Storage(data_folder()).audit.record("", "restored")
     say(
-        "Restored. Devices send what is newer, erasures first. Keys revoked since the backup work again: "
-        "revoke them anew."
+        "Restored. Devices send what is newer, erasures first. Keys and apps revoked since the backup work again, "
+        "and so do old passwords: revoke them anew."
     )
 
 

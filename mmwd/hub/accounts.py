@@ -10,7 +10,7 @@ import msgspec
 
 from mmwd import clock
 from mmwd.errors import NotFoundError, UsageError
-from mmwd.hub.audit import Audit
+from mmwd.hub.audit import OPERATOR, Audit
 from mmwd.hub.refusals import RefusalError
 from mmwd.memory.database import Database
 from mmwd.sync.wire import NOTICE
@@ -62,6 +62,7 @@ class Access(msgspec.Struct, frozen=True):
     credential: str  # The id of its key or grant, for logs.
     may_write: bool
     reads_transcripts: bool = True
+    is_grant: bool = False  # A person let an app in, so it reaches their own memory and no end user's.
 
     @property
     def reads(self) -> bool:
@@ -76,7 +77,7 @@ _ACCOUNT_COLUMNS = ", ".join(Account.__struct_fields__)
 _KEY_COLUMNS = ", ".join(Key.__struct_fields__)
 
 
-def _hashed(secret: str) -> str:
+def hashed(secret: str) -> str:
     """A key is 256 random bits, so a fast hash is as safe as a slow one."""
     return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
 
@@ -147,7 +148,13 @@ class Accounts:
         return [Key(row[0], row[1], row[2], bool(row[3]), *row[4:]) for row in rows]
 
     def add_key(
-        self, name: str, *, kind: KeyKind = "person", writes: bool = True, expires: int | None = None
+        self,
+        name: str,
+        *,
+        kind: KeyKind = "person",
+        writes: bool = True,
+        expires: int | None = None,
+        actor: str = OPERATOR,
     ) -> tuple[Key, str]:
         """Gives the secret too, which cannot be had again."""
         alphabet = string.ascii_letters + string.digits
@@ -163,7 +170,7 @@ class Accounts:
         )
         self._db.run(
             f"INSERT INTO keys (hash, {_KEY_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
-            _hashed(secret),
+            hashed(secret),
             key.id,
             key.account,
             kind,
@@ -171,14 +178,16 @@ class Accounts:
             key.created,
             expires,
         )
-        self._audit.record(checked_name(name), "key_added", key=key.id, kind=kind, writes=writes, expires=expires)
+        self._audit.record(
+            checked_name(name), "key_added", actor, key=key.id, kind=kind, writes=writes, expires=expires
+        )
         return key, secret
 
-    def revoke_key(self, id_or_secret: str) -> Key:
+    def revoke_key(self, id_or_secret: str, actor: str = OPERATOR) -> Key:
         given = id_or_secret.strip()
-        for key in self.keys("id = ? OR hash = ?", given.lower(), _hashed(given)):
+        for key in self.keys("id = ? OR hash = ?", given.lower(), hashed(given)):
             self._db.run("UPDATE keys SET revoked = coalesce(revoked, ?) WHERE id = ?", clock.now(), key.id)
-            self._audit.record(self.all("id = ?", key.account)[0].name, "key_revoked", key=key.id)
+            self._audit.record(self.all("id = ?", key.account)[0].name, "key_revoked", actor, key=key.id)
             return key
         raise NotFoundError("There is no such key. `mmw-hub key list` shows their ids.")
 
@@ -193,7 +202,7 @@ class Accounts:
 
     def admit(self, secret: str, kind: KeyKind | None) -> Access | None:
         """Read from the database on every call, so that a revocation holds at once."""
-        for key in self.keys("hash = ?", _hashed(secret)):
+        for key in self.keys("hash = ?", hashed(secret)):
             is_valid = not key.revoked and (key.expires is None or clock.now() < key.expires)
             if is_valid and kind in (None, key.kind) and (account := self.current(key.account)):
                 return Access(account, key.id, key.writes)

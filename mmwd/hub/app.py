@@ -15,6 +15,7 @@ from mmwd.hub.mcp_http import mcp_route
 from mmwd.hub.observing import Observed
 from mmwd.hub.person_tools import PersonTools
 from mmwd.hub.service.routes import ServiceTools, service_routes
+from mmwd.hub.signin.routes import sign_in_routes
 from mmwd.hub.sync_routes import sync_routes
 
 
@@ -51,6 +52,7 @@ def make_app(hub: Hub) -> Starlette:
         *sync_routes(hub),
         *service_routes(hub),
         *_probes(hub),
+        *sign_in_routes(hub),
     ]
     return Starlette(
         routes=routes,

@@ -1,5 +1,7 @@
 """The devices that sync with a memory."""
 
+import msgspec
+
 from mmwd import clock
 from mmwd.hub.refusals import RefusalError
 from mmwd.memory.database import Database
@@ -20,21 +22,23 @@ class Devices:
 
     def admit(self, caller: wire.Caller, key: str, heard: int = 0) -> None:
         """Register a device, or refresh what is known of it. It has taken in every change up to `heard`."""
-        sql = "SELECT name, uploads, key, last_seen, heard, revoked FROM registrations WHERE memory = ? AND id = ?"
+        columns = "name, uploads, key, last_seen, heard, revoked, report"
+        sql = f"SELECT {columns} FROM registrations WHERE memory = ? AND id = ?"
         known, now = self._db.row(sql, self._memory, caller.device), clock.now()
         if known and known[5]:
             raise RefusalError(403, "this device was revoked")
         if not known and len(self.all()) >= MAX_DEVICES:
             raise RefusalError(403, f"an account may have {MAX_DEVICES} devices")
         heard = max(heard, known[4] if known else 0)
+        report = known[6] if known and not caller.report else msgspec.json.encode(caller.report).decode()
         is_current = (
             known and tuple(known[:3]) == (caller.name, caller.uploads, key) and now - known[3] < _SEEN_PRECISION_MS
         )
-        if not is_current or (heard > known[4] and self._last_erasure() > known[4]):
+        if not is_current or report != known[6] or (heard > known[4] and self._last_erasure() > known[4]):
             self._db.run(
-                "INSERT INTO registrations VALUES (?, ?, ?, ?, ?, ?, ?, 0) ON CONFLICT (memory, id) DO UPDATE SET "
+                "INSERT INTO registrations VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?) ON CONFLICT (memory, id) DO UPDATE SET "
                 "name = excluded.name, uploads = excluded.uploads, key = excluded.key, "
-                "last_seen = excluded.last_seen, heard = excluded.heard",
+                "last_seen = excluded.last_seen, heard = excluded.heard, report = excluded.report",
                 self._memory,
                 caller.device,
                 caller.name,
@@ -42,12 +46,12 @@ class Devices:
                 key,
                 now,
                 heard,
+                report,
             )
 
     def all(self) -> list[wire.Device]:
-        sql = (
-            "SELECT id, name, uploads, last_seen, revoked, heard, key FROM registrations WHERE memory = ? ORDER BY name"
-        )
+        columns = "id, name, uploads, last_seen, revoked, heard, key, report"
+        sql = f"SELECT {columns} FROM registrations WHERE memory = ? ORDER BY name"
         erased = self._last_erasure()
         return [
             wire.Device(
@@ -58,8 +62,9 @@ class Devices:
                 revoked=bool(revoked),
                 has_erased=heard >= erased,
                 key=key,
+                report=msgspec.json.decode(report, type=wire.Report | None),
             )
-            for device, name, uploads, seen, revoked, heard, key in self._db.rows(sql, self._memory)
+            for device, name, uploads, seen, revoked, heard, key, report in self._db.rows(sql, self._memory)
         ]
 
     def revoke(self, wanted: str) -> str:

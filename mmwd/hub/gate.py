@@ -2,18 +2,18 @@
 
 from starlette.requests import Request
 
-from mmwd.hub.accounts import Access, Accounts, KeyKind
+from mmwd.hub.accounts import Access, KeyKind
 from mmwd.hub.fairness import Fairness
 from mmwd.hub.options import Options
 from mmwd.hub.refusals import RefusalError
-
-READ_SCOPE, WRITE_SCOPE = "memory:read", "memory:write"
-_MCP_PATHS = ("/mcp", "/v1/mcp")
+from mmwd.hub.signin.grants import ACCESS_PREFIX, MCP_PATHS, READ_SCOPE, WRITE_SCOPE, Grants
+from mmwd.hub.storage import Storage
 
 
 class Gate:
-    def __init__(self, accounts: Accounts, fairness: Fairness, options: Options) -> None:
-        self._accounts, self._fairness, self._url = accounts, fairness, options.url
+    def __init__(self, storage: Storage, fairness: Fairness, options: Options) -> None:
+        self._accounts, self._fairness, self._url = storage.accounts, fairness, options.url
+        self._grants = Grants(storage)
         local = (f"http://{host}:{options.port}" for host in ("localhost", "127.0.0.1", "[::1]"))
         self._origins = {options.url, *local}
 
@@ -26,7 +26,11 @@ class Gate:
         """`kind` is the kind of key that the route takes, or None for both."""
         self.check_origin(request)
         scheme, _, secret = request.headers.get("authorization", "").strip().partition(" ")
-        access = self._accounts.admit(secret.strip(), kind) if scheme.lower() == "bearer" else None
+        secret = secret.strip() if scheme.lower() == "bearer" else ""
+        if secret.startswith(ACCESS_PREFIX):
+            access = self._grants.admit(secret, request.scope["path"])
+        else:
+            access = self._accounts.admit(secret, kind)
         if access is None:
             raise RefusalError(401, "a bearer this service issued is required", self._challenge(request, ""))
         request.scope["credential"] = access.credential
@@ -40,5 +44,5 @@ class Gate:
 
     def _challenge(self, request: Request, error: str) -> dict[str, str]:
         path = request.scope["path"]
-        metadata = f"{self._url}/.well-known/oauth-protected-resource{path if path in _MCP_PATHS else ''}"
+        metadata = f"{self._url}/.well-known/oauth-protected-resource{path if path in MCP_PATHS else ''}"
         return {"WWW-Authenticate": f'Bearer resource_metadata="{metadata}"{error}, scope="{READ_SCOPE} {WRITE_SCOPE}"'}

@@ -19,7 +19,7 @@ class Hub:
         self.storage, self.options = storage, options
         self.news = News()
         self.fairness = Fairness(options)
-        self.gate = Gate(storage.accounts, self.fairness, options)
+        self.gate = Gate(storage, self.fairness, options)
         self.library = Library(storage, options.open_indexes)
         self._janitor = Janitor(storage, self.library, self.changed)
         self.reader = BackgroundReader(storage, options.model, self.changed)

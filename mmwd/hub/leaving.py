@@ -10,7 +10,10 @@ import msgspec
 from mmwd import clock
 from mmwd.errors import MmwdError, NotFoundError
 from mmwd.hub.accounts import Account
+from mmwd.hub.audit import OPERATOR
 from mmwd.hub.devices import Devices
+from mmwd.hub.signin.grants import Grants
+from mmwd.hub.signin.schema import SIGN_IN_TABLES
 from mmwd.hub.storage import Storage, new_private_file
 from mmwd.memory.entries import Note, kind_of
 from mmwd.memory.notes import Notes
@@ -21,7 +24,7 @@ MEMORY_TABLES = (
     *("frames", "branches", "sessions", "devices", "entries", "fingerprints", "items", "removed_items"),
     *("registrations", "witnesses", "end_users", "memories"),
 )
-ACCOUNT_TABLES = ("keys",)
+ACCOUNT_TABLES = ("keys", *SIGN_IN_TABLES)
 _PAGE = 200
 
 
@@ -54,7 +57,7 @@ def _files(store: Store) -> Iterator[tuple[str, Iterable[bytes]]]:
             yield f"{name}/{stream.name}" if stream.name else f"{name}.jsonl", archive.chunks(archive.path(leaf))
 
 
-def export(storage: Storage, name: str, end_user: str | None, target: Path) -> None:
+def export(storage: Storage, name: str, end_user: str | None, target: Path, actor: str = OPERATOR) -> None:
     account = storage.accounts.named(name)
     memories = _memories(storage, account, end_user)
     with new_private_file(target) as partial, ZipFile(partial, "w", ZIP_DEFLATED) as bundle:
@@ -62,6 +65,7 @@ def export(storage: Storage, name: str, end_user: str | None, target: Path) -> N
             about = {
                 "account": account,
                 "keys": storage.accounts.keys("account = ?", account.id),
+                "apps": Grants(storage).of(account),
                 "devices": Devices(storage.db, account.id).all(),
                 "audit": storage.audit.latest(account.name, 1 << 60, account.created),
             }
@@ -70,7 +74,7 @@ def export(storage: Storage, name: str, end_user: str | None, target: Path) -> N
             for path, chunks in _files(storage.store(memory)):
                 with bundle.open(f"{folder}/{path}", "w", force_zip64=True) as file:
                     file.writelines(chunks)
-    storage.audit.record(account.name, "exported", memories=len(memories))
+    storage.audit.record(account.name, "exported", actor, memories=len(memories))
 
 
 def delete(storage: Storage, name: str, end_user: str | None) -> None:

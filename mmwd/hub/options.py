@@ -40,6 +40,9 @@ class Options:
     user_rate: int = 10
     open_indexes: int = 32
     model: Model | None = None
+    access_token_seconds: int = 3600
+    refresh_token_seconds: int = 90 * 86_400
+    refresh_reuse_seconds: int = 3600
 
     def __post_init__(self) -> None:
         url = self.public_url.strip().lower().rstrip("/")

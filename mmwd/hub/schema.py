@@ -25,6 +25,7 @@ HUB = [
     CREATE TABLE registrations (
         memory TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, uploads BIGINT NOT NULL, key TEXT NOT NULL,
         last_seen BIGINT NOT NULL, heard BIGINT NOT NULL, revoked BIGINT NOT NULL,
+        report TEXT NOT NULL,   -- JSON: its sync state and backlog, or null
         PRIMARY KEY (memory, id)
     );
     CREATE TABLE witnesses (

@@ -16,6 +16,7 @@ from mmwd.hub.audit import Audit
 from mmwd.hub.end_users import EndUsers
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.schema import HUB
+from mmwd.hub.signin.schema import SIGN_IN
 from mmwd.memory.database import Database
 from mmwd.memory.schema import ARCHIVE, ITEMS
 from mmwd.memory.store import Store
@@ -31,7 +32,7 @@ def data_folder() -> Path:
 class Storage:
     def __init__(self, folder: Path, reserve_bytes: int = DEFAULT_RESERVE_BYTES) -> None:
         self.folder, self._reserve_bytes = private_folder(folder), reserve_bytes
-        self.db = Database(folder / "hub.db", {"archive": ARCHIVE, "items": ITEMS, "hub": HUB})
+        self.db = Database(folder / "hub.db", {"archive": ARCHIVE, "items": ITEMS, "hub": HUB, "sign_in": SIGN_IN})
         self.accounts = Accounts(self.db)
         self.audit = Audit(self.db)
         self.end_users = EndUsers(self.db)

@@ -4,15 +4,24 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 from anyio import to_thread
+from msgspec.structs import replace
 
 from mmwd import clock
 from mmwd.memory.model import Branch
 from mmwd.memory.store import Store
 from mmwd.sync import wire
 from mmwd.sync.agreement import Agreement
-from mmwd.sync.failures import BodyTooLargeError, BusyError, HistoryChangedError, HubError, NoticeError
+from mmwd.sync.failures import (
+    BodyTooLargeError,
+    BusyError,
+    HistoryChangedError,
+    HubError,
+    NoticeError,
+    UnreachableError,
+)
 from mmwd.sync.link import Identity, Link
 from mmwd.sync.pieces import BATCH_BYTES, Budget
 from mmwd.sync.pull import Puller, Wanted
@@ -42,10 +51,12 @@ class Syncer:
         self.uploaded = self.downloaded = 0
         self._batch_bytes = BATCH_BYTES
         self._uploads = False
+        self._report: wire.Report | None = None
         self._settled: tuple[object, ...] = ()
 
     def caller(self) -> wire.Caller:
-        return wire.Caller(self._device.id, self._device.name, self._uploads, self.agreement.progress().witness)
+        witness = self.agreement.progress().witness
+        return wire.Caller(self._device.id, self._device.name, self._uploads, witness, self._report)
 
     async def run(self, *, thorough: bool = False) -> None:
         """Raises a HubError if the cycle could not be completed."""
@@ -56,6 +67,27 @@ class Syncer:
             self.puller.parked.clear()
         if self.agreement.progress().account != self.link.account:
             await to_thread.run_sync(self.agreement.reset, self.link.account)
+        try:
+            await self._compare(thorough)
+        except UnreachableError:  # By the time that the hub could be told, it would be over.
+            raise
+        except HubError as error:
+            state: Literal["server_busy", "error"] = "server_busy" if isinstance(error, BusyError) else "error"
+            self._report = replace(await to_thread.run_sync(self._backlog), state=state)
+            raise
+        is_full = self.pusher.holds()["quota"]
+        self._report = wire.Report("quota_exceeded" if is_full else "ok" if self._uploads else "consent_required")
+
+    def _backlog(self) -> wire.Report:
+        """Counted only when a cycle runs long or fails, so an ordinary one pays nothing for it."""
+        waiting = (branch for branch in self.pusher.unshared() if not self.pusher.is_held_back(branch))
+        return wire.Report(
+            "syncing",
+            sum(branch.length - max(branch.shared, branch.fork) for branch in waiting),
+            sum(remote.length - start for remote, start in self.puller.plan()),
+        )
+
+    async def _compare(self, thorough: bool) -> None:
         try:
             await self._exchange(thorough)
         except HistoryChangedError:
@@ -86,6 +118,7 @@ class Syncer:
             if is_idle or await self._transfer():
                 self._settled = situation
                 break
+            self._report = await to_thread.run_sync(self._backlog)
         if self.standing.notice:
             raise NoticeError(self.standing.notice)
         self.agreement.succeeded(clock.now())

@@ -26,11 +26,20 @@ class Witness(msgspec.Struct, frozen=True, array_like=True):
     id: Name = ""
 
 
+class Report(msgspec.Struct, frozen=True, array_like=True):
+    """How a device's sync stands, for the person's other devices to show. Backlogs are bytes."""
+
+    state: Literal["ok", "syncing", "server_busy", "quota_exceeded", "consent_required", "error"]
+    to_upload: Offset = 0
+    to_download: Offset = 0
+
+
 class Caller(msgspec.Struct, frozen=True, array_like=True):
     device: DeviceId
     name: Name
     uploads: bool
     witness: Witness = Witness()
+    report: Report | None = None  # None leaves the last one standing.
 
 
 class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -53,6 +62,7 @@ class Device(msgspec.Struct):
     revoked: bool
     has_erased: bool  # It has heard of every forget and redaction.
     key: str
+    report: Report | None = None
 
 
 class AccountCall(msgspec.Struct):

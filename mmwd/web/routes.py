@@ -1,5 +1,7 @@
 """Which page is at which address."""
 
+from collections.abc import Callable
+
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
@@ -7,6 +9,19 @@ from starlette.routing import Route
 from mmwd.web.pages import finding, notes, overview, reader
 from mmwd.web.site import HERE, PREFERENCES, Identify, Site, Visit, secured, set_cookie
 from mmwd.web.visitor import Guest, Visitor
+
+MEMORY_PAGES: list[tuple[str, str, Callable[[Visit[Visitor]], Response]]] = [
+    ("GET", "/", finding.search_page),
+    ("GET", "/sessions", finding.sessions_page),
+    ("GET", "/read/{id}", reader.session_page),
+    ("GET", "/call", reader.call_part),
+    ("GET", "/text/{id}", reader.whole_text),
+    ("GET", "/notes", notes.notes_page),
+    ("POST", "/notes", notes.change_notes),
+    ("GET", "/activity", overview.activity_page),
+    ("GET", "/secrets", overview.secrets_page),
+    ("GET", "/sync", overview.sync_page),
+]
 
 
 async def _static(request: Request) -> Response:
@@ -18,7 +33,7 @@ def _prefer(visit: Visit[Guest]) -> Response:
     response = visit.go_back()
     for name, choices in PREFERENCES.items():
         if visit.form.get(name) in choices:
-            set_cookie(visit.request, response, f"mmw_{name}", visit.form[name], "/", days=365)
+            set_cookie(visit.request, response, f"mmw_{name}", visit.form[name], "/", days=365, sites="lax")
     return response
 
 
@@ -29,16 +44,4 @@ def common_routes(site: Site, identify: Identify[Guest]) -> list[Route]:
 
 
 def memory_routes(site: Site, identify: Identify[Visitor]) -> list[Route]:
-    pages = {
-        "/": finding.search_page,
-        "/sessions": finding.sessions_page,
-        "/read/{id}": reader.session_page,
-        "/call": reader.call_part,
-        "/text/{id}": reader.whole_text,
-        "/notes": notes.notes_page,
-        "/activity": overview.activity_page,
-        "/secrets": overview.secrets_page,
-        "/sync": overview.sync_page,
-    }
-    routes = [site.route(path, page, identify) for path, page in pages.items()]
-    return [*routes, site.route("/notes", notes.change_notes, identify, "POST")]
+    return [site.route(path, page, identify, method) for method, path, page in MEMORY_PAGES]

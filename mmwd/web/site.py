@@ -3,7 +3,7 @@
 import hmac
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import jinja2
@@ -64,12 +64,18 @@ def is_foreign(request: Request) -> bool:
     return origin is not None and origin.partition("://")[2] != request.headers.get("host")
 
 
-def set_cookie(request: Request, response: Response, name: str, value: str, path: str, days: int = 0) -> None:
-    """Without `days`, it lasts until the browser closes."""
+def set_cookie(
+    request: Request,
+    response: Response,
+    name: str,
+    value: str,
+    path: str,
+    days: int = 0,
+    sites: Literal["strict", "lax"] = "strict",
+) -> None:
+    """Without `days`, it lasts until the browser closes. Only a lax one comes with a link from another site."""
     is_secure = request.url.scheme == "https"
-    response.set_cookie(
-        name, value, days * 86_400 or None, path=path, secure=is_secure, httponly=True, samesite="strict"
-    )
+    response.set_cookie(name, value, days * 86_400 or None, path=path, secure=is_secure, httponly=True, samesite=sites)
 
 
 class Visit(Generic[G]):
@@ -168,6 +174,10 @@ class Site:
         for name in self.templates.list_templates():  # Compiled now, and not while someone waits for a page.
             self.templates.get_template(name)
 
+    async def run(self, page: Callable[[Visit[G]], Response], visit: Visit[G]) -> Response:
+        """A host that shares out its threads overrides this."""
+        return await to_thread.run_sync(page, visit)
+
     def route(
         self, path: str, page: Callable[[Visit[G]], Response], identify: Identify[G], method: str = "GET"
     ) -> Route:
@@ -181,7 +191,7 @@ class Site:
             try:
                 if method == "POST":
                     await visit.read_form()
-                return secured(await to_thread.run_sync(page, visit))
+                return secured(await self.run(page, visit))
             except ClientDisconnect:
                 return Response(status_code=400)
             except Exception as error:

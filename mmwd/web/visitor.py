@@ -7,6 +7,7 @@ from datetime import tzinfo
 from mmwd.memory.filters import Scope
 from mmwd.memory.memory import Memory
 from mmwd.memory.notes import Provenance
+from mmwd.sync import wire
 
 
 @dataclass
@@ -20,6 +21,14 @@ class DeviceFacts:
     has_erased: bool = True  # It has heard of every forget and redaction.
     to_upload: int | None = None
     to_download: int | None = None
+    state: str = ""  # As it last told the hub. Named by the text `state_<state>`.
+
+    @classmethod
+    def registered(cls, device: wire.Device) -> "DeviceFacts":
+        facts = cls(device.name, is_revoked=device.revoked, last_seen=device.last_seen, has_erased=device.has_erased)
+        if (report := device.report) and not device.revoked:
+            facts.state, facts.to_upload, facts.to_download = report.state, report.to_upload, report.to_download
+        return facts
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from mmwd.memory.entries import Note
 from mmwd.memory.filters import Filters
 from mmwd.memory.items import Items, fact_of, item_of
 from mmwd.memory.ledger import topic_of
-from mmwd.memory.passages import Passage, directories, passages_of
+from mmwd.memory.passages import PASSAGES, RECORDS, Passage, directories, passages_of
 from mmwd.memory.search import search as the_search
 
 _HITS, _FACTS, _WIDEST = 10, 5, 50
@@ -71,14 +71,15 @@ def search(visit: Visit, given: requests.Search) -> answers.Found:
         if not is_complete:
             raise RefusalError(503, "This memory is being indexed. Ask again shortly.", {"Retry-After": "2"})
 
-        def best(role: str, limit: int) -> list[str]:
-            filters = Filters(role=role, project=folder, since=since, until=until)
+        def best(role: str, root: str, limit: int) -> list[str]:
+            """A person's memory has transcripts and notes too, which lie under neither root."""
+            filters = Filters(role=role, project=folder or root, since=since, until=until)
             return [hit.id for hit in the_search(memory, given.query, filters, limit if folder == scope else _WIDEST)]
 
-        passage_ids, fact_ids = best("user", _HITS), best("note", _FACTS)
+        passage_ids, fact_ids = best("user", PASSAGES, _HITS), best("note", RECORDS, _FACTS)
     passages = filter(None, map(items.passage, passage_ids))
     hits = [Hit.of(passage) for passage in passages if passage.path.startswith(scope)][:_HITS]
-    facts = [note for note in items.notes(fact_ids) if Record.of(note).path.startswith(scope)][:_FACTS]
+    facts = [note for note in items.notes(fact_ids) if note.fact and Record.of(note).path.startswith(scope)][:_FACTS]
     known = [] if given.before or given.after else list(_known(items, facts))
     notes = [_ADVICE, *filter(None, [visit.access.account.notice])]
     return answers.Found(given.query, len(hits), hits, [Record.of(note) for note in facts], known, notes)

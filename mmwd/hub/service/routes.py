@@ -28,7 +28,7 @@ class _Caller:
     def __init__(self, hub: Hub, request: Request) -> None:
         self._hub, self._request = hub, request
         self._access = hub.gate.admit(request, "service")
-        self._user = end_users.checked_id(request.headers.getlist(end_users.HEADER))
+        self._user = "" if self._access.is_grant else end_users.checked_id(request.headers.getlist(end_users.HEADER))
         self._who = f"{self._access.account.id}/{self._user}"
         self._idempotency_key = request.headers.get("idempotency-key", "").strip()
         if len(self._idempotency_key) > MAX_IDEMPOTENCY_KEY:
@@ -54,7 +54,7 @@ class _Caller:
         elif operation.effect != "erases" and not access.reads:
             raise RefusalError(402, access.account.notice)
         find = storage.end_users.ensure if operation.run is keeping.add else storage.end_users.memory_of
-        if not (memory := find(access.account.id, self._user)):
+        if not (memory := access.account.id if access.is_grant else find(access.account.id, self._user)):
             if operation.without_memory:
                 return operation.without_memory(given)
             raise NotFoundError(f"no memory for end user '{self._user}' yet")

@@ -1,0 +1,116 @@
+"""The pages that only a hub has: connected apps, keys, devices, the plan, export and forget."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+from urllib.parse import urlsplit
+
+from starlette.responses import Response, StreamingResponse
+
+from mmwd import clock
+from mmwd.hub import leaving
+from mmwd.hub.devices import Devices
+from mmwd.hub.hub import Hub
+from mmwd.hub.signin.apps import Apps
+from mmwd.hub.signin.door import ACTOR, Member
+from mmwd.hub.signin.grants import Grants
+from mmwd.memory import forgetting
+from mmwd.memory.sessions import describe
+from mmwd.web.site import PageError, Visit
+
+_MAX_KEYS = 100
+_KEY_DAYS = ("30", "90", "365")
+_SHOWN_TITLES = 10
+
+
+def apps_page(hub: Hub, visit: Visit[Member]) -> Response:
+    apps, grants = Apps(hub.storage.db), Grants(hub.storage).of(visit.visitor.access.account)
+    rows = [(grant, apps.get(grant.app), urlsplit(grant.redirect).netloc) for grant in grants]
+    return visit.render("apps.html", rows=rows, address=f"{hub.options.url}/mcp")
+
+
+def revoke_app(hub: Hub, visit: Visit[Member]) -> Response:
+    grants = Grants(hub.storage)
+    for grant in grants.of(visit.visitor.access.account):
+        if grant.id == visit.form.get("revoke"):
+            grants.revoke(grant, ACTOR)
+    return visit.redirect("/apps")
+
+
+def keys_page(hub: Hub, visit: Visit[Member], secret: str = "") -> Response:
+    keys = hub.storage.accounts.keys("account = ? AND revoked IS NULL", visit.visitor.access.account.id)
+    return visit.render("keys.html", keys=keys, secret=secret, days=_KEY_DAYS)
+
+
+def change_keys(hub: Hub, visit: Visit[Member]) -> Response:
+    accounts, account, form = hub.storage.accounts, visit.visitor.access.account, visit.form
+    own = [key.id for key in accounts.keys("account = ? AND revoked IS NULL", account.id)]
+    if "revoke" in form:
+        if form["revoke"] in own:
+            accounts.revoke_key(form["revoke"], ACTOR)
+        return visit.redirect("/keys")
+    if len(own) >= _MAX_KEYS:
+        raise PageError(400, "error_keys")
+    expires = clock.now() + int(form["days"]) * clock.DAY if form.get("days") in _KEY_DAYS else None
+    _, secret = accounts.add_key(account.name, writes=form.get("access") == "write", expires=expires, actor=ACTOR)
+    return keys_page(hub, visit, secret)
+
+
+def devices_page(hub: Hub, visit: Visit[Member]) -> Response:
+    return visit.render("devices.html", devices=Devices(hub.storage.db, visit.visitor.access.account.id).all())
+
+
+def revoke_device(hub: Hub, visit: Visit[Member]) -> Response:
+    account = visit.visitor.access.account
+    device = Devices(hub.storage.db, account.id).revoke(visit.form.get("revoke", ""))
+    hub.storage.audit.record(account.name, "device_revoked", ACTOR, device=device)
+    return visit.redirect("/devices")
+
+
+def plan_page(hub: Hub, visit: Visit[Member]) -> Response:
+    account = visit.visitor.access.account
+    return visit.render("plan.html", account=account, used=hub.storage.used_bytes(account.id))
+
+
+def data_page(hub: Hub, visit: Visit[Member]) -> Response:
+    projects = hub.storage.store(visit.visitor.access.account.id).archive.projects()
+    return visit.render("data.html", projects=sorted(filter(None, projects)))
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(1 << 20):
+            yield chunk
+
+
+def export(hub: Hub, visit: Visit[Member]) -> Response:
+    """The file has no name by the time it is sent, so a broken download leaves nothing behind."""
+    if hub.storage.is_low_on_disk():
+        raise PageError(507, "error_disk")
+    with tempfile.TemporaryDirectory(prefix="export-", dir=hub.storage.folder) as folder:
+        target = Path(folder) / "export.zip"
+        leaving.export(hub.storage, visit.visitor.access.account.name, None, target, ACTOR)
+        headers = {"content-disposition": 'attachment; filename="mmwd-export.zip"'}
+        headers["content-length"] = str(target.stat().st_size)
+        return StreamingResponse(_chunks(target.open("rb")), headers=headers, media_type="application/zip")
+
+
+def forget(hub: Hub, visit: Visit[Member]) -> Response:
+    """It first shows what would go. It works in every state of a plan."""
+    account = visit.visitor.access.account
+    order = {name: visit.form.get(name, "").strip() for name in ("id", "project", "before")}
+    if bool(order["id"]) == bool(order["project"] or order["before"]):
+        raise PageError(400, "error_forget_what")
+    with hub.library.reading(account.id) as (memory, _):
+        if order["id"]:
+            doomed = forgetting.by_id(memory, order["id"])
+        else:
+            doomed = forgetting.by_rule(memory.store, list(filter(None, [order["project"]])), order["before"], [])
+        if "confirmed" not in visit.form:
+            titles = [describe(memory, session).title for session in doomed.sessions[:_SHOWN_TITLES]]
+            return visit.render("forget.html", doomed=doomed, titles=titles, order=order)
+        forgetting.forget(memory.store, doomed, "")
+    hub.storage.audit.record(account.name, "erased", ACTOR, sessions=len(doomed.sessions), notes=len(doomed.notes))
+    hub.changed(account.id)
+    return visit.redirect("/data?forgotten=1")

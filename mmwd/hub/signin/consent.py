@@ -1,0 +1,47 @@
+"""The page on which a person lets an app in, or does not."""
+
+from urllib.parse import urlsplit
+
+from starlette.responses import RedirectResponse, Response
+
+from mmwd.hub.hub import Hub
+from mmwd.hub.signin.apps import App, Apps, is_loopback, with_query
+from mmwd.hub.signin.door import Member
+from mmwd.hub.signin.grants import Grants, audience_of
+from mmwd.web.site import CONTENT_POLICY, PageError, Visit
+
+
+def _asking(hub: Hub, visit: Visit[Member]) -> tuple[App, str, str]:
+    """The app, its redirect and the audience. Anyone can write this page's address, so they are checked here."""
+    app, redirect = Apps(hub.storage.db).get(visit.asked("app")), visit.asked("redirect")
+    audience = audience_of(visit.asked("resource"), hub.options.url)
+    if app is None or not app.may_send_to(redirect) or audience is None or not visit.asked("challenge"):
+        raise PageError(400, "error_request")
+    return app, redirect, audience
+
+
+def consent_page(hub: Hub, visit: Visit[Member]) -> Response:
+    app, redirect, _ = _asking(hub, visit)
+    is_local = is_loopback(redirect)
+    response = visit.render("consent.html", app=app, host=urlsplit(redirect).netloc, is_local=is_local)
+    # Browsers hold the whole chain of redirects to form-action, and a callback may redirect onwards.
+    response.headers["content-security-policy"] = f"{CONTENT_POLICY} {'http: https:' if is_local else 'https:'}"
+    return response
+
+
+def decide(hub: Hub, visit: Visit[Member]) -> Response:
+    app, redirect, audience = _asking(hub, visit)
+    answer = {"error": "access_denied"}
+    if visit.form.get("answer") == "allow":
+        code = Grants(hub.storage).allow(
+            visit.visitor.access.account,
+            app.id,
+            redirect,
+            audience,
+            visit.asked("challenge"),
+            writes=visit.form.get("access") == "write" and not visit.asked("only"),
+            transcripts="transcripts" in visit.form,
+        )
+        answer = {"code": code}
+    state = visit.request.query_params.get("state", "")
+    return RedirectResponse(with_query(redirect, **answer, state=state, iss=hub.options.url), 303)

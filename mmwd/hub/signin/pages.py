@@ -1,0 +1,111 @@
+"""The pages of `mmwctl ui` and the hub's own, behind sign-in."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.responses import Response
+from starlette.routing import Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from mmwd.hub.devices import Devices
+from mmwd.hub.hub import Hub
+from mmwd.hub.refusals import RefusalError
+from mmwd.hub.signin import account, consent
+from mmwd.hub.signin.door import ACCOUNT_ENTRY, ACTOR, Door, Member
+from mmwd.memory.notes import Provenance
+from mmwd.texts import default_language
+from mmwd.web.routes import MEMORY_PAGES, common_routes
+from mmwd.web.site import PageError, Site, Visit
+from mmwd.web.visitor import DeviceFacts, SyncFacts, Visitor
+
+_OWN_PAGES: list[tuple[str, str, Callable[[Hub, Visit[Member]], Response]]] = [
+    ("GET", "/consent", consent.consent_page),
+    ("POST", "/consent", consent.decide),
+    ("GET", "/apps", account.apps_page),
+    ("POST", "/apps", account.revoke_app),
+    ("GET", "/keys", account.keys_page),
+    ("POST", "/keys", account.change_keys),
+    ("GET", "/devices", account.devices_page),
+    ("POST", "/devices", account.revoke_device),
+    ("GET", "/plan", account.plan_page),
+    ("GET", "/data", account.data_page),
+    ("POST", "/export", account.export),
+    ("POST", "/forget", account.forget),
+]
+_REFUSALS = {402: "error_plan", 403: "error_access_ended", 422: "error_missing", 429: "error_busy", 507: "error_disk"}
+
+
+class _HubSite(Site):
+    def __init__(self, hub: Hub) -> None:
+        super().__init__(Path(__file__).parent)
+        self._fairness = hub.fairness
+
+    async def run(self, page: Callable[[Visit[Any]], Response], visit: Visit[Any]) -> Response:
+        try:
+            if isinstance(visit.visitor, Member):
+                return await self._fairness.run(visit.visitor.access.account.id, lambda: page(visit))
+            return await super().run(page, visit)
+        except RefusalError as error:
+            raise PageError(error.status, _REFUSALS.get(error.status, "error_failed")) from error
+
+
+def _sync_facts(hub: Hub, memory: str) -> SyncFacts:
+    devices = {each.id: DeviceFacts.registered(each) for each in Devices(hub.storage.db, memory).all()}
+    return SyncFacts(state="hub", devices=devices)
+
+
+def _with_memory(hub: Hub, page: Callable[[Visit[Visitor]], Response], visit: Visit[Any]) -> Response:
+    """A memory is the hub's to close, so it is held for just as long as the page is made."""
+    member: Member = visit.visitor
+    access, memory_id = member.access, member.access.account.id
+    if not access.reads:
+        raise PageError(402, "error_plan")
+    if visit.request.method == "POST":
+        hub.storage.require_room(access)
+    with hub.library.reading(memory_id) as (memory, is_complete):
+        visit.visitor = Visitor(
+            csrf=member.csrf,
+            prefix=member.prefix,
+            language=member.language,
+            navigation=[ACCOUNT_ENTRY],
+            memory=memory,
+            is_complete=is_complete,
+            may_write=access.writes,
+            author=Provenance("hub", ACTOR),
+            announce_write=partial(hub.changed, memory_id),
+            sync_facts=partial(_sync_facts, hub, memory_id),
+        )
+        return page(visit)
+
+
+def _missing(_: Visit[Member]) -> Response:
+    raise PageError(404, "error_missing")
+
+
+def pages_app(hub: Hub) -> ASGIApp:
+    site, door = _HubSite(hub), Door(hub, default_language(os.environ.get("MMW_LANG", ""), hub.options.url))
+    routes = [
+        *(site.route(path, partial(_with_memory, hub, page), door.member, verb) for verb, path, page in MEMORY_PAGES),
+        *(site.route(path, partial(page, hub), door.member, verb) for verb, path, page in _OWN_PAGES),
+        *common_routes(site, door.guest),
+        site.route("/sign-in", door.sign_in_page, door.guest),
+        site.route("/sign-in", door.sign_in, door.guest, "POST"),
+        site.route("/sign-out", door.sign_out, door.guest, "POST"),
+        site.route("/welcome", door.welcome_page, door.guest),
+        site.route("/welcome", door.accept, door.guest, "POST"),
+        site.route("/{rest:path}", _missing, door.member),
+    ]
+    router, public = Router(routes), urlsplit(hub.options.url)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        if Headers(scope=scope).get("host", "").lower() != public.netloc:
+            raise RefusalError(421, f"Open {hub.options.url}/ instead. A proxy must pass the Host header on.")
+        scope["scheme"] = public.scheme  # TLS ends at the proxy, and cookies must still be Secure.
+        await router(scope, receive, send)
+
+    return app

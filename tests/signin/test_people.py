@@ -1,0 +1,75 @@
+"""Invitations, signing in, and what guards the pages."""
+
+import json
+import re
+from pathlib import Path
+
+from mmwd.hub.signin import pages
+from mmwd.web.site import Site
+from tests.signin.people import PASSWORD, App, Person, invitation
+
+
+def test_an_invitation_works_once_and_a_new_password_signs_browsers_out(person, shared_hub, cleanup):
+    other = cleanup.enter_context(Person(shared_hub, person.name))
+    assert other.get(person.link).status_code == 404
+    replaced, link = invitation(shared_hub, person.name), invitation(shared_hub, person.name)
+    assert other.get(replaced).status_code == 404
+    assert other.submit(link, password="short", again="short").status_code == 400
+    assert other.submit(link, password=PASSWORD, again="another one").status_code == 400
+    assert other.submit(link, password="пароль подлиннее", again="пароль подлиннее").status_code == 303
+    assert (person.get("/my/").status_code, other.get("/my/").status_code) == (303, 200)
+    assert person.submit("/my/sign-in", name=person.name, password=PASSWORD).status_code == 403
+    typed = {"name": f" {person.name.upper()} ", "password": "пароль подлиннее"}
+    assert person.submit("/my/sign-in?next=//other.example/my/", **typed).headers["location"] == "/my/"
+
+
+def test_guessing_is_limited(person):
+    tries = [person.submit("/my/sign-in", name=person.name, password="guess").status_code for _ in range(11)]
+    assert tries == [403] * 10 + [429]
+    assert person.submit("/my/sign-in", name=person.name, password=PASSWORD).status_code == 429
+    assert person.submit("/my/sign-in", name="nobody", password=PASSWORD).status_code == 403
+
+
+def test_pages_check_host_origin_token_and_owner(person, shared_hub, cleanup):
+    assert person.get("/my/", headers={"host": "other.example"}).status_code == 421
+    assert person.post("/my/keys", data={"csrf": "x"}).status_code == 403
+    other = cleanup.enter_context(Person(shared_hub, "neighbour"))
+    for path in ("/", "/keys", "/sync", "/consent", "/text/m1.1", "/nowhere"):
+        assert other.get(f"/my{path}").headers["location"].startswith("/my/sign-in")
+    key = json.loads(shared_hub.admin("key", "add", person.name, "--json"))
+    tokens = App(person).connect()
+    grant = re.search(r'value="(g-\w+)"', person.get("/my/apps").text)[1]
+    other.join().submit("/my/keys", revoke=key["id"])
+    other.submit("/my/apps", revoke=grant)
+    for bearer in (key["key"], tokens["access_token"]):
+        assert shared_hub.client(bearer).rpc("tools/list").status_code == 200
+    other.headers["origin"] = "https://other.example"
+    assert other.submit("/my/keys").status_code == 403
+
+
+def test_a_suspended_account_can_still_export_and_an_ended_one_nothing(person, shared_hub):
+    app = App(person)
+    tokens = app.connect()
+    shared_hub.admin("account", "set", person.name, "--subscription", "suspended")
+    assert person.get("/my/").status_code == 402
+    assert person.submit("/my/data", "/my/export").content.startswith(b"PK")
+    shared_hub.admin("account", "set", person.name, "--access-until", "now")
+    assert person.get("/my/data").status_code == 403
+    assert app.caller(tokens).rpc("tools/list").status_code == 403
+
+
+def test_behind_a_tls_proxy_the_cookie_is_secure(hub, cleanup):
+    hub.kill()
+    hub.start("--public-url", "https://memory.example.ru")
+    page = cleanup.enter_context(Person(hub, "")).get("/my/sign-in", headers={"host": "memory.example.ru"})
+    assert "Пароль" in page.text
+    assert re.fullmatch(r"__Host-mmw_hub=.+; HttpOnly; .+; Path=/; SameSite=lax; Secure", page.headers["set-cookie"])
+
+
+def test_every_text_is_there_in_both_languages():
+    folder = Path(pages.__file__).parent
+    catalog = Site(folder).catalog
+    source = "".join(file.read_text() for file in [*folder.glob("templates/*"), *folder.glob("*.py")])
+    named = re.findall(r"""\b(?:t|t\.count|fact)\(["'](\w+)["'][,)]|"(error_(?!description)\w+)\"""", source)
+    assert {"".join(each) for each in named} <= catalog.keys()
+    assert all(text.keys() == {"en", "ru"} for text in catalog.values())
