@@ -1,6 +1,7 @@
 """The parts of a running hub, which its routes share."""
 
 import asyncio
+import shutil
 import threading
 from collections.abc import Callable
 
@@ -27,6 +28,7 @@ class Hub:
         self.workers: list[threading.Thread] = []
 
     def start(self) -> None:
+        shutil.rmtree(self.storage.exports, ignore_errors=True)  # One that a crash cut off would outlast a forget.
         self._on_loop = asyncio.get_running_loop().call_soon_threadsafe
         self.workers = [keep_running("janitor", self._janitor.step), keep_running("reader", self.reader.step)]
 

@@ -36,7 +36,7 @@ class Storage:
         self.accounts = Accounts(self.db)
         self.audit = Audit(self.db)
         self.end_users = EndUsers(self.db)
-        self.indexes = folder / "index"
+        self.indexes, self.exports = folder / "index", folder / "exports"
         self.store = lru_cache(_OPEN_STORES)(lambda memory: Store(self.db, memory))
 
     def is_low_on_disk(self) -> bool:

@@ -18,6 +18,7 @@ MEMORY_PAGES: list[tuple[str, str, Callable[[Visit[Visitor]], Response]]] = [
     ("GET", "/text/{id}", reader.whole_text),
     ("GET", "/notes", notes.notes_page),
     ("POST", "/notes", notes.change_notes),
+    ("GET", "/item", notes.item_page),
     ("GET", "/activity", overview.activity_page),
     ("GET", "/secrets", overview.secrets_page),
     ("GET", "/sync", overview.sync_page),

@@ -1,6 +1,7 @@
 """OAuth, request by request."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -159,3 +160,18 @@ def test_the_sdk_loads_late_and_tokens_outlive_a_restart_but_not_their_lifetimes
     hub.admin("lock-out", "dev")
     assert app.caller(first).rpc("tools/list").status_code == 401
     assert person.get("/my/").status_code == 303
+
+
+def test_a_person_can_read_and_erase_what_an_app_added(person, shared_hub):
+    app = App(person)
+    api = app.caller(app.connect(access="write"), "/v1/mcp")
+    added = json.loads(api.text("memory_add", items=[{"text": "I live in Narwhalton."}]))["items"][0]
+    links = re.findall(r'class="row"[^>]* href="([^"]+)"', person.get("/my/?q=Narwhalton").text)
+    assert links
+    for link in links:
+        assert "Narwhalton" in person.get(link, follow_redirects=True).raise_for_status().text
+    for path in ("notes", "sessions", "activity", "sync"):
+        person.get(f"/my/{path}").raise_for_status()
+    assert person.submit("/my/data", "/my/forget", id=added["event_id"], confirmed="yes").status_code == 303
+    assert json.loads(api.text("memory_search", query="Narwhalton"))["found"] == 0
+    shared_hub.await_erasure("Narwhalton")

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from starlette.responses import Response, StreamingResponse
 
 from mmwd import clock
+from mmwd.files import private_folder
 from mmwd.hub import leaving
 from mmwd.hub.devices import Devices
 from mmwd.hub.hub import Hub
@@ -16,6 +17,7 @@ from mmwd.hub.signin.apps import Apps
 from mmwd.hub.signin.door import ACTOR, Member
 from mmwd.hub.signin.grants import Grants
 from mmwd.memory import forgetting
+from mmwd.memory.items import Items
 from mmwd.memory.sessions import describe
 from mmwd.web.site import PageError, Visit
 
@@ -88,7 +90,7 @@ def export(hub: Hub, visit: Visit[Member]) -> Response:
     """The file has no name by the time it is sent, so a broken download leaves nothing behind."""
     if hub.storage.is_low_on_disk():
         raise PageError(507, "error_disk")
-    with tempfile.TemporaryDirectory(prefix="export-", dir=hub.storage.folder) as folder:
+    with tempfile.TemporaryDirectory(dir=private_folder(hub.storage.exports)) as folder:
         target = Path(folder) / "export.zip"
         leaving.export(hub.storage, visit.visitor.access.account.name, None, target, ACTOR)
         headers = {"content-disposition": 'attachment; filename="mmwd-export.zip"'}
@@ -103,13 +105,17 @@ def forget(hub: Hub, visit: Visit[Member]) -> Response:
     if bool(order["id"]) == bool(order["project"] or order["before"]):
         raise PageError(400, "error_forget_what")
     with hub.library.reading(account.id) as (memory, _):
-        if order["id"]:
+        items = Items(memory.store)
+        if (saved := items.note(order["id"].lower())) and saved.item:
+            doomed = forgetting.Doomed([], [saved])
+        elif order["id"]:
             doomed = forgetting.by_id(memory, order["id"])
         else:
             doomed = forgetting.by_rule(memory.store, list(filter(None, [order["project"]])), order["before"], [])
         if "confirmed" not in visit.form:
             titles = [describe(memory, session).title for session in doomed.sessions[:_SHOWN_TITLES]]
             return visit.render("forget.html", doomed=doomed, titles=titles, order=order)
+        items.remove([note.item.key for note in doomed.notes if note.item], "forgotten")  # With versions and facts.
         forgetting.forget(memory.store, doomed, "")
     hub.storage.audit.record(account.name, "erased", ACTOR, sessions=len(doomed.sessions), notes=len(doomed.notes))
     hub.changed(account.id)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from starlette.responses import Response
 
 from mmwd.memory.entries import Note
+from mmwd.memory.items import Items
 from mmwd.memory.ledger import topic_of
 from mmwd.memory.notes import HIDDEN_DAYS, MAX_LABEL_CHARACTERS, MAX_NOTE_CHARACTERS, Draft, Notes
 from mmwd.memory.views import Viewer
@@ -50,6 +51,16 @@ def notes_page(visit: Visit[Visitor]) -> Response:
         longest=MAX_SHOWN_CHARACTERS,
         limits={"note": MAX_NOTE_CHARACTERS, "label": MAX_LABEL_CHARACTERS},
     )
+
+
+def item_page(visit: Visit[Visitor]) -> Response:
+    """What an app saved with `memory_add`. A fact leads to the item that it was drawn from."""
+    items = Items(visit.visitor.memory.store)
+    note = items.note(visit.asked("id"))
+    note = items.note(note.fact.event) if note and note.fact else note
+    if not (note and note.item) or visit.visitor.scope is not None:
+        raise PageError(404, "error_missing")
+    return visit.render("item.html", note=note, longest=MAX_SHOWN_CHARACTERS)
 
 
 def change_notes(visit: Visit[Visitor]) -> Response:
