@@ -12,16 +12,15 @@ import pytest
 
 from mmwd import texts
 from tests.rig import messages
+from tests.rig.hub import Hub
 
 # What these write is for models or programs, or, for the pages, has a catalog of its own.
 ENGLISH_PLACES = ("hub/", "web/", "mcp/tools.py", "mcp/render.py", "mcp/brief.py")
 FOR_MODELS = ("Whether the memory is up to date",)
 # To do: files whose messages do not yet pass through `tr`, and the templates that wait for them in the catalog.
-TO_DO = ("memory/store.py", "sync/cycle.py", "cli/hub")
-READY = (
-    "That session was forgotten, so nothing more of it is kept.",
-    "{base} now gives this key another account than the linked one. Run `mmwctl login` to link to it.",
-)
+TO_DO = ("memory/store.py", "sync/cycle.py", "cli/hub_people.py")
+TO_DO += tuple(f"hub/{name}.py" for name in ("accounts", "leaving", "options", "server", "storage"))  # For operators.
+READY = tomllib.loads((texts.RUSSIAN / "waiting.toml").read_text())
 MATCHED_BY_PROGRAMS = (
     *("MMW_API_KEY is not set", "MMW server unreachable: ", "MMW rejected the API key", "ServerError: {status}"),
     *("[MMW Notice]: ", "has no active subscription", "read-only during the grace period", "account is suspended"),
@@ -101,7 +100,9 @@ def test_numbers_take_their_plural_forms(monkeypatch):
     assert [texts.plural("file|files", count) for count in (1, 1024)] == ["1 file", "1,024 files"]
 
 
-@pytest.mark.parametrize("name", [name for name in COMMANDS if name.startswith("mmwctl")])
+@pytest.mark.parametrize(
+    "name", [name for name, each in COMMANDS.items() if "hub_people" not in each.callback.__module__]
+)
 def test_a_command_with_arguments_has_examples_and_they_name_real_options(name):
     command = COMMANDS[name]
     examples = re.findall(rf"{name}\b.*?(?=  |\)\"|$)", command.help.partition("\b")[2], re.MULTILINE)
@@ -126,6 +127,7 @@ def test_commands_speak_russian_when_asked(machine):
     helped = machine.ctl("restore", "--help").stdout
     assert all(part in helped for part in ("Вызов:", "Параметры:", "Вывести JSON", "shop    в другой рабочей копии"))
     assert "Запустить хаб" in machine.run("mmw-hub", "--help").stdout
+    assert "Больше он показан не будет" in machine.run("mmw-hub", "key", "add", "me").stderr
 
 
 def test_an_endpoint_under_ru_chooses_russian(machine):
@@ -166,3 +168,9 @@ def test_a_notice_from_the_hub_is_followed_by_its_russian(machine, hub):
     hub.set("--subscription", "grace")
     said = machine.ctl("status", code=None, MMW_LANG="ru").stdout
     assert "[MMW Notice]: This account is read-only during the grace period. В льготный период" in said
+
+
+def test_a_hub_started_in_russian_answers_in_english(tmp_path, cleanup):
+    hub = cleanup.enter_context(Hub(tmp_path / "hub"))
+    hub.machine.env["MMW_LANG"] = "ru"
+    assert "There is no session" in hub.start().client().text("read", id="abcdef12")

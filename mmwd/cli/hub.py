@@ -1,5 +1,6 @@
 """mmw-hub: run a hub, and look after its accounts and keys."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from mmwd.errors import UsageError
 from mmwd.hub.options import Model, Options
 from mmwd.hub.storage import DEFAULT_RESERVE_BYTES, Storage, data_folder, lock_folder, restore_backup
 from mmwd.logs import start_log
+from mmwd.texts import speak_to, tr
 
 F = TypeVar("F", bound=Callable[..., Any])
 _LIFETIME = click.IntRange(1, 10**9)
@@ -63,14 +65,22 @@ def hub() -> None:
 @_setting("--refresh-token-seconds", Options.refresh_token_seconds, "How long an unused app stays in.", _LIFETIME)
 @_setting("--refresh-reuse-seconds", Options.refresh_reuse_seconds, "How long a used refresh token lasts.", _LIFETIME)
 def serve(min_free: str, **given: Any) -> None:
-    """Run the hub."""
+    """Run the hub.
+
+    \b
+    mmw-hub serve --port 8377
+    mmw-hub serve --public-url https://memory.example.com    behind a TLS proxy
+    """
     from mmwd.hub.server import serve as run
 
     start_log(None)
     options = Options(**given, model=Model.from_environment())
     with lock_folder(data_folder()):
         storage = Storage(data_folder(), read_bytes(min_free) or 0)
-        run(storage, options, lambda address: say(f"Listening on {address}"))
+        listening = tr("Listening on {address}")
+        os.environ["MMW_LANG"] = "en"  # What the hub answers is for programs and models, on every thread.
+        speak_to(os.environ)
+        run(storage, options, lambda address: say(listening.format(address=address)))
 
 
 hub.add_command(key)
@@ -85,27 +95,45 @@ hub.add_command(app)
 @hub.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 def backup(file: Path) -> None:
-    """Copy everything to one file. The hub may go on running."""
+    """Copy everything to one file. The hub may go on running.
+
+    \b
+    mmw-hub backup ~/backups/hub.db
+    """
     if not (data_folder() / "hub.db").exists():
-        raise UsageError(f"There is no hub in {data_folder()}. Set MMW_HUB_DATA to its folder.")
+        raise UsageError(
+            tr("There is no hub in {data_folder}. Set MMW_HUB_DATA to its folder.", data_folder=data_folder())
+        )
     storage = Storage(data_folder())
     storage.back_up(file)
     storage.audit.record("", "backed_up")
-    say(f"Wrote {file} ({size(file.stat().st_size)}). It holds all that the hub does, so keep it private.")
+    say(
+        tr(
+            "Wrote {file} ({size}). It holds all that the hub does, so keep it private.",
+            file=file,
+            size=size(file.stat().st_size),
+        )
+    )
 
 
 @hub.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--yes", is_flag=True, help="Replace the present data without asking.")
 def restore(file: Path, yes: bool) -> None:
-    """Put a backup in place of the hub's data. Stop the hub first."""
+    """Put a backup in place of the hub's data. Stop the hub first.
+
+    \b
+    mmw-hub restore ~/backups/hub.db
+    """
     if (data_folder() / "hub.db").exists() and not yes:
-        click.confirm(f"Replace the data in {data_folder()}?", abort=True)
+        click.confirm(tr("Replace the data in {data_folder}?", data_folder=data_folder()), abort=True)
     restore_backup(file, data_folder())
     Storage(data_folder()).audit.record("", "restored")
     say(
-        "Restored. Devices send what is newer, erasures first. Keys and apps revoked since the backup work again, "
-        "and so do old passwords: revoke them anew."
+        tr(
+            "Restored. Devices send what is newer, erasures first. Keys and apps revoked since the backup work "
+            "again, and so do old passwords: revoke them anew."
+        )
     )
 
 

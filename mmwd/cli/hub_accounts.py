@@ -11,6 +11,7 @@ from mmwd.cli.output import json_option, local_time, print_json, print_table, sa
 from mmwd.hub.accounts import Account, checked_name
 from mmwd.hub.leaving import delete, export
 from mmwd.hub.storage import Storage, data_folder
+from mmwd.texts import tr
 
 
 @click.group()
@@ -25,7 +26,13 @@ def key() -> None:
 @click.option("--service", is_flag=True, help="A key for an app, which reaches its end users' memories.")
 @json_option
 def add_key(account: str, read_only: bool, expires: str, service: bool, as_json: bool) -> None:
-    """Make a key, and the account if it is new. The key is shown only this once."""
+    """Make a key, and the account if it is new. The key is shown only this once.
+
+    \b
+    mmw-hub key add me
+    mmw-hub key add me --read-only --expires 90d
+    mmw-hub key add shop --service --json
+    """
     accounts = Storage(data_folder()).accounts
     made, secret = accounts.add_key(
         account, kind="service" if service else "person", writes=not read_only, expires=read_moment(expires)
@@ -33,7 +40,9 @@ def add_key(account: str, read_only: bool, expires: str, service: bool, as_json:
     if as_json:
         print_json({"key": secret, "id": made.id, "account": accounts.named(account).name})
     else:
-        click.echo(f"Key {made.id} for {accounts.named(account).name}. It is not shown again:", err=True)
+        click.echo(
+            tr("Key {id} for {name}. It is not shown again:", id=made.id, name=accounts.named(account).name), err=True
+        )
         say(secret)
 
 
@@ -41,7 +50,12 @@ def add_key(account: str, read_only: bool, expires: str, service: bool, as_json:
 @click.argument("account", required=False)
 @json_option
 def list_keys(account: str | None, as_json: bool) -> None:
-    """List keys, without their secrets."""
+    """List keys, without their secrets.
+
+    \b
+    mmw-hub key list
+    mmw-hub key list me
+    """
     accounts = Storage(data_folder()).accounts
     names = {each.id: each.name for each in ([accounts.named(account)] if account else accounts.all())}
     keys = [each for each in accounts.keys() if each.account in names]  # noqa: SIM118
@@ -58,19 +72,23 @@ def list_keys(account: str | None, as_json: bool) -> None:
             k.id,
             names[k.account],
             k.kind,
-            "revoked" if k.revoked else "read, write" if k.writes else "read",
+            tr("revoked") if k.revoked else tr("read, write") if k.writes else tr("read"),
             local_time(iso(k.expires)),
         )
         for k in keys
     ]
-    print_table(("ID", "ACCOUNT", "KIND", "MAY", "EXPIRES"), rows)
+    print_table(("ID", tr("ACCOUNT"), tr("KIND"), tr("MAY"), tr("EXPIRES")), rows)
 
 
 @key.command("revoke")
 @click.argument("id")
 def revoke_key(id: str) -> None:
-    """Revoke a key at once, by its id or by the key itself."""
-    say(f"Revoked {Storage(data_folder()).accounts.revoke_key(id).id}.")
+    """Revoke a key at once, by its id or by the key itself.
+
+    \b
+    mmw-hub key revoke ID    `mmw-hub key list` shows ids
+    """
+    say(tr("Revoked {id}.", id=Storage(data_folder()).accounts.revoke_key(id).id))
 
 
 @click.group()
@@ -95,14 +113,26 @@ def _print_accounts(storage: Storage, accounts: list[Account], as_json: bool) ->
             a.subscription,
             local_time(iso(a.paid_until)),
             size(used[a.id]),
-            "none" if a.max_bytes is None else size(a.max_bytes),
-            "all" if a.history_days is None else f"{a.history_days} days",
+            tr("none") if a.max_bytes is None else size(a.max_bytes),
+            tr("all") if a.history_days is None else tr("{history_days} days", history_days=a.history_days),
             a.org or "",
             local_time(iso(a.access_until)),
         )
         for a in accounts
     ]
-    print_table(("NAME", "SUBSCRIPTION", "PAID UNTIL", "USED", "LIMIT", "HISTORY", "ORG", "ACCESS ENDS"), rows)
+    print_table(
+        (
+            tr("NAME"),
+            tr("SUBSCRIPTION"),
+            tr("PAID UNTIL"),
+            tr("USED"),
+            tr("LIMIT"),
+            tr("HISTORY"),
+            tr("ORG"),
+            tr("ACCESS ENDS"),
+        ),
+        rows,
+    )
 
 
 @account.command("set")
@@ -116,7 +146,12 @@ def _print_accounts(storage: Storage, accounts: list[Account], as_json: bool) ->
 @click.option("--access-until", help="When its keys stop working; or never.")
 @json_option
 def set_account(name: str, as_json: bool, **given: str | None) -> None:
-    """Change an account's plan. It holds at once."""
+    """Change an account's plan. It holds at once.
+
+    \b
+    mmw-hub account set me --max-bytes 5GB --history-days 365
+    mmw-hub account set me --subscription grace
+    """
     readers: dict[str, Callable[[str], object]] = {
         "max_bytes": read_bytes,
         "history_days": read_days,
@@ -147,9 +182,13 @@ _end_user = click.option("--end-user", help="Only this end user of the account's
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 @_end_user
 def export_account(name: str, file: Path, end_user: str | None) -> None:
-    """Write all that an account holds to a zip file."""
+    """Write all that an account holds to a zip file.
+
+    \b
+    mmw-hub account export me me.zip
+    """
     export(Storage(data_folder()), name, end_user, file)
-    say(f"Wrote {file} ({size(file.stat().st_size)}). Keep it private.")
+    say(tr("Wrote {file} ({size}). Keep it private.", file=file, size=size(file.stat().st_size)))
 
 
 @account.command("delete")
@@ -157,14 +196,24 @@ def export_account(name: str, file: Path, end_user: str | None) -> None:
 @_end_user
 @click.option("--yes", is_flag=True, help="Erase without asking.")
 def delete_account(name: str, end_user: str | None, yes: bool) -> None:
-    """Erase an account for good, with its keys and memories."""
+    """Erase an account for good, with its keys and memories.
+
+    \b
+    mmw-hub account delete me
+    mmw-hub account delete shop --end-user 1042
+    """
     storage = Storage(data_folder())
     name = storage.accounts.named(name).name
     if not yes:
-        whole = f"Erase the account {name} and all that it holds?"
-        click.confirm(whole if end_user is None else f"Erase the memory of {name}'s end user {end_user}?", abort=True)
+        whole = tr("Erase the account {name} and all that it holds?", name=name)
+        click.confirm(
+            whole
+            if end_user is None
+            else tr("Erase the memory of {name}'s end user {end_user}?", name=name, end_user=end_user),
+            abort=True,
+        )
     delete(storage, name, end_user)
-    say("Erased. Backups, and the copies on people's own machines, still hold what they held.")
+    say(tr("Erased. Backups, and the copies on people's own machines, still hold what they held."))
 
 
 @click.group()
@@ -179,7 +228,7 @@ def _print_orgs(storage: Storage, as_json: bool) -> None:
         print_json({"orgs": [dict(zip(("name", "members", "access_until"), each, strict=True)) for each in orgs]})
     else:
         rows = [(name, ", ".join(names), local_time(until)) for name, names, until in orgs]
-        print_table(("NAME", "MEMBERS", "ACCESS ENDS"), rows)
+        print_table((tr("NAME"), tr("MEMBERS"), tr("ACCESS ENDS")), rows)
 
 
 @org.command("list")
@@ -194,7 +243,12 @@ def list_orgs(as_json: bool) -> None:
 @click.option("--access-until", required=True, help="When all its members' keys stop working; or never.")
 @json_option
 def set_org(name: str, access_until: str, as_json: bool) -> None:
-    """End the access of all its members, or give it back."""
+    """End the access of all its members, or give it back.
+
+    \b
+    mmw-hub org set sales --access-until now
+    mmw-hub org set sales --access-until never
+    """
     storage = Storage(data_folder())
     storage.accounts.end_org_access(name, read_moment(access_until))
     _print_orgs(storage, as_json)
@@ -205,10 +259,15 @@ def set_org(name: str, access_until: str, as_json: bool) -> None:
 @click.option("--limit", default=100, type=click.IntRange(1, 10**9), show_default=True)
 @json_option
 def audit(account: str | None, limit: int, as_json: bool) -> None:
-    """Show the latest changes to keys and plans, and erasures, exports and deletions."""
+    """Show the latest changes to keys and plans, and erasures, exports and deletions.
+
+    \b
+    mmw-hub audit
+    mmw-hub audit me --limit 20
+    """
     events = Storage(data_folder()).audit.latest(account, limit)
     if as_json:
         print_json({"events": events})
     else:
         rows = [(local_time(e["at"]), e["account"], e["actor"], e["action"], json.dumps(e["detail"])) for e in events]
-        print_table(("WHEN", "ACCOUNT", "BY", "ACTION", "DETAIL"), rows)
+        print_table((tr("WHEN"), tr("ACCOUNT"), tr("BY"), tr("ACTION"), tr("DETAIL")), rows)
