@@ -29,14 +29,14 @@ async def _registered(syncer: Syncer) -> list[wire.Device]:
 
 
 def _devices(daemon: Daemon, status: Status) -> dict[str, DeviceFacts]:
-    """Only a device itself knows what it has yet to send."""
+    """This one as it is now, and the others as they last told the hub."""
     syncer = daemon.syncing.syncer
     here = DeviceFacts(status.device, is_here=True)
     if syncer:
         here.to_upload, here.to_download = status.backlog.upload_bytes, status.backlog.download_bytes
     devices = {daemon.device.id: here}
     for known in from_thread.run(_registered, syncer) if syncer else ():
-        device = devices.setdefault(known.id, DeviceFacts(known.name))
+        device = devices.setdefault(known.id, DeviceFacts.registered(known))
         device.last_seen, device.is_revoked, device.has_erased = known.last_seen, known.revoked, known.has_erased
     return devices
 

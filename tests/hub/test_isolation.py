@@ -21,6 +21,7 @@ from tests.sync.test_hub_limits import CALLER, piece
 SECRET = "xylophone"  # In all that the owners store, and in no request of anyone else.
 LINE = b'{"type":"user","uuid":"u1","message":{"role":"user","content":"The walrus plays a xylophone."}}\n'
 WITHOUT_DATA = {"/healthz", "/readyz", "/openapi.json"}
+SIGN_IN = re.compile(r"/(\.well-known/.*|register|authorize|token|revoke|my)?")  # tests/signin guards these.
 
 
 def sync(client, name, call):
@@ -129,6 +130,7 @@ def test_nobody_else_reads_or_changes_a_memory(hub, attempts, tmp_path):
     assert {each.status_code for each in attempts(hub.client("tm_unknown", "ann"))} == {401}
     assert rows(hub, before[0])[1:] == before[1:]
     served = {route.path for route in make_app(Hub(Storage(tmp_path / "empty"), Options())).routes}
+    served = {path for path in served if not SIGN_IN.fullmatch(path)}
     assert served - WITHOUT_DATA == {each.request.url.path for each in answers}
 
 
