@@ -124,8 +124,8 @@ def test_systemd_runs_it_with_no_client_open_and_brings_it_back():
         systemctl("start", "mmwd")
         assert systemctl("is-active", "mmwd") == "active"
         eventually(lambda: (status := machine.status())["sessions"] > 100 and status["health"] == "ok")
-        session.user("followed")
-        assert eventually(lambda: machine.found_in("followed"))[0] == session.id
+        session.user("followedword")
+        assert eventually(lambda: machine.found_in("followedword")) == [session.id]
 
         first = machine.status()["pid"]
         assert str(first) == systemctl("show", "--value", "-p", "MainPID", "mmwd")
