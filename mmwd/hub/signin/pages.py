@@ -1,6 +1,5 @@
 """The pages of `mmwctl ui` and the hub's own, behind sign-in."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,6 @@ from mmwd.hub.refusals import RefusalError
 from mmwd.hub.signin import account, consent
 from mmwd.hub.signin.door import ACCOUNT_ENTRY, ACTOR, Door, Member
 from mmwd.memory.notes import Provenance
-from mmwd.texts import default_language
 from mmwd.web.routes import MEMORY_PAGES, common_routes
 from mmwd.web.site import PageError, Site, Visit
 from mmwd.web.visitor import DeviceFacts, SyncFacts, Visitor
@@ -87,8 +85,8 @@ def _missing(_: Visit[Member]) -> Response:
     raise PageError(404, "error_missing")
 
 
-def pages_app(hub: Hub) -> ASGIApp:
-    site, door = _HubSite(hub), Door(hub, default_language(os.environ.get("MMW_LANG", ""), hub.options.url))
+def pages_app(hub: Hub, language: str) -> ASGIApp:
+    site, door = _HubSite(hub), Door(hub, language)
     routes = [
         *(site.route(path, partial(_with_memory, hub, page), door.member, verb) for verb, path, page in MEMORY_PAGES),
         *(site.route(path, partial(page, hub), door.member, verb) for verb, path, page in _OWN_PAGES),

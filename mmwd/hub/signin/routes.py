@@ -1,5 +1,6 @@
 """Sign-in's addresses. Discovery is always there; the SDK and the pages are loaded when first asked for."""
 
+import os
 from collections.abc import Callable
 
 import anyio
@@ -14,7 +15,9 @@ from mmwd.hub.refusals import RefusalError
 from mmwd.hub.signin.apps import is_safe_address
 from mmwd.hub.signin.grants import MCP_PATHS, READ_SCOPE, WRITE_SCOPE
 from mmwd.hub.signin.people import PREFIX
+from mmwd.texts import default_language
 
+_OPERATORS_LANGUAGE = os.environ.get("MMW_LANG", "")  # Read now: a serving hub sets it to English, for its API.
 _SCOPES = [READ_SCOPE, WRITE_SCOPE]
 _CLIENT_METHODS = ["none", "client_secret_post", "client_secret_basic"]
 
@@ -28,7 +31,7 @@ def _oauth(hub: Hub) -> ASGIApp:
 def _pages(hub: Hub) -> ASGIApp:
     from mmwd.hub.signin.pages import pages_app
 
-    return pages_app(hub)
+    return pages_app(hub, default_language(_OPERATORS_LANGUAGE, hub.options.url))
 
 
 class _OnDemand:
