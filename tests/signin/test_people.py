@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mmwd.hub.signin import pages
 from mmwd.web.site import Site
-from tests.signin.people import PASSWORD, App, Person, invitation
+from tests.signin.people import PASSWORD, App, Person, invitation, sent_back
 
 
 def test_an_invitation_works_once_and_a_new_password_signs_browsers_out(person, shared_hub, cleanup):
@@ -23,11 +23,19 @@ def test_an_invitation_works_once_and_a_new_password_signs_browsers_out(person, 
     assert person.submit("/my/sign-in?next=//other.example/my/", **typed).headers["location"] == "/my/"
 
 
-def test_guessing_is_limited(person):
-    tries = [person.submit("/my/sign-in", name=person.name, password="guess").status_code for _ in range(11)]
+def test_guessing_is_limited_and_nothing_of_sign_in_lives_in_the_process(hub, cleanup):
+    person = cleanup.enter_context(Person(hub, "dev")).join()
+    app = App(person)
+    code, asking = app.consent()["code"], app.authorize().headers["location"]
+    csrf = re.search(r'name="csrf" value="([^"]+)"', person.get(asking).text)[1]
+    tries = [person.submit("/my/sign-in", name="dev", password="guess").status_code for _ in range(11)]
     assert tries == [403] * 10 + [429]
-    assert person.submit("/my/sign-in", name=person.name, password=PASSWORD).status_code == 429
-    assert person.submit("/my/sign-in", name="nobody", password=PASSWORD).status_code == 403
+    hub.kill()
+    hub.start()
+    assert person.submit("/my/sign-in", name="dev", password=PASSWORD).status_code == 429
+    assert person.submit("/my/sign-in", name="no\0body", password=PASSWORD).status_code == 403
+    assert "code" in sent_back(person.post(asking, data={"csrf": csrf, "answer": "allow"}))
+    assert app.redeem(code).status_code == 200
 
 
 def test_pages_check_host_origin_token_and_owner(person, shared_hub, cleanup):

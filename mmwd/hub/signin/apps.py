@@ -53,5 +53,7 @@ class Apps:
             self._db.run(f"DELETE {unused} AND created < ({last_kept})", _KEPT_WITHOUT_GRANT - 1)
 
     def get(self, app_id: str) -> App | None:
+        if not app_id.isprintable():  # PostgreSQL refuses NUL.
+            return None
         row = self._db.row("SELECT name, redirects, secret_hash FROM apps WHERE id = ?", app_id)
         return App(app_id, row[0], msgspec.json.decode(row[1]), row[2]) if row else None

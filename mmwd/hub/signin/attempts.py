@@ -1,27 +1,34 @@
-"""A limit on how often strangers may try something."""
+"""A limit on how often strangers may try something, counted across a hub's replicas."""
 
-import threading
-import time
-from collections import OrderedDict
+from mmwd import clock
+from mmwd.hub.accounts import hashed
+from mmwd.memory.database import Database
 
 
 class Attempts:
     """Each name has `limit` tries in the window that its first one opens."""
 
-    def __init__(self, limit: int, window_s: int) -> None:
-        self._limit, self._window_s = limit, window_s
-        self._lock = threading.Lock()
-        self._windows: OrderedDict[str, tuple[float, int]] = OrderedDict()
+    def __init__(self, db: Database, action: str, limit: int, window_s: int) -> None:
+        self._db, self._action, self._limit, self._window_s = db, action, limit, window_s
+
+    def _key(self, name: str) -> str:
+        return hashed(f"{self._action} {name}")
+
+    def _is_spent(self, key: str) -> bool:
+        used = self._db.value("SELECT used FROM attempts WHERE hash = ? AND expires > ?", key, clock.now())
+        return (used or 0) >= self._limit
 
     def take(self, name: str = "") -> bool:
-        with self._lock:
-            now = time.monotonic()
-            while self._windows and next(iter(self._windows.values()))[0] < now:
-                self._windows.popitem(last=False)
-            ends, used = self._windows.get(name, (now + self._window_s, 0))
-            self._windows[name] = ends, used + 1
-            return used < self._limit
+        key = self._key(name)
+        if self._is_spent(key):  # A flood must not queue up for the writer.
+            return False
+        with self._db.transaction():
+            if self._is_spent(key):
+                return False
+            self._db.run("DELETE FROM attempts WHERE expires <= ?", clock.now())
+            sql = "INSERT INTO attempts VALUES (?, 1, ?) ON CONFLICT (hash) DO UPDATE SET used = attempts.used + 1"
+            self._db.run(sql, key, clock.now() + self._window_s * 1000)
+            return True
 
     def forgive(self, name: str) -> None:
-        with self._lock:
-            self._windows.pop(name, None)
+        self._db.run("DELETE FROM attempts WHERE hash = ?", self._key(name))

@@ -4,6 +4,7 @@ import secrets
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
@@ -29,7 +30,8 @@ class Member(Guest):
 class Door:
     def __init__(self, hub: Hub, language: str) -> None:
         self._hub, self._language, self._people = hub, language, People(hub.storage)
-        self._by_name, self._by_anyone = Attempts(_TRIES_PER_NAME, _NAME_WINDOW_S), Attempts(_TRIES_A_MINUTE, 60)
+        self._by_name = Attempts(hub.storage.db, "sign in as", _TRIES_PER_NAME, _NAME_WINDOW_S)
+        self._by_anyone = Attempts(hub.storage.db, "sign in", _TRIES_A_MINUTE, 60)
         # The prefix keeps sibling domains from planting one. On loopback, the path keeps it from apps' callbacks.
         is_https = urlsplit(hub.options.url).scheme == "https"
         self._cookie_name, self._cookie_path = ("__Host-mmw_hub", "/") if is_https else ("mmw_hub", PREFIX)
@@ -48,7 +50,7 @@ class Door:
         return Guest(csrf=hashed(f"csrf {self._cookie(request)}"), prefix=PREFIX, language=self._language)
 
     async def member(self, request: Request) -> Member | Response:
-        account = self._people.signed_in(self._cookie(request))
+        account = await to_thread.run_sync(self._people.signed_in, self._cookie(request))
         if account is None:
             wanted = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else ""
             return RedirectResponse(with_query(f"{PREFIX}/sign-in", next=wanted), 303)
@@ -62,7 +64,7 @@ class Door:
         )
 
     def _let_in(self, visit: Visit[Guest], account: Account) -> Response:
-        self._by_name.forgive(hashed(account.name))
+        self._by_name.forgive(account.name)
         wanted = visit.asked("next")
         response = RedirectResponse(wanted if wanted.startswith(f"{PREFIX}/") else f"{PREFIX}/", 303)
         return self._with_cookie(visit, response, self._people.sign_in(account))
@@ -72,7 +74,7 @@ class Door:
 
     def sign_in(self, visit: Visit[Guest]) -> Response:
         name = visit.form.get("name", "").strip().lower()
-        if not (self._by_anyone.take() and self._by_name.take(hashed(name))):
+        if not (self._by_anyone.take() and self._by_name.take(name)):
             return self.sign_in_page(visit, 429, "too_many_tries")
         account = self._people.verify(name, visit.form.get("password", "")[: PASSWORD_LENGTHS.stop])
         return self._let_in(visit, account) if account else self.sign_in_page(visit, 403, "wrong_password")

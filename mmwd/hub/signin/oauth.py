@@ -1,5 +1,6 @@
 """The OAuth endpoints: the MCP SDK's handlers, with the checks that they lack."""
 
+from anyio import to_thread
 from mcp.server.auth.handlers.authorize import AuthorizationHandler
 from mcp.server.auth.handlers.register import RegistrationHandler
 from mcp.server.auth.handlers.revoke import RevocationHandler
@@ -23,10 +24,10 @@ _REGISTRATIONS_A_MINUTE = 60
 
 def oauth_app(hub: Hub) -> ASGIApp:
     provider, url = Provider(hub), hub.options.url
-    clients, registrations = HashedSecrets(provider), Attempts(_REGISTRATIONS_A_MINUTE, 60)
+    clients, registrations = HashedSecrets(provider), Attempts(hub.storage.db, "register", _REGISTRATIONS_A_MINUTE, 60)
 
     async def register(request: Request) -> Response:
-        if not registrations.take():
+        if not await to_thread.run_sync(registrations.take):
             refusal = {"error": "temporarily_unavailable", "error_description": "Too many registrations just now."}
             return JSONResponse(refusal, 429, {"Retry-After": "60"})
         return await RegistrationHandler(provider, ClientRegistrationOptions(enabled=True)).handle(request)

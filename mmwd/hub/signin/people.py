@@ -64,7 +64,8 @@ class People:
                 self._db.run(f"DELETE FROM {table} WHERE account = ?", account.id)
 
     def verify(self, name: str, password: str) -> Account | None:
-        known = self._db.row("SELECT id, hash FROM accounts JOIN passwords ON account = id WHERE name = ?", name)
+        sql = "SELECT id, hash FROM accounts JOIN passwords ON account = id WHERE name = ?"
+        known = name.isprintable() and self._db.row(sql, name)
         if not known:
             _hashed_password(password)  # The time taken must not tell which names exist.
             return None

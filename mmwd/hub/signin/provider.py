@@ -16,7 +16,7 @@ from starlette.requests import Request
 from mmwd.hub.accounts import hashed
 from mmwd.hub.hub import Hub
 from mmwd.hub.signin.apps import App, Apps, is_safe_address, with_query
-from mmwd.hub.signin.grants import READ_SCOPE, WRITE_SCOPE, Grants, Kind, audience_of
+from mmwd.hub.signin.grants import READ_SCOPE, WRITE_SCOPE, Grants, Kind, Token, audience_of
 from mmwd.hub.signin.people import PREFIX
 
 _MAX_REDIRECTS, _MAX_NAME = 10, 80
@@ -59,8 +59,11 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
         self._options, self._apps, self._grants = hub.options, Apps(hub.storage.db), Grants(hub.storage)
         self._resource, self._names_redirect = resource, names_redirect
 
+    async def _find(self, secret: str, kind: Kind) -> Token | None:
+        return await to_thread.run_sync(self._grants.find, secret, kind)
+
     async def get_client(self, client_id: str) -> OAuthClientInformationFull | None:
-        if (app := self._apps.get(client_id)) is None:
+        if (app := await to_thread.run_sync(self._apps.get, client_id)) is None:
             return None
         redirects = [AnyUrl(each) for each in app.redirects]
         return _Client(client_id=app.id, client_secret=app.secret_hash, redirect_uris=redirects)
@@ -96,7 +99,7 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
     async def load_authorization_code(
         self, client: OAuthClientInformationFull, authorization_code: str
     ) -> sdk.AuthorizationCode | None:
-        if (token := self._grants.find(authorization_code, "code")) is None:
+        if (token := await self._find(authorization_code, "code")) is None:
             return None
         return sdk.AuthorizationCode(
             code=authorization_code,
@@ -112,11 +115,11 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
         self, client: OAuthClientInformationFull, refresh_token: str
     ) -> sdk.RefreshToken | None:
         """Clients repeat the scopes that they first asked for. They get no more than was granted."""
-        token, scopes = self._grants.find(refresh_token, "refresh"), [READ_SCOPE, WRITE_SCOPE, "offline_access"]
+        token, scopes = await self._find(refresh_token, "refresh"), [READ_SCOPE, WRITE_SCOPE, "offline_access"]
         return sdk.RefreshToken(token=refresh_token, client_id=token.grant.app, scopes=scopes) if token else None
 
     async def load_access_token(self, token: str) -> sdk.AccessToken | None:
-        found = self._grants.find(token, "access")
+        found = await self._find(token, "access")
         return sdk.AccessToken(token=token, client_id=found.grant.app, scopes=[]) if found else None
 
     def _exchange(self, secret: str, kind: Kind, writes: bool) -> OAuthToken:
@@ -143,5 +146,5 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
         return await to_thread.run_sync(self._exchange, refresh_token.token, "refresh", WRITE_SCOPE in scopes)
 
     async def revoke_token(self, token: sdk.AccessToken | sdk.RefreshToken) -> None:
-        if found := self._grants.find(token.token, "access" if isinstance(token, sdk.AccessToken) else "refresh"):
+        if found := await self._find(token.token, "access" if isinstance(token, sdk.AccessToken) else "refresh"):
             await to_thread.run_sync(self._grants.revoke, found.grant, "app")

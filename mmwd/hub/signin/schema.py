@@ -5,6 +5,7 @@ SIGN_IN = [
     CREATE TABLE passwords (account TEXT PRIMARY KEY, hash TEXT NOT NULL);
     CREATE TABLE invitations (account TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, expires BIGINT NOT NULL);
     CREATE TABLE browsers (hash TEXT PRIMARY KEY, account TEXT NOT NULL, expires BIGINT NOT NULL);
+    CREATE TABLE attempts (hash TEXT PRIMARY KEY, used BIGINT NOT NULL, expires BIGINT NOT NULL);
     CREATE TABLE apps (
         id TEXT PRIMARY KEY, name TEXT NOT NULL,
         redirects TEXT NOT NULL,     -- a JSON list
