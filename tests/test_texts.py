@@ -18,7 +18,7 @@ from tests.rig.hub import Hub
 ENGLISH_PLACES = ("hub/", "web/", "mcp/tools.py", "mcp/render.py", "mcp/brief.py")
 FOR_MODELS = ("Whether the memory is up to date",)
 # To do: files whose messages do not yet pass through `tr`, and the templates that wait for them in the catalog.
-TO_DO = ("memory/store.py", "sync/cycle.py", "cli/hub_people.py")
+TO_DO = ("memory/store.py",)
 TO_DO += tuple(f"hub/{name}.py" for name in ("accounts", "leaving", "options", "server", "storage"))  # For operators.
 READY = tomllib.loads((texts.RUSSIAN / "waiting.toml").read_text())
 MATCHED_BY_PROGRAMS = (
@@ -100,9 +100,7 @@ def test_numbers_take_their_plural_forms(monkeypatch):
     assert [texts.plural("file|files", count) for count in (1, 1024)] == ["1 file", "1,024 files"]
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, each in COMMANDS.items() if "hub_people" not in each.callback.__module__]
-)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_with_arguments_has_examples_and_they_name_real_options(name):
     command = COMMANDS[name]
     examples = re.findall(rf"{name}\b.*?(?=  |\)\"|$)", command.help.partition("\b")[2], re.MULTILINE)

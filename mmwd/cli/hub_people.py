@@ -14,6 +14,7 @@ from mmwd.hub.signin.apps import Apps, is_safe_address
 from mmwd.hub.signin.grants import Grants
 from mmwd.hub.signin.people import People
 from mmwd.hub.storage import Storage, data_folder
+from mmwd.texts import tr
 
 
 @click.command()
@@ -29,24 +30,33 @@ from mmwd.hub.storage import Storage, data_folder
 )
 @json_option
 def invite(account: str, expires: str, public_url: str, as_json: bool) -> None:
-    """Make a one-time link at which a person sets a password, and the account if it is new."""
+    """Make a one-time link at which a person sets a password, and the account if it is new.
+
+    \b
+    mmw-hub invite me --public-url https://memory.example.com
+    mmw-hub invite me --expires 2h
+    """
     url, until = Options(public_url=public_url).url, read_moment(expires) or clock.LATEST
     if not is_safe_address(f"{url}/"):
-        raise UsageError("Sign-in needs HTTPS. Give a public URL like https://memory.example.com.")
+        raise UsageError(tr("Sign-in needs HTTPS. Give a public URL like https://memory.example.com."))
     if until <= clock.now():
-        raise UsageError("That invitation would have expired already. Give --expires a later time, such as 7d.")
+        raise UsageError(tr("That invitation would have expired already. Give --expires a later time, such as 7d."))
     link = url + People(Storage(data_folder())).invite(account, until)
     if as_json:
         print_json({"link": link, "expires": iso(until)})
     else:
-        click.echo("Whoever opens this link sets the account's password. It works once:", err=True)
+        click.echo(tr("Whoever opens this link sets the account's password. It works once:"), err=True)
         say(link)
 
 
 @click.command("lock-out")
 @click.argument("name", metavar="ACCOUNT")
 def lock_out(name: str) -> None:
-    """Remove an account's password and invitation, sign its browsers out, and revoke its apps."""
+    """Remove an account's password and invitation, sign its browsers out, and revoke its apps.
+
+    \b
+    mmw-hub lock-out me
+    """
     storage = Storage(data_folder())
     account, grants = storage.accounts.named(name), Grants(storage)
     with storage.db.transaction():
@@ -54,7 +64,7 @@ def lock_out(name: str) -> None:
         for grant in grants.of(account):
             grants.revoke(grant, OPERATOR)
         storage.audit.record(account.name, "locked_out")
-    say("Locked out until the next invitation. Its keys still work: `mmw-hub key list` shows them.")
+    say(tr("Locked out until the next invitation. Its keys still work: `mmw-hub key list` shows them."))
 
 
 @click.group()
@@ -66,7 +76,11 @@ def app() -> None:
 @click.argument("account")
 @json_option
 def list_apps(account: str, as_json: bool) -> None:
-    """List an account's connected apps."""
+    """List an account's connected apps.
+
+    \b
+    mmw-hub app list me
+    """
     storage = Storage(data_folder())
     listed = [
         {"id": grant.id, "name": known.name, "host": urlsplit(grant.redirect).netloc}
@@ -80,25 +94,29 @@ def list_apps(account: str, as_json: bool) -> None:
     rows = [
         (
             *(str(each[name]) for name in ("id", "name", "host")),
-            "read, write" if each["writes"] else "read",
-            "yes" if each["transcripts"] else "no",
+            tr("read, write") if each["writes"] else tr("read"),
+            tr("yes") if each["transcripts"] else tr("no"),
             local_time(str(each["created"])),
         )
         for each in listed
     ]
-    print_table(("ID", "NAME", "HOST", "MAY", "TRANSCRIPTS", "CONNECTED"), rows)
+    print_table(("ID", tr("NAME"), tr("HOST"), tr("MAY"), tr("TRANSCRIPTS"), tr("CONNECTED")), rows)
 
 
 @app.command("revoke")
 @click.argument("account")
 @click.argument("id")
 def revoke_app(account: str, id: str) -> None:
-    """Cut a connected app off at once."""
+    """Cut a connected app off at once.
+
+    \b
+    mmw-hub app revoke me ID    `mmw-hub app list` shows ids
+    """
     storage = Storage(data_folder())
     grants = Grants(storage)
     for grant in grants.of(storage.accounts.named(account)):
         if grant.id == id.strip().lower():
             grants.revoke(grant, OPERATOR)
-            say(f"Revoked {grant.id}.")
+            say(tr("Revoked {id}.", id=grant.id))
             return
-    raise NotFoundError("There is no such app. `mmw-hub app list ACCOUNT` shows their ids.")
+    raise NotFoundError(tr("There is no such app. `mmw-hub app list ACCOUNT` shows their ids."))

@@ -27,6 +27,7 @@ from mmwd.sync.pieces import BATCH_BYTES, Budget
 from mmwd.sync.pull import Puller, Wanted
 from mmwd.sync.push import Permission, Pusher
 from mmwd.sync.remote import Remote
+from mmwd.texts import tr
 
 _SMALLEST_BATCH = 4 << 10
 _REPLAN_S = 1.0  # A long transfer looks this often for something newer to put first.
@@ -137,8 +138,10 @@ class Syncer:
     def _accept(self, standing: wire.Standing) -> None:
         if standing.account != self.link.account:
             raise HubError(
-                f"{self.link.endpoint.base} now gives this key another account than the linked one. "
-                "Run `mmwctl login` to link to it."
+                tr(
+                    "{base} now gives this key another account than the linked one. Run `mmwctl login` to link to it.",
+                    base=self.link.endpoint.base,
+                )
             )
         self.standing = standing
 
