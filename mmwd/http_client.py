@@ -1,4 +1,4 @@
-"""HTTP to an endpoint, for sync and for the bridge. This is the only module that imports httpx."""
+"""HTTP to an endpoint, for sync, the bridge and the hub's reader. This is the only module that imports httpx."""
 
 import os
 import ssl
@@ -86,6 +86,14 @@ def open_http(endpoint: Endpoint, config: Config, *, silence_s: float | None = N
     client.headers = httpx.Headers({"User-Agent": "mmwd", "Authorization": f"Bearer {endpoint.key}"})
     client.headers.update(endpoint.headers)
     return client
+
+
+def post_json(url: str, key: str, body: object, timeout_s: float) -> Response:
+    """One blocking call to a service that a hub's operator chose, so the environment's proxy and CAs apply."""
+    try:
+        return httpx.post(url, json=body, headers={"Authorization": f"Bearer {key}"} if key else {}, timeout=timeout_s)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise UnreachableError(type(error).__name__) from error
 
 
 class Http:

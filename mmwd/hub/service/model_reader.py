@@ -3,10 +3,11 @@
 from datetime import date
 from typing import Annotated
 
-import httpx
 import msgspec
 
+from mmwd.endpoint import UnreachableError
 from mmwd.errors import MmwdError
+from mmwd.http_client import post_json
 from mmwd.hub.options import Model
 from mmwd.masking import mask_text
 from mmwd.memory.claims import EVENT, local_time, speaker_of
@@ -45,8 +46,6 @@ class ModelError(MmwdError):
 class ModelReader:
     def __init__(self, model: Model) -> None:
         self._model = model
-        headers = {"Authorization": f"Bearer {model.key}"} if model.key else {}
-        self._client = httpx.Client(headers=headers, timeout=_TIMEOUT_S)
 
     def _ask(self, question: object) -> list[_Drawn]:
         messages = [
@@ -55,13 +54,13 @@ class ModelReader:
         ]
         body = {"model": self._model.name, "messages": messages, "response_format": {"type": "json_object"}}
         try:
-            response = self._client.post(f"{self._model.url}/chat/completions", json=body)
+            response = post_json(f"{self._model.url}/chat/completions", self._model.key, body, _TIMEOUT_S)
             if not response.is_success:
                 raise ModelError(f"The reader's endpoint answered {response.status_code}. Check MMW_HUB_READER_*.")
             content = response.json()["choices"][0]["message"]["content"]
             return msgspec.json.decode(content[content.find("{") : content.rfind("}") + 1], type=_Reply).facts
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise ModelError(f"The reader's endpoint is unreachable ({type(error).__name__}).") from error
+        except UnreachableError as error:
+            raise ModelError(f"The reader's endpoint is unreachable ({error}).") from error
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ModelError("The reader's model did not answer with the JSON that it was asked for.") from error
 
