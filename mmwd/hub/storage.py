@@ -17,12 +17,14 @@ from mmwd.hub.end_users import EndUsers
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.schema import HUB
 from mmwd.hub.signin.schema import SIGN_IN
-from mmwd.memory.database import Database
+from mmwd.memory.database import copy_tables
 from mmwd.memory.schema import ARCHIVE, ITEMS
+from mmwd.memory.sqlite import Sqlite
 from mmwd.memory.store import Store
 
 DEFAULT_RESERVE_BYTES = 256 << 20
 _OPEN_STORES = 1024
+SCHEMAS = {"archive": ARCHIVE, "items": ITEMS, "hub": HUB, "sign_in": SIGN_IN}
 
 
 def data_folder() -> Path:
@@ -32,7 +34,7 @@ def data_folder() -> Path:
 class Storage:
     def __init__(self, folder: Path, reserve_bytes: int = DEFAULT_RESERVE_BYTES) -> None:
         self.folder, self._reserve_bytes = private_folder(folder), reserve_bytes
-        self.db = Database(folder / "hub.db", {"archive": ARCHIVE, "items": ITEMS, "hub": HUB, "sign_in": SIGN_IN})
+        self.db = Sqlite(folder / "hub.db", SCHEMAS)
         self.accounts = Accounts(self.db)
         self.audit = Audit(self.db)
         self.end_users = EndUsers(self.db)
@@ -57,8 +59,8 @@ class Storage:
         return int(self.db.value(sql, account, account) or 0)
 
     def back_up(self, target: Path) -> None:
-        with new_private_file(target) as partial:
-            self.db.copy_to(partial)
+        with new_private_file(target) as partial, closing(Sqlite(partial, SCHEMAS, durable=False)) as copy:
+            copy_tables(self.db, copy, copy.tables())
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import msgspec
@@ -40,12 +41,18 @@ class Archive:
         if not db.row("SELECT 1 FROM memories WHERE memory = ?", memory):
             db.run("INSERT INTO memories (memory) VALUES (?) ON CONFLICT DO NOTHING", memory)
 
+    def transaction(self) -> AbstractContextManager[None]:
+        """Every change to a memory is made inside one, so that a memory has one writer at a time."""
+        return self.db.transaction(self.memory)
+
     def counters(self) -> Counters:
         sql = "SELECT seq, size, erasures, flushed FROM memories WHERE memory = ?"
         return Counters(*self.db.row(sql, self.memory))
 
     def tick(self, *, grown: int = 0, erased: bool = False) -> int:
         """Number a change. Call it inside the change's transaction."""
+        if erased:
+            self.db.announce(self.memory)
         return int(
             self.db.value(
                 "UPDATE memories SET seq = seq + 1, size = size + ?, erasures = erasures + ? "
@@ -157,7 +164,7 @@ class Archive:
 
     def touch(self, branch: Branch, **columns: object) -> None:
         """Change a branch so that the index and other copies hear of it."""
-        with self.db.transaction():
+        with self.transaction():
             self.set_branch(branch.id, seq=self.tick(), **columns)
 
     def start_branch(self, stream: Stream, at: Position, crc: int, writer: Writer) -> Branch:
@@ -187,7 +194,7 @@ class Archive:
 
     def extend(self, branch: Branch, block: Block, writer: Writer) -> None:
         size, crc = len(block.data), zlib.crc32(block.data, branch.crc)
-        self.put_frame(branch.id, Frame(branch.length, size, crc, block.pack()))
+        self._insert_frame(branch.id, Frame(branch.length, size, crc, block.pack()))
         branch.length, branch.crc = branch.length + size, crc
         self.db.run(
             "UPDATE branches SET length = ?, crc = ?, seq = ?, updated = ?, written = ?, touched = ?, "
@@ -206,6 +213,9 @@ class Archive:
         """Store a frame in the place of any that it covers."""
         sql = "DELETE FROM frames WHERE memory = ? AND branch = ? AND start >= ? AND start < ?"
         self.db.run(sql, self.memory, branch_id, frame.start, frame.start + frame.size)
+        self._insert_frame(branch_id, frame)
+
+    def _insert_frame(self, branch_id: int, frame: Frame) -> None:
         self.db.run("INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?)", self.memory, branch_id, *frame)
 
     def frame_at(self, branch_id: int, offset: int) -> Frame:

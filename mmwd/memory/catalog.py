@@ -7,7 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from mmwd.clients import Outline, Role
-from mmwd.memory.database import Database, placeholders
+from mmwd.memory.database import placeholders
+from mmwd.memory.sqlite import Sqlite
 
 ORDINAL_BITS = 28  # A message's id is its branch's id, then its number in the branch.
 
@@ -68,7 +69,7 @@ def id_range(branch: int) -> tuple[int, int]:
 
 class Catalog:
     def __init__(self, path: Path) -> None:
-        self.db = Database(path, {"catalog": [_SCHEMA]}, durable=False)
+        self.db = Sqlite(path, {"catalog": [_SCHEMA]}, durable=False)
 
     def progress(self) -> Progress:
         return Progress(*self.db.row("SELECT seq, highest, batch FROM progress"))

@@ -157,7 +157,7 @@ class Items:
     def add(self, note: Note, expires: int | None) -> Note:
         """Gives the version that now stands: the earlier one, if its text is the same."""
         item = item_of(note)
-        with self._db.transaction():
+        with self.store.archive.transaction():
             if (last := self.current(item.key)) and (standing := self.note(last.event)):
                 if standing.text == note.text:
                     self._set(last.event, expires=expires)
@@ -196,7 +196,7 @@ class Items:
     def finish_reading(self, note: Note, findings: Iterable[Finding]) -> None:
         """Nothing is stored if the item was removed or replaced while it was being read."""
         item = item_of(note)
-        with self._db.transaction():
+        with self.store.archive.transaction():
             if not any(version.due is not None for version in self.versions("event = ?", note.id)):
                 return
             for number, (passage, text, claim) in enumerate(findings):
@@ -212,7 +212,7 @@ class Items:
     def remove(self, keys: Iterable[str], reason: Reason) -> list[Version]:
         """Erase items with all their versions and facts."""
         removed = []
-        with self._db.transaction():
+        with self.store.archive.transaction():
             for key in keys:
                 versions = self.versions("key = ?", key)
                 for version in versions:
@@ -234,7 +234,7 @@ class Items:
     def expire(self) -> bool:
         if not self.versions("expires <= ? LIMIT 1", clock.now()):
             return False
-        with self._db.transaction():
+        with self.store.archive.transaction():
             self.remove([version.key for version in self.versions("expires <= ?", clock.now())], "expired")
         return True
 

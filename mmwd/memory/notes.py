@@ -46,7 +46,7 @@ class Notes:
         return {flag for flag, mark in self._marks(note.id).items() if mark.value}
 
     def set_flag(self, note: Note, flag: Flag, value: bool) -> None:
-        with self._store.db.transaction():
+        with self._store.archive.transaction():
             last = self._marks(note.id).get(flag)
             if bool(last and last.value) != value:
                 turn = last.turn + 1 if last else 1
@@ -112,7 +112,7 @@ class Notes:
         given = {name: mask_text(value, fingerprints) for name, value in given.items()}
         text, workspace = given.pop("content"), given.pop("workspace") or "default"
         note = Note(f"n-{os.urandom(6).hex()}", text, clock.now(), workspace, **given, **msgspec.structs.asdict(by))
-        with self._store.db.transaction():
+        with self._store.archive.transaction():
             if note.fact_key and (earlier := self.versions(note)):
                 last = earlier[0]
                 is_same = (last.text, last.source_id, last.source_hash) == (text, note.source_id, note.source_hash)
@@ -139,7 +139,7 @@ class Notes:
 
     def settle(self, winner: Note) -> list[Note]:
         """Let one note stand for its fact. Gives the notes that this overruled."""
-        with self._store.db.transaction():
+        with self._store.archive.transaction():
             self.set_flag(winner, "overruled", False)
             self.set_flag(winner, "hidden", False)
             losers = self.conflicts(winner)

@@ -27,13 +27,14 @@ from mmwd.memory.frames import Block
 from mmwd.memory.graft import graft
 from mmwd.memory.ledger import Ledger, content_id
 from mmwd.memory.model import Position, Session, Writer, check_names
+from mmwd.texts import tr
 
 MIN_SECRET_BYTES = 6
 
 
 class ForgottenError(MmwdError):
     def __init__(self) -> None:
-        super().__init__("That session was forgotten, so nothing more of it is kept.")
+        super().__init__(tr("That session was forgotten, so nothing more of it is kept."))
 
 
 class Store:
@@ -47,7 +48,7 @@ class Store:
         self, session: Session, stream: Stream, at: Position, blocks: Iterable[Block], writer: Writer
     ) -> Position:
         check_names(stream)
-        with self.db.transaction():
+        with self.archive.transaction():
             orders = self.ledger.about(session_subject(stream.client, stream.session))
             if any(isinstance(order, ForgetSession) for order in orders):
                 raise ForgottenError
@@ -71,7 +72,7 @@ class Store:
                 self.archive.set_branch(branch.id, masked=msgspec.json.encode(merged).decode())
 
     def add_all(self, entries: Iterable[Entry], source: str = "") -> None:
-        with self.db.transaction():
+        with self.archive.transaction():
             for entry in entries:
                 if not self.ledger.has(entry.id) and not self._is_void(entry):
                     self.ledger.insert(entry, source)
@@ -183,7 +184,8 @@ class Store:
                 self.add(missed)
                 places += 1
         sql = "UPDATE fingerprints SET swept = 1 WHERE memory = ? AND body = ?"
-        self.db.run_many(sql, [(self.archive.memory, body) for body in bodies])
+        with self.archive.transaction():
+            self.db.run_many(sql, [(self.archive.memory, body) for body in bodies])
         return places
 
 

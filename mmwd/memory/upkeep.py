@@ -17,7 +17,7 @@ _MANY_FRAMES = 1000  # A session that never goes quiet is merged after this many
 def merge_quiet_frames(archive: Archive, quiet_ms: int = QUIET_MS) -> None:
     where = "loose > 1 AND (touched <= ? OR loose > ?)"
     for branch in archive.branches(where, clock.now() - quiet_ms, _MANY_FRAMES):
-        with archive.db.transaction():
+        with archive.transaction():
             for start, end in _small_runs(archive, branch):
                 frames = list(archive.frames(branch.id, start, end))
                 block = Block(b"".join(unpack(frame.packed) for frame in frames))

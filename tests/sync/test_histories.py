@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import sqlite3
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -191,7 +192,8 @@ class World(RuleBasedStateMachine):
         shutil.rmtree(device.state.root)
         if source != who:
             device.state.root.mkdir()
-            self.devices[source].store.db.copy_to(device.state.archive)
+            with contextlib.closing(sqlite3.connect(self.devices[source].state.archive)) as original:
+                original.execute("VACUUM INTO ?", [str(device.state.archive)])
         device.open()
         device.capture()
 

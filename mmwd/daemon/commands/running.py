@@ -74,7 +74,7 @@ class Running(Commands):
                 await self._show(Progress(tr("verifying"), shown := done, total))
         check = await to_thread.run_sync(archive.db.value, "PRAGMA quick_check")
         if check != "ok":
-            faults.append({"session": "", "file": archive.db.path.name, "fault": str(check)[:200]})
+            faults.append({"session": "", "file": os.path.basename(archive.db.place), "fault": str(check)[:200]})
         return {"files": len(branches), "bytes": done, "faults": faults}
 
     async def consent_summary(self) -> Json:

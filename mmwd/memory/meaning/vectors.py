@@ -7,10 +7,10 @@ import numpy as np
 
 from mmwd.errors import NotFoundError
 from mmwd.memory.catalog import Catalog, Place
-from mmwd.memory.database import Database
 from mmwd.memory.meaning.embedder import Embedder
 from mmwd.memory.notes import Notes
 from mmwd.memory.parsing import digest, messages_in
+from mmwd.memory.sqlite import Sqlite
 from mmwd.memory.store import Store
 
 _SCHEMA = "CREATE TABLE vectors (id INTEGER PRIMARY KEY, digest INTEGER NOT NULL, vector BLOB NOT NULL)"
@@ -23,7 +23,7 @@ _SCALE = 400  # No part of a unit vector of this length comes near 127 / 400, so
 class Vectors:
     def __init__(self, store: Store, folder: Path) -> None:
         self._store, self._embedder = store, Embedder(folder)
-        self._db = Database(folder / "vectors.db", {"vectors": [_SCHEMA]}, durable=False)
+        self._db = Sqlite(folder / "vectors.db", {"vectors": [_SCHEMA]}, durable=False)
         self._blocks: list[tuple[list[int], np.ndarray]] = []
         self._done: set[int] = set()
         self._catalog: Catalog | None = None
