@@ -10,7 +10,7 @@ from mmwd.capture.projects import project_names
 from mmwd.capture.roots import SourceFile
 from mmwd.clients import CLIENTS, Stream
 from mmwd.masking import mask_text
-from mmwd.memory.archive import MAX_FOLDERS
+from mmwd.memory.forks import tombstones
 from mmwd.memory.model import Session, Writer
 from mmwd.memory.store import ForgottenError, Store
 
@@ -35,7 +35,6 @@ class Admission:
         placed = [] if cursor.offset else client.folders_by_place(tree, file.relative, self._exclusions.folders())
         worked_in = [*(known.folders if known else ()), *earlier, *map(self._masked, [*placed, *folders])]
         worked_in = worked_in or list(map(self._masked, client.folders_nearby(tree, file.relative)))
-        worked_in = list(dict.fromkeys(worked_in))[:MAX_FOLDERS]
         project = known.project if known else ""
         if not project:
             where = (next(iter(worked_in), ""), remote)
@@ -47,7 +46,7 @@ class Admission:
             client=stream.client,
             session=stream.session,
             project=project,
-            folders=tuple(worked_in),
+            folders=tuple(dict.fromkeys(worked_in)),  # All of them, since any may be left out later.
             device=self._device,
             started=first or (known.started if known else written),
         )
@@ -73,6 +72,6 @@ class Admission:
         if cursor.state == "excluded":
             cursor.state, cursor.folders = "appended", ()
         if not cursor.offset and self._store.falls_under_rule(session, writer):
-            self._store.add(self._store.tombstone(session))
+            self._store.add_all(tombstones(self._store.archive, session))
             raise ForgottenError
         return True

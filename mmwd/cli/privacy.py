@@ -60,6 +60,14 @@ def _say_spread(answer: Json) -> None:
         say(tr("The hub has done the same."))
     elif answer["hub"] == "pending":
         say(tr("The hub has not confirmed yet; it is told on the next contact."))
+    elif answer["hub"] == "unaware":
+        say(
+            tr(
+                "It is masked only on this device: others learn of a secret from a place that the hub holds too, and "
+                "none was found here. Run `mmwctl redact` on each device that may hold it, or fetch every session "
+                "with `mmwctl login --download all`."
+            )
+        )
     if answer["devices_to_confirm"]:
         say(
             tr(

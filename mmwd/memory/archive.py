@@ -17,7 +17,6 @@ from mmwd.texts import tr
 
 _BRANCH_COLUMNS = ", ".join(Branch.__struct_fields__)
 _decode_folders = msgspec.msgpack.Decoder(tuple[str, ...]).decode
-MAX_FOLDERS = 1000
 
 
 class Counters(NamedTuple):
@@ -109,7 +108,7 @@ class Archive:
             given = msgspec.structs.replace(
                 known,
                 project=known.project or given.project,
-                folders=tuple(dict.fromkeys(known.folders + given.folders))[:MAX_FOLDERS],
+                folders=tuple(dict.fromkeys(known.folders + given.folders)),
                 started=min(known.started, given.started),
             )
             if given == known:

@@ -1,17 +1,20 @@
 """A person's orders to forget: what they would cover, and carrying them out."""
 
 import os
+from collections import defaultdict
 
 import msgspec
 
 from mmwd import clock
+from mmwd.clients import Stream
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.masking import spellings
 from mmwd.memory.dates import parse_bound
-from mmwd.memory.entries import ForgetRule, Note
+from mmwd.memory.entries import Entry, ForgetRule, Note, NoteRedaction, Redaction, kind_of
 from mmwd.memory.filters import match_projects
+from mmwd.memory.forks import tombstones
 from mmwd.memory.memory import Memory
-from mmwd.memory.model import Session
+from mmwd.memory.model import Branch, Session
 from mmwd.memory.notes import Notes
 from mmwd.memory.redaction import MAX_SECRET_BYTES
 from mmwd.memory.sessions import find_session
@@ -70,14 +73,36 @@ def by_rule(store: Store, names: list[str], before: str, elsewhere: list[str]) -
 def forget(store: Store, doomed: Doomed, account: str) -> None:
     """A rule is bound to the account that it was issued under: it must not empty the next one."""
     for session in doomed.sessions:
-        store.add(store.tombstone(session))
+        store.add_all(tombstones(store.archive, session))
     store.add_all(map(note_tombstone, doomed.notes))
     if doomed.rule:
         store.add_all([doomed.rule], account)
 
 
-def redact(store: Store, secret: str) -> int:
-    """Gives the number of places at which the secret stood."""
+class _OnHub:
+    """What the hub is known to hold at this moment."""
+
+    def __init__(self, store: Store) -> None:
+        self._notes = {each.entry.id for each in store.ledger.select("kind = ? AND shared = 1", kind_of(Note))}
+        self._branches: dict[Stream, list[Branch]] = defaultdict(list)
+        for branch in store.archive.branches():
+            self._branches[branch.stream].append(branch)
+
+    def holds_secret_of(self, entry: Entry) -> bool:
+        if isinstance(entry, Redaction) and entry.is_secret:
+            return any(self._holds(entry.stream, spot.ranges[-1][1]) for spot in entry.spots)
+        return isinstance(entry, NoteRedaction) and entry.note in self._notes
+
+    def _holds(self, stream: Stream, end: int) -> bool:
+        shared = [branch.shared for branch in self._branches[stream] if branch.fork < end <= branch.length]
+        return min(shared, default=0) >= end
+
+
+def redact(store: Store, secret: str) -> tuple[int, bool]:
+    """Gives the number of places at which the secret stood, and whether the hub holds one of them.
+
+    Only ranges travel, so from no other place can the hub learn the secret.
+    """
     secret = secret.replace("\r\n", "\n").strip().removeprefix("\ufeff")
     if not MIN_SECRET_BYTES <= len(secret.encode()) <= MAX_SECRET_BYTES // 4 or "****" in secret:
         raise UsageError(
@@ -88,5 +113,7 @@ def redact(store: Store, secret: str) -> int:
                 max_secret_bytes=MAX_SECRET_BYTES // 4,
             )
         )
+    on_hub, before = _OnHub(store), store.archive.counters().seq
     store.learn_secrets(spellings(secret))
-    return store.sweep()
+    places = store.sweep()
+    return places, any(on_hub.holds_secret_of(each.entry) for each in store.ledger.select("seq > ?", before))

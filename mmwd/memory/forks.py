@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 from mmwd.clients import CLIENTS, Outline
 from mmwd.memory.archive import Archive
-from mmwd.memory.entries import Ranges, Redaction
+from mmwd.memory.entries import ForgetSession, Ranges, Redaction
+from mmwd.memory.ledger import content_id
 from mmwd.memory.model import Branch, Session
 from mmwd.memory.parsing import Parsed, origin_of, parse, split_lines
 from mmwd.memory.redaction import redactions_for
 
+_ORIGINS_PER_ENTRY = 5000  # 45 kB. An entry travels whole, and proxies limit the size of a body.
 _STRING = rb'"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
 _KEY_OR_VALUE = re.compile(_STRING + rb"(\s*:\s*)?")
 # The client still has to load the fork, so what gives a record its shape stays.
@@ -24,7 +26,14 @@ def _parsed(archive: Archive, branch: Branch, outline: Outline) -> Iterator[Pars
     return parse(branch.stream, split_lines(archive.chunks(archive.path(branch)), 0), outline)
 
 
-def origins(archive: Archive, session: Session) -> list[int]:
+def tombstones(archive: Archive, session: Session) -> list[ForgetSession]:
+    """Any one of them forgets the session; together they name all that forks may have copied."""
+    origins, names = _origins(archive, session), (session.client, session.session)
+    parts = [origins[start : start + _ORIGINS_PER_ENTRY] for start in range(0, len(origins), _ORIGINS_PER_ENTRY)]
+    return [ForgetSession(content_id(*names, part), *names, part) for part in parts or [[]]]
+
+
+def _origins(archive: Archive, session: Session) -> list[int]:
     """Of the session's own messages only: forgetting a fork leaves its parent alone."""
     found = {
         origin_of(message)

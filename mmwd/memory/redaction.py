@@ -18,7 +18,7 @@ MAX_SECRET_BYTES = 16 << 10
 _BEFORE, _AFTER = 16 << 10, 16 << 10  # How much of a long line its tag is taken from.
 _RECORD_MARKS = re.compile(rb'"(?:uuid|timestamp)": ?"[^"]*"')
 _NOTE_FIELDS = ("text", "fact_key", "source_id", "source_hash", "workspace")
-_SPOTS_PER_ENTRY = 500
+_RANGES_PER_ENTRY = 2000  # Under 60 kB. An entry travels whole, and proxies limit the size of a body.
 
 
 class _Window:
@@ -45,8 +45,16 @@ class _Window:
 def redactions_for(archive: Archive, branch: Branch, lines: list[Ranges], *, is_secret: bool) -> list[Redaction]:
     """Entries that mask these ranges, given line by line, in every copy."""
     window = _Window(archive, archive.path(branch))
-    spots = [Spot(window.tag(ranges[0][0]), ranges) for ranges in lines]
-    groups = [spots[start : start + _SPOTS_PER_ENTRY] for start in range(0, len(spots), _SPOTS_PER_ENTRY)]
+    groups: list[list[Spot]] = []
+    room = 0
+    for line in lines:
+        for start in range(0, len(line), _RANGES_PER_ENTRY):
+            ranges = line[start : start + _RANGES_PER_ENTRY]
+            if len(ranges) > room:
+                groups.append([])
+                room = _RANGES_PER_ENTRY
+            groups[-1].append(Spot(window.tag(ranges[0][0]), ranges))
+            room -= len(ranges)
     return [Redaction(content_id(branch.stream, group), branch.stream, group, is_secret) for group in groups]
 
 

@@ -98,15 +98,11 @@ class Store:
                 self.archive.delete_session(entry.client, entry.session)
             case ForgetRule():
                 sessions, notes = self.covered_by(entry)
-                self.add_all([*map(self.tombstone, sessions), *map(note_tombstone, notes)], source)
+                for session in sessions:
+                    self.add_all(forks.tombstones(self.archive, session), source)
+                self.add_all(map(note_tombstone, notes), source)
             case Redaction():
                 self._redact(entry)
-
-    def tombstone(self, session: Session) -> ForgetSession:
-        origins = forks.origins(self.archive, session)
-        return ForgetSession(
-            content_id(session.client, session.session, origins), session.client, session.session, origins
-        )
 
     def covered_by(self, rule: ForgetRule) -> tuple[list[Session], list[Note]]:
         sessions = [

@@ -15,6 +15,7 @@ BATCH_BYTES = 4 << 20
 _BATCH_UNPACKED_BYTES = MAX_UNPACKED_BYTES // 4
 _PIECE_OVERHEAD = 400
 _RECENT_FOLDERS = 4
+_MAX_FOLDERS = 1000  # Beyond this many, a session takes no more from another copy.
 
 
 class TooLargeError(MmwdError):
@@ -102,7 +103,10 @@ class Unpacker:
 def store_piece(store: Store, piece: Piece, blocks: list[Block], at: Position, source: str) -> Position:
     stream = Stream(piece.session.client, piece.session.session, piece.name)
     writer = Writer(piece.device, source, piece.updated, piece.written)
-    end = store.add_bytes(piece.session, stream, at, blocks, writer)
+    known = store.archive.session(stream.client, stream.session)
+    room = max(0, _MAX_FOLDERS - len(known.folders if known else ()))
+    session = msgspec.structs.replace(piece.session, folders=piece.session.folders[:room])
+    end = store.add_bytes(session, stream, at, blocks, writer)
     store.count_masks(end, piece.masked)
     # The hub hears of new names from the devices themselves, and passes them on with its changes.
     if piece.device_name and piece.device not in store.archive.device_names():

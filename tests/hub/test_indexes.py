@@ -5,6 +5,7 @@ import re
 
 from mmwd.hub.storage import Storage
 from mmwd.memory.entries import ForgetNote
+from mmwd.memory.forks import tombstones
 from mmwd.sync import wire
 from tests.hub.test_isolation import LINE, SECRET, sync
 from tests.rig.machine import eventually, traces
@@ -60,7 +61,7 @@ def test_a_forks_copy_of_a_forgotten_session_is_blanked_with_no_device_at_hand(h
     sync(client, "push", wire.PushCall(CALLER, pieces=[piece(LINE), piece(LINE + own, "fork")]))
     storage = Storage(hub.data)
     store = storage.store(storage.accounts.named("dev").id)
-    tombstone = store.tombstone(store.archive.session("claude", "s"))
+    [tombstone] = tombstones(store.archive, store.archive.session("claude", "s"))
     storage.db.close()
     assert sync(client, "push", wire.PushCall(CALLER, [tombstone])).status_code == 200
     hub.await_erasure(SECRET)

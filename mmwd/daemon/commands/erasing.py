@@ -42,8 +42,11 @@ class Erasing(Commands):
 
     async def redact(self, secret: str) -> Json:
         await self._settle()
-        places = await to_thread.run_sync(forgetting.redact, self._store, secret)
-        return {"places": places} | await self._spread_erasure()
+        places, is_on_hub = await to_thread.run_sync(forgetting.redact, self._store, secret)
+        spread = await self._spread_erasure()
+        if spread["hub"] != "none" and not is_on_hub:
+            spread = {"hub": "unaware", "devices_to_confirm": []}
+        return {"places": places} | spread
 
     async def _spread_erasure(self) -> Json:
         """Finish it here, tell the hub, and name who has yet to hear."""
