@@ -1,6 +1,5 @@
 """Commands that find, read and restore sessions."""
 
-import os
 import re
 import sys
 from collections.abc import Callable
@@ -9,14 +8,13 @@ from typing import TypeVar
 import click
 
 from mmwd.cli.client import ask
-from mmwd.cli.output import Json, json_option, local_time, print_json, print_table, safe, say, styled, warn
+from mmwd.cli.output import Json, json_option, local_time, print_json, print_table, recalled, safe, say, styled, warn
 from mmwd.texts import plural, tr, translatable
 
 F = TypeVar("F", bound=Callable[..., None])
 _FOLDED_LINES = 12
 _ROLE_COLOURS = {"user": "green", "assistant": "cyan", "note": "magenta"}
 _FLAGS = (translatable("stale"), translatable("hidden"), translatable("overruled"))
-_MODEL_SHELLS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX")
 
 branch_option = click.option(
     "--branch", type=click.IntRange(1), help="Which version, if it has several; 1 is the latest."
@@ -36,12 +34,7 @@ def filter_options(command: F) -> F:
 
 
 def echo_recalled(text: str) -> None:
-    """When a model runs the command, its output is marked, so that capture does not keep it again."""
-    if any(name in os.environ for name in _MODEL_SHELLS) and not sys.stdout.isatty():
-        from mmwd.masking import mark_recalled
-
-        text = mark_recalled(click.unstyle(text))
-    click.echo(text)
+    click.echo(recalled(text))
 
 
 def hit_text(hit: Json) -> str:
@@ -115,7 +108,7 @@ def sessions(limit: int | None, as_json: bool, **filters: str) -> None:
         for each in answer["sessions"]
     ]
     if rows:
-        print_table(("ID", tr("UPDATED"), tr("CLIENT"), tr("PROJECT"), tr("MSGS"), tr("TITLE")), rows)
+        print_table(("ID", tr("UPDATED"), tr("CLIENT"), tr("PROJECT"), tr("MSGS"), tr("TITLE")), rows, echo_recalled)
     else:
         say(tr("No sessions."))
     _remark(answer)

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -16,6 +16,8 @@ from mmwd.texts import number, tr, translatable
 Json = dict[str, Any]
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MODEL_SHELLS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI", "OPENCODE")
+_RECALLED_KEYS = ("text", "title", "titles")
 _UNITS = (translatable("bytes"), translatable("KB"), translatable("MB"), translatable("GB"))
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -37,7 +39,30 @@ def warn(text: str) -> None:
     click.echo(styled(text, fg="yellow"), err=True)
 
 
+def _is_read_by_model() -> bool:
+    return any(name in os.environ for name in _MODEL_SHELLS) and not sys.stdout.isatty()
+
+
+def recalled(text: str) -> str:
+    """When a model runs the command, text from the memory is marked, so that capture does not keep it again."""
+    if not _is_read_by_model():
+        return text
+    from mmwd.masking import mark_recalled
+
+    return mark_recalled(click.unstyle(text))
+
+
+def _with_marks(value: object, key: str = "") -> object:
+    """Each string has marks of its own, so they stay with it through a filter such as jq."""
+    if isinstance(value, dict):
+        return {name: _with_marks(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_with_marks(each, key) for each in value]
+    return recalled(value) if value and isinstance(value, str) and key in _RECALLED_KEYS else value
+
+
 def print_json(value: object) -> None:
+    value = _with_marks(value) if _is_read_by_model() else value
     text = json.dumps(value, ensure_ascii=False, indent=1 if sys.stdout.isatty() else None)
     click.echo(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
 
@@ -55,14 +80,16 @@ def local_time(iso: str | None, *, seconds: bool = False) -> str:
     return datetime.fromisoformat(iso).astimezone().strftime(form) if iso else tr("never")
 
 
-def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def print_table(
+    heads: Sequence[str], rows: Sequence[Sequence[object]], echo: Callable[[str], None] = click.echo
+) -> None:
     """In a terminal, the last column gets whatever width is left."""
     cells = [[" ".join(safe(str(cell)).split()) for cell in row] for row in (heads, *rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(heads))]
     room = (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else sys.maxsize
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     lines = [line if len(line) <= room else f"{line[: room - 1]}…" for line in lines]
-    click.echo("\n".join([styled(lines[0], bold=True), *lines[1:]]))
+    echo("\n".join([styled(lines[0], bold=True), *lines[1:]]))
 
 
 def require_terminal(refusal: str) -> None:

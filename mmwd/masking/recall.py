@@ -10,13 +10,17 @@ RECALL_BEGIN = "[mmwd-recall:"
 _RECALL_END = "[mmwd-recall-end:"
 _BEGIN_MARK = rf"\{RECALL_BEGIN}([0-9a-f]{{8}})\]"
 
-# An answer has under 30,000 characters: 4 bytes each as text, 34 for an emoji escaped four times.
+_CHARACTERS = 30_000  # Between one pair of marks: 4 bytes each as text, 34 for an emoji escaped four times.
 _LONGEST_PLAIN = 128 * 1024
 LONGEST_ESCAPED = 1000 * 1024
 
 
 def mark_recalled(text: str) -> str:
     """Wrap an answer to a model in marks. A Masker blanks what stands between them."""
+    return "".join(_marked(text[start : start + _CHARACTERS]) for start in range(0, len(text) or 1, _CHARACTERS))
+
+
+def _marked(text: str) -> str:
     nonce = os.urandom(4).hex()
     # The backslashes that the first newline gains tell how deeply a client has nested the answer.
     return f"{RECALL_BEGIN}{nonce}]\n{text}\n{_RECALL_END}{nonce}]"

@@ -60,3 +60,7 @@ def test_marks_are_fresh_and_need_no_escaping():
     assert begin.startswith(RECALL_BEGIN)
     assert begin not in mark_recalled("")
     assert json.dumps(begin + end) == f'"{begin}{end}"'
+
+
+def test_a_long_answer_is_blanked_whole_in_a_side_file():
+    assert "private" not in mask_text(mark_recalled("private\n" * 100_000))
