@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from mmwd.clients import Stream
+from mmwd.masking import Secret
 from mmwd.memory.database import Database
 from mmwd.memory.model import Position
 
@@ -41,6 +42,7 @@ class Cursor(msgspec.Struct):
     has_shrunk: bool = False
     folders: tuple[str, ...] = ()
     masked: dict[str, int] = {}
+    recent_secrets: tuple[Secret, ...] = ()
     rows: int = 0  # Where the source keeps rows, how many it had.
 
     @property

@@ -66,7 +66,7 @@ class Tailer:
         session, writer = self._survey(client, file, source, cursor, head)
         if not self._admission.admits(cursor, session, writer):
             return
-        masker = Masker(is_json=stream.is_json, fingerprints=self._admission.fingerprints)
+        masker = Masker(is_json=stream.is_json, fingerprints=self._admission.fingerprints, recent=cursor.recent_secrets)
         counted, at = Counter(cursor.masked), cursor.position
         crc, cursor.stamp = cursor.crc, 0
         for raw, is_last in _whole_lines(client, source, cursor):
@@ -83,7 +83,7 @@ class Tailer:
                 if (is_last and not cursor.is_torn) or (stream.is_json and raw.endswith(b"\n")):
                     cursor.has_shrunk &= at == cursor.position
                     cursor.branch, cursor.offset, cursor.crc, cursor.edges = *at, crc, source.edges(at.offset)
-                    cursor.masked = dict(counted + masker.counts)
+                    cursor.masked, cursor.recent_secrets = dict(counted + masker.counts), masker.recent
                     self._store.count_masks(at, cursor.masked)
                 cursor.stamp = file.stamp if is_last else 0
                 self._cursors.put(file.path, cursor)

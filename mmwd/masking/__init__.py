@@ -1,5 +1,6 @@
 """Replace credentials with `*`, byte for byte, in JSONL transcripts and in plain text."""
 
+from .finder import Secret
 from .fingerprints import Fingerprint, find_fingerprints, fingerprint, spellings
 from .masker import Masker, mask_text
 from .recall import RECALL_BEGIN, mark_recalled
@@ -9,6 +10,7 @@ __all__ = [
     "RECALL_BEGIN",
     "Fingerprint",
     "Masker",
+    "Secret",
     "find_fingerprints",
     "fingerprint",
     "mark_recalled",

@@ -1,10 +1,11 @@
-"""Find everything to mask in a buffer: scan for triggers, confirm them, and count each secret once."""
+"""Find everything to mask in a buffer: scan for triggers, confirm them, and name each secret."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .commands import COMMAND_RULES
-from .escapes import Span
+from .escapes import Span, unescape
 from .fingerprints import Fingerprint, matches
 from .guard import Guard
 from .labels import LABEL_RULES
@@ -23,10 +24,15 @@ _KINDS = (*(rule.kind for rule in RULES), "redacted")
 _RECALLED, _REDACTED = RULES.index(RECALL), len(RULES)
 
 
+class Secret(NamedTuple):
+    kind: str
+    tag: int  # 16 bits of a checksum: enough to notice a repeat, at whatever depth of escaping.
+
+
 class Mask(NamedTuple):
     start: int
     end: int
-    counts_as: str | None  # Set on the first part of a secret only.
+    counts_as: Secret | None  # Set on the first part of a secret only.
 
 
 class _Finding(NamedTuple):
@@ -43,10 +49,14 @@ def find_masks(data: bytes, fingerprints: Sequence[Fingerprint], *, is_json: boo
         guard = Guard(line, is_json=is_json)
         covered = 0
         for _, rank, spans in sorted(_confirmed(line, line_hits)):
-            kind = None if rank == _RECALLED else _KINDS[rank]
+            secret = None if rank == _RECALLED else Secret(_KINDS[rank], _tag(line, spans))
             for start, end in (part for span in spans for part in guard.maskable(*span)):
-                yield Mask(offset + start, offset + end, kind if start >= covered else None)
-                kind, covered = None, max(covered, end)
+                yield Mask(offset + start, offset + end, secret if start >= covered else None)
+                secret, covered = None, max(covered, end)
+
+
+def _tag(line: bytes, spans: list[Span]) -> int:
+    return zlib.crc32(unescape(b"".join(line[start:end] for start, end in spans)).encode()) & 0xFFFF
 
 
 def _confirmed(line: bytes, hits: list[Hit]) -> Iterator[_Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from .escapes import boundary_before
-from .finder import find_masks
+from .finder import Secret, find_masks
 from .fingerprints import Fingerprint
 from .recall import LONGEST_ESCAPED
 
@@ -13,13 +13,17 @@ from .recall import LONGEST_ESCAPED
 # counted from its start, so they fall in the same places whatever the chunks were.
 STEP = 2 * 1024 * 1024
 CONTEXT = LONGEST_ESCAPED + 24 * 1024
+_REMEMBERED_SECRETS = 64
 
 
 class Masker:
     """Masks one stream. What `feed` and `finish` return, put together, is as long as the input."""
 
-    def __init__(self, *, is_json: bool, fingerprints: Sequence[Fingerprint] = ()) -> None:
+    def __init__(
+        self, *, is_json: bool, fingerprints: Sequence[Fingerprint] = (), recent: Sequence[Secret] = ()
+    ) -> None:
         self.counts: Counter[str] = Counter()
+        self.recent = tuple(recent)  # Clients write most records twice or more, so these are not counted again.
         self._is_json = is_json
         self._fingerprints = fingerprints
         self._held = bytearray()
@@ -68,9 +72,10 @@ class Masker:
         view = memoryview(window)
         parts: list[bytes | memoryview] = []
         masks = find_masks(window, self._fingerprints, is_json=self._is_json)
-        for start, end, kind in sorted(masks, key=attrgetter("start")):
-            if kind and first <= start < last:
-                self.counts[kind] += 1
+        for start, end, secret in sorted(masks, key=attrgetter("start")):
+            if secret and first <= start < last and secret not in self.recent:
+                self.counts[secret.kind] += 1
+                self.recent = (*self.recent[1 - _REMEMBERED_SECRETS :], secret)
             start, end = max(start, position), min(end, last)
             if start < end:
                 parts += (view[position:start], b"*" * (end - start))

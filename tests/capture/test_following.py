@@ -135,7 +135,7 @@ def test_secrets_are_masked_in_every_copy_and_side_file(machine):
     session.agent(machine).user(f"use {token}")
     (session.side / "tool-results").mkdir()
     (session.side / "tool-results/big.txt").write_text(f"sidefile\n{token}")
-    assert machine.sync()["masked"] == {"github_token": 4}
+    assert machine.sync()["masked"] == {"github_token": 3}
     assert machine.export(session.id) == session.bytes().replace(token.encode(), b"*" * len(token))
     assert machine.found_in("sidefile") == [session.id]
     assert traces(machine.state, token[4:]) == []
