@@ -73,6 +73,7 @@ def test_from_an_invitation_to_forgetting(hub, machine, browser, cleanup, tmp_pa
     page.click("button[name=revoke]")
     expect(page.locator(".tag.warn")).to_have_text("revoked")
     page.click("nav >> text=Keys")
+    expect(page.locator("dd").last).to_have_text("laptop")
     page.click("button[name=revoke]")
     expect(page.locator("button[name=revoke]")).to_have_count(0)
     assert hub.client(key).rpc("tools/list").status_code == 401

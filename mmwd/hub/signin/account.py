@@ -41,8 +41,10 @@ def revoke_app(hub: Hub, visit: Visit[Member]) -> Response:
 
 
 def keys_page(hub: Hub, visit: Visit[Member], secret: str = "") -> Response:
-    keys = hub.storage.accounts.keys("account = ? AND revoked IS NULL", visit.visitor.access.account.id)
-    return visit.render("keys.html", keys=keys, secret=secret, days=_KEY_DAYS)
+    account = visit.visitor.access.account
+    keys = hub.storage.accounts.keys("account = ? AND revoked IS NULL", account.id)
+    devices = Devices(hub.storage.db, account.id).all()
+    return visit.render("keys.html", keys=keys, devices=devices, secret=secret, days=_KEY_DAYS)
 
 
 def change_keys(hub: Hub, visit: Visit[Member]) -> Response:
@@ -114,6 +116,7 @@ def forget(hub: Hub, visit: Visit[Member]) -> Response:
             doomed = forgetting.by_rule(memory.store, list(filter(None, [order["project"]])), order["before"], [])
         if "confirmed" not in visit.form:
             titles = [describe(memory, session).title for session in doomed.sessions[:_SHOWN_TITLES]]
+            titles += [note.text for note in doomed.notes[:_SHOWN_TITLES]]
             return visit.render("forget.html", doomed=doomed, titles=titles, order=order)
         items.remove([note.item.key for note in doomed.notes if note.item], "forgotten")  # With versions and facts.
         forgetting.forget(memory.store, doomed, "")

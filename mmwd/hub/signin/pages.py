@@ -33,6 +33,7 @@ _OWN_PAGES: list[tuple[str, str, Callable[[Hub, Visit[Member]], Response]]] = [
     ("GET", "/plan", account.plan_page),
     ("GET", "/data", account.data_page),
     ("POST", "/export", account.export),
+    ("GET", "/forget", account.data_page),  # Where a change of language on the preview comes back to.
     ("POST", "/forget", account.forget),
 ]
 _REFUSALS = {402: "error_plan", 403: "error_access_ended", 422: "error_missing", 429: "error_busy", 507: "error_disk"}
