@@ -38,8 +38,10 @@ class Person(httpx.Client):
 
 
 class App:
-    def __init__(self, person, **metadata):
-        self.person = person
+    def __init__(self, person, document=None, **metadata):
+        self.person, self.identity = person, {"client_id": document}
+        if document:
+            return
         metadata = {"redirect_uris": [CALLBACK], "token_endpoint_auth_method": "none"} | metadata
         registered = person.post("/register", json=metadata).raise_for_status().json()
         self.identity = {name: registered[name] for name in ("client_id", "client_secret") if name in registered}

@@ -118,6 +118,13 @@ def test_refresh_tokens_rotate_and_bear_reuse_until_revoked(person):
     assert app.refresh(parallel).json()["error"] == "invalid_grant"
 
 
+def test_a_refresh_may_repeat_scopes_that_mean_nothing_here_or_narrow_to_reading(person):
+    app = App(person)
+    tokens = app.connect({"scope": "openid offline_access"}, access="write")
+    assert app.refresh(tokens, scope="openid offline_access").json()["scope"] == "memory:read memory:write"
+    assert app.refresh(tokens, scope="memory:read").json()["scope"] == "memory:read"
+
+
 def test_no_secret_is_stored_or_logged_and_all_goes_with_the_account(person, shared_hub):
     app = App(person, token_endpoint_auth_method="client_secret_post")
     code = app.consent()["code"]
@@ -172,6 +179,7 @@ def test_a_person_can_read_and_erase_what_an_app_added(person, shared_hub):
         assert "Narwhalton" in person.get(link, follow_redirects=True).raise_for_status().text
     for path in ("notes", "sessions", "activity", "sync"):
         person.get(f"/my/{path}").raise_for_status()
+    assert "Narwhalton" in person.submit("/my/data", "/my/forget", id=added["event_id"]).text
     assert person.submit("/my/data", "/my/forget", id=added["event_id"], confirmed="yes").status_code == 303
     assert json.loads(api.text("memory_search", query="Narwhalton"))["found"] == 0
     shared_hub.await_erasure("Narwhalton")

@@ -1,5 +1,6 @@
 """OAuth clients, which register themselves, and the addresses that they may send people to."""
 
+import os
 import re
 from urllib.parse import urlencode
 
@@ -19,6 +20,11 @@ def is_loopback(address: str) -> bool:
 
 def is_safe_address(address: str) -> bool:
     return (is_loopback(address) or bool(_HTTPS.match(address))) and "#" not in address and len(address) <= 1000
+
+
+def document_hosts() -> list[str]:
+    """The hosts from which the hub may fetch an app's description."""
+    return os.environ.get("MMW_HUB_CLIENT_HOSTS", "").lower().replace(",", " ").split()
 
 
 def with_query(address: str, **values: str) -> str:
@@ -47,6 +53,7 @@ class Apps:
         redirects = msgspec.json.encode(app.redirects).decode()
         unused = "FROM apps WHERE id NOT IN (SELECT app FROM grants)"
         with self._db.transaction():
+            self._db.run("DELETE FROM apps WHERE id = ?", app.id)  # A document is read afresh at each sign-in.
             sql = "INSERT INTO apps VALUES (?, ?, ?, ?, ?)"
             self._db.run(sql, app.id, app.name, redirects, app.secret_hash, clock.now())
             last_kept = f"SELECT created {unused} ORDER BY created DESC LIMIT 1 OFFSET ?"

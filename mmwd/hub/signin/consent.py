@@ -22,8 +22,8 @@ def _asking(hub: Hub, visit: Visit[Member]) -> tuple[App, str, str]:
 
 def consent_page(hub: Hub, visit: Visit[Member]) -> Response:
     app, redirect, _ = _asking(hub, visit)
-    is_local = is_loopback(redirect)
-    response = visit.render("consent.html", app=app, host=urlsplit(redirect).netloc, is_local=is_local)
+    is_local, hosts = is_loopback(redirect), {"host": urlsplit(redirect).netloc, "source": urlsplit(app.id).netloc}
+    response = visit.render("consent.html", app=app, is_local=is_local, **hosts)
     # Browsers hold the whole chain of redirects to form-action, and a callback may redirect onwards.
     response.headers["content-security-policy"] = f"{CONTENT_POLICY} {'http: https:' if is_local else 'https:'}"
     return response

@@ -11,6 +11,7 @@ from mcp.server.auth import provider as sdk
 from mcp.server.auth.middleware.client_auth import AuthenticationError, ClientAuthenticator
 from mcp.shared.auth import InvalidRedirectUriError, OAuthClientInformationFull, OAuthToken
 from pydantic import AnyUrl
+from starlette.datastructures import FormData
 from starlette.requests import Request
 
 from mmwd.hub.accounts import hashed
@@ -20,6 +21,10 @@ from mmwd.hub.signin.grants import READ_SCOPE, WRITE_SCOPE, Grants, Kind, Token,
 from mmwd.hub.signin.people import PREFIX
 
 _MAX_REDIRECTS, _MAX_NAME = 10, 80
+
+
+def _only_reads(scopes: list[str]) -> bool:
+    return READ_SCOPE in scopes and WRITE_SCOPE not in scopes
 
 
 class _Client(OAuthClientInformationFull):
@@ -53,11 +58,11 @@ class HashedSecrets(ClientAuthenticator):
 
 
 class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.RefreshToken, sdk.AccessToken]):
-    """For one request: the SDK does not pass on a token request's `resource`, nor whether it names a redirect."""
+    """For one request, since the SDK does not pass on all of a token request's form."""
 
-    def __init__(self, hub: Hub, resource: str = "", names_redirect: bool = True) -> None:
+    def __init__(self, hub: Hub, form: FormData | None = None) -> None:
         self._options, self._apps, self._grants = hub.options, Apps(hub.storage.db), Grants(hub.storage)
-        self._resource, self._names_redirect = resource, names_redirect
+        self._form = form or FormData()
 
     async def _find(self, secret: str, kind: Kind) -> Token | None:
         return await to_thread.run_sync(self._grants.find, secret, kind)
@@ -68,16 +73,22 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
         redirects = [AnyUrl(each) for each in app.redirects]
         return _Client(client_id=app.id, client_secret=app.secret_hash, redirect_uris=redirects)
 
-    async def register_client(self, client_info: OAuthClientInformationFull) -> None:
-        redirects = [str(AnyUrl(str(each))) for each in client_info.redirect_uris or ()]
+    async def add_app(self, app_id: str, name: str, given: list[str], secret: str) -> None:
+        try:
+            redirects = [str(AnyUrl(each)) for each in given]
+        except ValueError:
+            redirects = []
         if not 0 < len(redirects) <= _MAX_REDIRECTS or not all(map(is_safe_address, redirects)):
             raise sdk.RegistrationError(
                 "invalid_redirect_uri",
                 f"Give up to {_MAX_REDIRECTS} redirect URIs, each https or http on loopback, with no fragment.",
             )
-        name = "".join(filter(str.isprintable, client_info.client_name or "")).strip()[:_MAX_NAME]
-        secret_hash = hashed(client_info.client_secret) if client_info.client_secret else ""
-        await to_thread.run_sync(self._apps.add, App(client_info.client_id, name, redirects, secret_hash))
+        shown = "".join(filter(str.isprintable, name)).strip()[:_MAX_NAME]
+        await to_thread.run_sync(self._apps.add, App(app_id, shown, redirects, secret and hashed(secret)))
+
+    async def register_client(self, client_info: OAuthClientInformationFull) -> None:
+        name, redirects = client_info.client_name or "", [str(each) for each in client_info.redirect_uris or ()]
+        await self.add_app(client_info.client_id, name, redirects, client_info.client_secret or "")
 
     async def authorize(self, client: OAuthClientInformationFull, params: sdk.AuthorizationParams) -> str:
         """Nothing is stored for a stranger: the consent page gets the request, and checks it again."""
@@ -85,7 +96,6 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
             raise sdk.AuthorizeError("invalid_target", f"Connect to {self._options.url}/mcp, written just so.")
         if not re.fullmatch(r"[A-Za-z0-9_-]{43}", params.code_challenge):
             raise sdk.AuthorizeError("invalid_request", "code_challenge is not an S256 challenge.")
-        scopes = params.scopes or ()
         return with_query(
             f"{self._options.url}{PREFIX}/consent",
             app=client.client_id,
@@ -93,7 +103,7 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
             challenge=params.code_challenge,
             resource=params.resource or "",
             state=params.state or "",
-            only="read" if READ_SCOPE in scopes and WRITE_SCOPE not in scopes else "",
+            only="read" if _only_reads(params.scopes or []) else "",
         )
 
     async def load_authorization_code(
@@ -108,14 +118,14 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
             client_id=token.grant.app,
             code_challenge=token.challenge,
             redirect_uri=AnyUrl(token.grant.redirect),
-            redirect_uri_provided_explicitly=self._names_redirect,  # OAuth 2.1 lets it go: PKCE binds the code.
+            redirect_uri_provided_explicitly="redirect_uri" in self._form,  # OAuth 2.1 lets it go: PKCE binds the code.
         )
 
     async def load_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: str
     ) -> sdk.RefreshToken | None:
         """Clients repeat the scopes that they first asked for. They get no more than was granted."""
-        token, scopes = await self._find(refresh_token, "refresh"), [READ_SCOPE, WRITE_SCOPE, "offline_access"]
+        token, scopes = await self._find(refresh_token, "refresh"), str(self._form.get("scope", "")).split(" ")
         return sdk.RefreshToken(token=refresh_token, client_id=token.grant.app, scopes=scopes) if token else None
 
     async def load_access_token(self, token: str) -> sdk.AccessToken | None:
@@ -123,7 +133,8 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
         return sdk.AccessToken(token=token, client_id=found.grant.app, scopes=[]) if found else None
 
     def _exchange(self, secret: str, kind: Kind, writes: bool) -> OAuthToken:
-        token, audience = self._grants.find(secret, kind), audience_of(self._resource, self._options.url)
+        token = self._grants.find(secret, kind)
+        audience = audience_of(str(self._form.get("resource", "")), self._options.url)
         if token and (audience is None or len({audience, token.grant.audience} - {""}) > 1):
             raise sdk.TokenError("invalid_target", "The grant is for another resource.")
         if not (token and (pair := self._grants.exchange(secret, kind, writes, self._options))):
@@ -143,7 +154,7 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
     async def exchange_refresh_token(
         self, client: OAuthClientInformationFull, refresh_token: sdk.RefreshToken, scopes: list[str]
     ) -> OAuthToken:
-        return await to_thread.run_sync(self._exchange, refresh_token.token, "refresh", WRITE_SCOPE in scopes)
+        return await to_thread.run_sync(self._exchange, refresh_token.token, "refresh", not _only_reads(scopes))
 
     async def revoke_token(self, token: sdk.AccessToken | sdk.RefreshToken) -> None:
         if found := await self._find(token.token, "access" if isinstance(token, sdk.AccessToken) else "refresh"):

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
-from mmwd.hub.signin.apps import is_safe_address
+from mmwd.hub.signin.apps import document_hosts, is_safe_address
 from mmwd.hub.signin.grants import MCP_PATHS, READ_SCOPE, WRITE_SCOPE
 from mmwd.hub.signin.people import PREFIX
 from mmwd.texts import default_language
@@ -68,6 +68,7 @@ def _discovery(url: str) -> list[Route]:
         "token_endpoint_auth_methods_supported": _CLIENT_METHODS,
         "revocation_endpoint_auth_methods_supported": _CLIENT_METHODS,
         "authorization_response_iss_parameter_supported": True,
+        "client_id_metadata_document_supported": bool(document_hosts()),
     }
     common = {"authorization_servers": [url], "scopes_supported": _SCOPES, "bearer_methods_supported": ["header"]}
     return [
