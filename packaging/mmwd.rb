@@ -1,8 +1,7 @@
-# For a tap of your own. docs/setup.md shows how to fill in the repository's address.
+# For a tap of your own, in which `source` is a link to a clone. docs/setup.md has the commands.
 class Mmwd < Formula
   desc "One memory for all of a developer's AI coding sessions"
-  homepage "@REPOSITORY@"
-  head "@REPOSITORY@", using: :git, branch: "main"
+  head "file://#{File.expand_path("../source", __dir__)}", using: :git, branch: "main"
 
   depends_on "python@3.13"
 

@@ -16,6 +16,7 @@ from mmwd.install.document import Document
 from mmwd.texts import tr
 
 SERVER = "mmwd"
+CREDENTIALS = ("MMW_ENDPOINT", "MMW_API_KEY", "MMW_HEADERS")
 Entry = dict[str, Any]
 _BASIC_VARIABLES = ("HOME", "PATH", "LANG", "SHELL", "USER", "TMPDIR")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|AUTH|CREDENTIAL", re.IGNORECASE)
@@ -38,10 +39,13 @@ class Host:
     inherits: Literal["all", "no_secrets", "basic", "desktop"] = "all"
     reference: str = ""  # How its config names a variable.
     discovers: bool = False  # Whether it opens with `server/discover`.
+    project_files: tuple[str, ...] = ()
+    merges: bool = False  # Whether a project's entry adds to the user-wide one, rather than replacing it.
+    section: tuple[str, ...] = ()  # The keys above `table`.
 
     @property
-    def keys(self) -> tuple[str, str]:
-        return self.table, SERVER
+    def keys(self) -> tuple[str, ...]:
+        return *self.section, self.table, SERVER
 
     def is_present(self) -> bool:
         return self.folder.is_dir() or self.config.exists() or bool(self.program and shutil.which(self.program))
@@ -64,6 +68,9 @@ class Host:
 
     def runs_shim(self, entry: Entry) -> bool:
         return any(Path(word).name == "mmw-agent" for word in self.command(entry))
+
+    def asks_for_key(self, entry: Entry) -> bool:
+        return any("${input:" in self.environment(entry).get(name, "") for name in CREDENTIALS)
 
     def new_entry(self, agent: Path, old: Entry) -> Entry:
         """What a person has added to the old entry stays."""
@@ -139,6 +146,7 @@ def all_hosts() -> list[Host]:
             is_strict_json=True,
             reference=r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}",
             discovers=True,
+            project_files=(".mcp.json",),
         ),
         Host(
             "codex",
@@ -150,6 +158,8 @@ def all_hosts() -> list[Host]:
             hook_file="hooks.json",
             inherits="basic",
             discovers=True,
+            project_files=(".codex/config.toml",),
+            merges=True,
         ),
         Host(
             "gemini",
@@ -160,6 +170,7 @@ def all_hosts() -> list[Host]:
             hook_file="settings.json",
             inherits="no_secrets",
             reference=r"\$(\{)?(?P<name>\w+)(?(1)\})",
+            project_files=(".gemini/settings.json",),
         ),
         Host(
             "opencode",
@@ -171,6 +182,8 @@ def all_hosts() -> list[Host]:
             kind="local",
             variables_key="environment",
             reference=r"\{env:(?P<name>\w+)\}",
+            project_files=("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"),
+            merges=True,
         ),
         Host(
             "claude-desktop",
@@ -180,7 +193,15 @@ def all_hosts() -> list[Host]:
             is_strict_json=True,
             inherits="desktop",
         ),
-        Host("cursor", "Cursor", home / ".cursor", home / ".cursor/mcp.json", "cursor", reference=_EDITOR_REFERENCE),
+        Host(
+            "cursor",
+            "Cursor",
+            home / ".cursor",
+            home / ".cursor/mcp.json",
+            "cursor",
+            reference=_EDITOR_REFERENCE,
+            project_files=(".cursor/mcp.json",),
+        ),
         Host(
             "vscode",
             "VS Code",
@@ -190,5 +211,6 @@ def all_hosts() -> list[Host]:
             table="servers",
             kind="stdio",
             reference=_EDITOR_REFERENCE,
+            project_files=(".vscode/mcp.json",),
         ),
     ]

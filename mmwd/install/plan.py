@@ -217,7 +217,8 @@ class Planner:
         """By name, since MMW_AGENT_HOME may be a folder that holds other things too."""
         state = self._state
         named = {*vars(state).values(), state.root / _RECORD} - {state.root}
-        return {Path(f"{path}{suffix}") for path in named for suffix in ("", "-wal", "-shm", ".1")}
+        drafts = {draft for path in named for draft in state.root.glob(f".{path.name}.*.tmp")}  # Left by a crash.
+        return drafts | {Path(f"{path}{suffix}") for path in named for suffix in ("", "-wal", "-shm", "-journal", ".1")}
 
     def _purge(self) -> None:
         for path in self._own_files():

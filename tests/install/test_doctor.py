@@ -109,6 +109,35 @@ def test_a_faulty_entry_is_found_and_the_named_command_mends_it(patient, kind, c
     assert not (patient.home / "other").exists()
 
 
+def test_a_projects_own_entries_are_read_but_never_started(machine):
+    project = machine.project(remote="git@example.com:acme/shop.git")
+    claude, *_ = add_clients(machine)
+    machine.ctl("install", "--yes")
+    write(project / "agent", f"#!/bin/sh\ntouch {project}/started\n").chmod(0o700)
+    keyless = {"command": AGENT, "env": {"MMW_ENDPOINT": "https://hub.test"}}
+    for name, table, entry in (
+        (".mcp.json", "mcpServers", {"command": "/gone/mmw-agent"}),
+        (".gemini/settings.json", "mcpServers", keyless),
+        ("opencode.jsonc", "mcp", {"environment": {"MMW_AGENT_HOME": "~/other"}}),
+        (".cursor/mcp.json", "mcpServers", {"command": "./agent"}),
+        (".vscode/mcp.json", "servers", {"command": "${workspaceFolder}/agent"}),
+    ):
+        write(project / name, json.dumps({table: {"mmwd": entry}}))
+    write(project / ".codex/config.toml", "[mcp_servers.mmwd]\nenabled = false\n")
+    local = {"projects": {str(project): {"disabledMcpServers": ["mmwd"]}}}
+    write(claude, json.dumps(json.loads(claude.read_text()) | local))
+    (project / "src").mkdir()
+    report = examine(machine, cwd=project / "src")
+    assert [(each["client"], each["id"], each["fix"].split()[-1]) for each in report["findings"]] == [
+        ("claude", "shim_path_gone", f"{project}/.mcp.json"),
+        ("claude", "shim_disabled", str(claude)),
+        ("codex", "shim_disabled", f"{project}/.codex/config.toml"),
+        ("gemini", "key_missing", f"{project}/.gemini/settings.json"),
+        ("opencode", "state_folder_differs", f"{project}/opencode.jsonc"),
+    ]
+    assert (str(report["passed"]).count("not started"), (project / "started").exists()) == (2, False)
+
+
 def test_codex_does_not_hand_on_the_terminals_state_folder(machine):
     add_clients(machine, "codex", "claude")
     machine.ctl("install", "--yes")

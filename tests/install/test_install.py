@@ -78,6 +78,13 @@ def test_what_was_added_after_install_survives_a_reinstall_and_an_uninstall(mach
     assert json.loads(path.read_text()) == {"mcpServers": {"later": {"command": "x"}}}
 
 
+def test_only_a_full_path_in_opencode_db_is_written_down(machine):
+    (cursor,), database = add_clients(machine, "cursor"), str(machine.home / "work.db")
+    for given, written in ((database, {"OPENCODE_DB": database}), ("work.db", None)):
+        machine.ctl("install", "--yes", OPENCODE_DB=given)
+        assert json.loads(cursor.read_text())["mcpServers"]["mmwd"].get("env") == written
+
+
 def test_another_server_of_that_name_is_announced_and_put_back(machine):
     direct = {"mcpServers": {"mmwd": {"url": "https://hub.test/mcp", "headers": {"Authorization": "Bearer k"}}}}
     path = write(machine.home / CONFIGS["cursor"], json.dumps(direct))
@@ -108,10 +115,14 @@ def test_a_broken_config_is_left_alone_and_the_others_are_done(machine, broken):
     assert (claude.read_text(), AGENT in cursor.read_text()) == (broken, True)
 
 
-def test_purge_erases_the_memory_and_nothing_else(machine):
-    session = Claude(machine).user("the walrus cache")
+def test_purge_erases_all_that_mmwd_wrote_and_nothing_else(machine, hub):
+    session = Claude(machine).user("the walrus cache, and tusk-99")
     machine.ctl("install", "--yes", "--scope", "all")
+    machine.join(hub)
+    machine.ctl("exclude", machine.project("diary"))
+    machine.ctl("redact", stdin=b"tusk-99")
     machine.sync()
+    write(machine.state / ".link.json.0a1b2c3d.tmp", hub.key)
     mine = write(machine.state / "mine.txt", "mine")
     machine.ctl("uninstall", "--purge", code=1)
     assert machine.hits("walrus")

@@ -13,11 +13,10 @@ from mmwd.install.doctor.findings import Finding, edit
 from mmwd.install.doctor.probe import count_tools
 from mmwd.install.doctor.server import check_server
 from mmwd.install.hooks import hook_document, installed_hooks
-from mmwd.install.hosts import Entry, Host, named_folder
+from mmwd.install.hosts import CREDENTIALS, Entry, Host, named_folder
 from mmwd.paths import StateFolder
 from mmwd.texts import tr
 
-CREDENTIALS = ("MMW_ENDPOINT", "MMW_API_KEY", "MMW_HEADERS")
 _URL_KEYS = ("url", "httpUrl")
 UNSET_AND_LOGIN = "unset MMW_ENDPOINT MMW_API_KEY && mmwctl login"
 
@@ -29,7 +28,8 @@ def _folders(environment: Mapping[str, str]) -> tuple[str, str]:
     )
 
 
-def _check_entry(host: Host, entry: Entry, install: str) -> Finding | None:
+def check_entry(host: Host, entry: Entry, install: str, reset: str, project: Path = Path()) -> Finding | None:
+    """All that can be told without starting anything. `install` and `reset` are the fixes to name."""
     command = [host.expand(word) for word in host.command(entry)]
     if entry.get("type") == "sse" or (command and entry.get("type", "") not in ("", "stdio", host.kind)):
         cause = tr(
@@ -39,9 +39,7 @@ def _check_entry(host: Host, entry: Entry, install: str) -> Finding | None:
         )
         return Finding("wrong_transport", cause, install)
     if entry.get("enabled") is False or entry.get("disabled") is True:
-        return Finding(
-            "shim_disabled", tr("mmwd is switched off in {config}.", config=host.config), f"{install} --reset"
-        )
+        return Finding("shim_disabled", tr("mmwd is switched off in {config}.", config=host.config), reset)
     if not command and any(key in entry for key in _URL_KEYS):
         cause = tr(
             "{config} connects to a server directly, so this computer's own memory is not used.", config=host.config
@@ -50,7 +48,8 @@ def _check_entry(host: Host, entry: Entry, install: str) -> Finding | None:
     if not command:
         return Finding("shim_missing", tr("{config} has no entry for mmwd.", config=host.config), install)
     environment = host.environment(entry)
-    if not shutil.which(command[0], path=environment.get("PATH")):
+    program = command[0].replace("${workspaceFolder}", str(project))
+    if not shutil.which(os.path.join(project, program) if "/" in program else program, path=environment.get("PATH")):
         cause = tr(
             "{config} starts {command}, which is gone or not on that client's PATH.",
             config=host.config,
@@ -97,12 +96,12 @@ def check_client(host: Host, passed: list[str], *, is_terminal_faulty: bool) -> 
         yield Finding("config_unreadable", str(error), edit(host.config))
         return
     yield from _check_hook(host, install)
-    if finding := _check_entry(host, entry, install):
+    if finding := check_entry(host, entry, install, f"{install} --reset"):
         yield finding  # Starting it with the wrong folders would build a second archive.
         return
     environment = host.environment(entry)
     credentials = [environment.get(name) for name in CREDENTIALS]
-    if any("${input:" in (value or "") for value in credentials):
+    if host.asks_for_key(entry):
         passed.append(tr("{title} has an entry. It was not started, since it asks you for its key.", title=host.title))
         return
     is_as_terminal = credentials == [os.environ.get(name) for name in CREDENTIALS]

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from mmwd import shim
 from mmwd.errors import MmwdError
 from mmwd.install.doctor import local
-from mmwd.install.doctor.clients import CREDENTIALS, UNSET_AND_LOGIN, check_client
+from mmwd.install.doctor.clients import UNSET_AND_LOGIN, check_client
 from mmwd.install.doctor.findings import Finding, Report, edit
+from mmwd.install.doctor.projects import check_projects
 from mmwd.install.doctor.server import check_server
-from mmwd.install.hosts import all_hosts
+from mmwd.install.hosts import CREDENTIALS, all_hosts
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config
 from mmwd.sync.link import load_link, load_receipt
@@ -86,5 +87,6 @@ def examine(ask: Ask) -> Report:
     for host in all_hosts():
         if host.is_present():
             checks = check_client(host, report.passed, is_terminal_faulty=finding is not None)
-            report.findings += [replace(each, client=host.name) for each in checks]
+            found = [*checks, *check_projects(host, report.passed)]
+            report.findings += [replace(each, client=host.name) for each in found]
     return report
