@@ -10,11 +10,12 @@ from tests.rig import needs
 from tests.rig.hub import Hub
 from tests.rig.machine import Machine, eventually
 from tests.rig.transcripts import Claude
+from tests.signin.people import App, Person
 
 PACKAGING = needs.REPOSITORY / "packaging"
 
 
-def test_two_machines_meet_at_a_hub_behind_caddy(machines, tmp_path, cleanup):
+def test_two_machines_and_an_app_meet_at_a_hub_behind_caddy(machines, tmp_path, cleanup):
     with socket.create_server(("127.0.0.1", 0)) as free:
         domain = f"127.0.0.1:{free.getsockname()[1]}"
     command = json.loads(re.findall(r"^CMD (.*)", (PACKAGING / "Containerfile").read_text(), re.MULTILINE)[0])
@@ -37,3 +38,8 @@ def test_two_machines_meet_at_a_hub_behind_caddy(machines, tmp_path, cleanup):
     desktop.login(hub, url=domain)
     desktop.sync()
     assert desktop.found_in("walrus") == [session.id]
+
+    hub.url = f"https://{domain}"
+    app = App(cleanup.enter_context(Person(hub, "dev")).join())
+    tokens = app.connect({"resource": f"{hub.url}/mcp"}, transcripts="yes")
+    assert "walrus cache" in app.caller(tokens).text("search", query="walrus")
