@@ -13,9 +13,16 @@ from hypothesis import settings
 from tests.rig import needs
 from tests.rig.hub import Hub
 from tests.rig.machine import Machine
+from tests.rig.postgres import Postgres
 from tests.rig.proxy import FaultProxy
 
 _KEPT = ("PATH", "CI", "CLIENTS_BIN", "PYTEST_", "HF_", "MMWD_TEST_")
+_ON_BOTH_DATABASES = (
+    "hub/",
+    "replicas/test_moving.py::test_a_migration",
+    *(f"signin/test_{name}" for name in ("oauth", "people", "pages")),
+    *(f"sync/test_{name}" for name in ("hub_limits", "faults", "forgetting", "states", "histories")),
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -44,6 +51,26 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+def pytest_generate_tests(metafunc):
+    path = metafunc.definition.nodeid.removeprefix("tests/")
+    if "new_database" in metafunc.fixturenames and path.startswith(_ON_BOTH_DATABASES):
+        metafunc.parametrize("new_database", ["sqlite", "postgres"], indirect=True, scope="module")
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    needs.postgres()
+    with Postgres("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def new_database(request):
+    """Makes values for MMW_HUB_DATABASE_URL."""
+    is_postgres = getattr(request, "param", "") == "postgres"
+    return request.getfixturevalue("postgres_server").new_database if is_postgres else str
+
+
 @pytest.fixture
 def cleanup():
     with ExitStack() as stack:
@@ -61,8 +88,8 @@ def machine(machines):
 
 
 @pytest.fixture
-def hub(tmp_path, cleanup):
-    return cleanup.enter_context(Hub(tmp_path / "hub")).start()
+def hub(tmp_path, cleanup, new_database):
+    return cleanup.enter_context(Hub(tmp_path / "hub", new_database())).start()
 
 
 @pytest.fixture

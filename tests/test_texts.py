@@ -17,10 +17,7 @@ from tests.rig.hub import Hub
 # What these write is for models or programs, or, for the pages, has a catalog of its own.
 ENGLISH_PLACES = ("hub/", "web/", "mcp/tools.py", "mcp/render.py", "mcp/brief.py")
 FOR_MODELS = ("Whether the memory is up to date",)
-# To do: files whose messages do not yet pass through `tr`, and the templates that wait for them in the catalog.
-TO_DO = ("memory/store.py",)
-TO_DO += tuple(f"hub/{name}.py" for name in ("accounts", "leaving", "options", "server", "storage"))  # For operators.
-READY = tomllib.loads((texts.RUSSIAN / "waiting.toml").read_text())
+FOR_OPERATORS = tuple(f"hub/{name}.py" for name in ("copying", "leaving", "options"))
 MATCHED_BY_PROGRAMS = (
     *("MMW_API_KEY is not set", "MMW server unreachable: ", "MMW rejected the API key", "ServerError: {status}"),
     *("[MMW Notice]: ", "has no active subscription", "read-only during the grace period", "account is suspended"),
@@ -48,7 +45,7 @@ def is_russian(text):
 def test_the_catalog_has_every_template_and_no_other():
     used, known = set(messages.templates()), texts.russian().keys() - CLICK_WORDS.keys()
     assert sorted(used - known) == [], "add these to mmwd/russian/"
-    assert sorted(known - used - set(READY)) == []
+    assert sorted(known - used) == []
 
 
 def test_a_russian_text_keeps_placeholders_plural_forms_and_what_programs_match():
@@ -80,7 +77,7 @@ def test_nothing_is_raised_or_printed_in_english_alone():
     forgotten = [
         (name, text)
         for name, tree in messages.sources().items()
-        if not name.startswith(ENGLISH_PLACES + TO_DO)
+        if name in FOR_OPERATORS or not name.startswith(ENGLISH_PLACES)
         for text in messages.unmarked(tree)
         if text not in helped and not text.startswith(FOR_MODELS)
     ]

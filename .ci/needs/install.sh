@@ -13,5 +13,4 @@ cmp -s requirements.lock "$MMWD_TEST_WHEELHOUSE/filled-from" || {
 # The proxy of packaging/compose.yaml. Debian's package would start a system service.
 [[ -x $TOOLS/caddy/bin/caddy ]] || micromamba create -qy -r "$TOOLS/mamba" -p "$TOOLS/caddy" -c conda-forge caddy
 export PATH="$PATH:$TOOLS/caddy/bin"
-chmod a+rx "$TOOLS" # The tests install as a user who is not root.
 chmod -R a+rX "$TOOLS/python3.13" "$MMWD_TEST_WHEELHOUSE"

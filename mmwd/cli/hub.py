@@ -14,8 +14,9 @@ from mmwd.cli.hub_values import read_bytes
 from mmwd.cli.output import say, size
 from mmwd.cli.running import run_command
 from mmwd.errors import UsageError
+from mmwd.hub import copying
 from mmwd.hub.options import Model, Options
-from mmwd.hub.storage import DEFAULT_RESERVE_BYTES, Storage, data_folder, lock_folder, restore_backup
+from mmwd.hub.storage import DEFAULT_RESERVE_BYTES, SQLITE_FILE, Storage, data_folder, database_url, lock_folder
 from mmwd.logs import start_log
 from mmwd.texts import speak_to, tr
 
@@ -34,6 +35,10 @@ def _setting(name: str, default: object, explanation: str, kind: Any = None) -> 
         show_envvar=True,
         show_default=bool(default),
     )
+
+
+def _has_data() -> bool:
+    return bool(database_url()) or (data_folder() / SQLITE_FILE).exists()
 
 
 @click.group()
@@ -100,12 +105,12 @@ def backup(file: Path) -> None:
     \b
     mmw-hub backup ~/backups/hub.db
     """
-    if not (data_folder() / "hub.db").exists():
+    if not _has_data():
         raise UsageError(
             tr("There is no hub in {data_folder}. Set MMW_HUB_DATA to its folder.", data_folder=data_folder())
         )
     storage = Storage(data_folder())
-    storage.back_up(file)
+    copying.back_up(storage, file)
     storage.audit.record("", "backed_up")
     say(
         tr(
@@ -125,14 +130,33 @@ def restore(file: Path, yes: bool) -> None:
     \b
     mmw-hub restore ~/backups/hub.db
     """
-    if (data_folder() / "hub.db").exists() and not yes:
-        click.confirm(tr("Replace the data in {data_folder}?", data_folder=data_folder()), abort=True)
-    restore_backup(file, data_folder())
+    if _has_data() and not yes:
+        place = "PostgreSQL" if database_url() else data_folder()
+        click.confirm(tr("Replace the data in {data_folder}?", data_folder=place), abort=True)
+    copying.restore(file, data_folder())
     Storage(data_folder()).audit.record("", "restored")
     say(
         tr(
             "Restored. Devices send what is newer, erasures first. Keys and apps revoked since the backup work "
             "again, and so do old passwords: revoke them anew."
+        )
+    )
+
+
+@hub.command()
+def migrate() -> None:
+    """Move the hub from SQLite to the PostgreSQL database in MMW_HUB_DATABASE_URL. Stop the hub first.
+
+    \b
+    MMW_HUB_DATABASE_URL=postgresql://mmw@db/mmw mmw-hub migrate
+    """
+    left = copying.migrate(data_folder())
+    Storage(data_folder()).audit.record("", "migrated")
+    say(
+        tr(
+            "Moved. Start the hub with the same MMW_HUB_DATABASE_URL. Once it works, delete {file}: "
+            "what people forget from now on stays in that file.",
+            file=left,
         )
     )
 

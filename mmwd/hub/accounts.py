@@ -4,7 +4,7 @@ import hashlib
 import re
 import secrets
 import string
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -14,6 +14,7 @@ from mmwd.hub.audit import OPERATOR, Audit
 from mmwd.hub.refusals import RefusalError
 from mmwd.memory.database import Database
 from mmwd.sync.wire import NOTICE
+from mmwd.texts import tr
 
 Subscription = Literal["active", "none", "grace", "suspended"]
 KeyKind = Literal["person", "service"]
@@ -75,6 +76,16 @@ class Access(msgspec.Struct, frozen=True):
 
 _ACCOUNT_COLUMNS = ", ".join(Account.__struct_fields__)
 _KEY_COLUMNS = ", ".join(Key.__struct_fields__)
+_STANDING = ", ".join(
+    [
+        "(SELECT access_until FROM orgs WHERE orgs.name = org)",
+        *(f"accounts.{each}" for each in Account.__struct_fields__),
+    ]
+)
+_BY_KEY = f"""
+    SELECT keys.id, kind, writes, {_STANDING} FROM keys JOIN accounts ON accounts.id = account
+    WHERE hash = ? AND revoked IS NULL AND (expires IS NULL OR expires > ?)
+"""
 
 
 def hashed(secret: str) -> str:
@@ -91,9 +102,16 @@ def _lapsed(account: Account) -> Account:
     return msgspec.structs.replace(account, subscription="grace" if is_in_grace else "suspended")
 
 
+def _admitted(org_until: int | None, *columns: Any) -> Account:
+    account = _lapsed(Account(*columns))
+    if any(until and until <= clock.now() for until in (account.access_until, org_until)):
+        raise RefusalError(403, "this account's access has ended")
+    return account
+
+
 def checked_name(name: str) -> str:
     if not _NAME.fullmatch(name.strip().lower()):
-        raise UsageError(f"{name!r} cannot be a name here. Use up to 128 letters, digits and . _ @ + -")
+        raise UsageError(tr("{name!r} cannot be a name here. Use up to 128 letters, digits and . _ @ + -", name=name))
     return name.strip().lower()
 
 
@@ -108,7 +126,7 @@ class Accounts:
     def named(self, name: str) -> Account:
         if found := self.all("name = ?", name.strip().lower()):
             return found[0]
-        raise NotFoundError(f"There is no account {name!r}. `mmw-hub key add NAME` makes one.")
+        raise NotFoundError(tr("There is no account {name!r}. `mmw-hub key add NAME` makes one.", name=name))
 
     def ensure(self, name: str) -> Account:
         self._db.run(
@@ -137,7 +155,9 @@ class Accounts:
     def end_org_access(self, name: str, until: int | None) -> None:
         org = checked_name(name)
         if org not in self.orgs():
-            raise NotFoundError(f"There is no organisation {name!r}. `mmw-hub account set NAME --org ORG` makes one.")
+            raise NotFoundError(
+                tr("There is no organisation {name!r}. `mmw-hub account set NAME --org ORG` makes one.", name=name)
+            )
         sql = "INSERT INTO orgs VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET access_until = excluded.access_until"
         self._db.run(sql, org, until)
         for member in self.all("org = ?", org):
@@ -189,21 +209,16 @@ class Accounts:
             self._db.run("UPDATE keys SET revoked = coalesce(revoked, ?) WHERE id = ?", clock.now(), key.id)
             self._audit.record(self.all("id = ?", key.account)[0].name, "key_revoked", actor, key=key.id)
             return key
-        raise NotFoundError("There is no such key. `mmw-hub key list` shows their ids.")
+        raise NotFoundError(tr("There is no such key. `mmw-hub key list` shows their ids."))
 
     def current(self, account_id: str) -> Account | None:
         """The account behind a bearer, refused if its access or its organisation's has ended."""
-        for account in self.all("id = ?", account_id):
-            org_until = account.org and self._db.value("SELECT access_until FROM orgs WHERE name = ?", account.org)
-            if any(until and until <= clock.now() for until in (account.access_until, org_until)):
-                raise RefusalError(403, "this account's access has ended")
-            return account
-        return None
+        row = self._db.row(f"SELECT {_STANDING} FROM accounts WHERE id = ?", account_id)
+        return _admitted(*row) if row else None
 
     def admit(self, secret: str, kind: KeyKind | None) -> Access | None:
         """Read from the database on every call, so that a revocation holds at once."""
-        for key in self.keys("hash = ?", hashed(secret)):
-            is_valid = not key.revoked and (key.expires is None or clock.now() < key.expires)
-            if is_valid and kind in (None, key.kind) and (account := self.current(key.account)):
-                return Access(account, key.id, key.writes)
+        for key, key_kind, writes, *standing in self._db.rows(_BY_KEY, hashed(secret), clock.now()):
+            if kind in (None, key_kind):
+                return Access(_admitted(*standing), key, bool(writes))
         return None

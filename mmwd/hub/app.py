@@ -1,7 +1,7 @@
 """The hub's HTTP application."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -14,6 +14,7 @@ from mmwd.hub.hub import Hub
 from mmwd.hub.mcp_http import mcp_route
 from mmwd.hub.observing import Observed
 from mmwd.hub.person_tools import PersonTools
+from mmwd.hub.refusals import DatabaseDownError
 from mmwd.hub.service.routes import ServiceTools, service_routes
 from mmwd.hub.signin.routes import sign_in_routes
 from mmwd.hub.sync_routes import sync_routes
@@ -29,8 +30,11 @@ def _probes(hub: Hub) -> list[Route]:
         return JSONResponse({"status": "ok"})
 
     def readiness(_: Request) -> Response:
+        has_database = False
+        with suppress(DatabaseDownError):
+            has_database = bool(hub.storage.db.value("SELECT count(*) FROM formats"))
         checks = {
-            "database": bool(hub.storage.db.value("SELECT count(*) FROM formats")),
+            "database": has_database,
             "disk": not hub.storage.is_low_on_disk(),
             "background": all(worker.is_alive() for worker in hub.workers),
         }
@@ -47,8 +51,8 @@ def make_app(hub: Hub) -> Starlette:
         yield
 
     routes = [
-        mcp_route(hub, "/mcp", PersonTools),
-        mcp_route(hub, "/v1/mcp", ServiceTools),
+        mcp_route(hub, "/mcp", "person", PersonTools),
+        mcp_route(hub, "/v1/mcp", "service", ServiceTools),
         *sync_routes(hub),
         *service_routes(hub),
         *_probes(hub),

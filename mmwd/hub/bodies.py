@@ -11,16 +11,25 @@ from mmwd.mcp.protocol import decode
 MAX_JSON_BYTES = 1 << 20
 
 
+def _too_large(limit: int) -> RefusalError:
+    return RefusalError(413, f"A request may have {limit:,} bytes. Send less at a time.")
+
+
+def declared_size(request: Request, limit: int) -> int:
+    """A body that does not say how long it is may be as long as the limit."""
+    if (size := int(request.headers.get("content-length", limit))) > limit:
+        raise _too_large(limit)
+    return size
+
+
 async def read_body(request: Request, limit: int) -> bytes:
-    too_large = RefusalError(413, f"A request may have {limit:,} bytes. Send less at a time.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
+    declared_size(request, limit)
     chunks, size = [], 0
     async for chunk in request.stream():
         chunks.append(chunk)
         size += len(chunk)
         if size > limit:
-            raise too_large
+            raise _too_large(limit)
     return b"".join(chunks)
 
 

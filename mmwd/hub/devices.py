@@ -10,6 +10,7 @@ from mmwd.sync import wire
 
 MAX_DEVICES = 1000
 _SEEN_PRECISION_MS = 60_000  # Finer would make every idle call a write.
+_LAST_ERASURE = f"(SELECT coalesce(max(seq), 0) FROM entries WHERE memory = ? AND kind IN {ERASURE_KINDS})"
 
 
 class Devices:
@@ -17,14 +18,13 @@ class Devices:
         self._db, self._memory = db, memory
 
     def _last_erasure(self) -> int:
-        sql = f"SELECT max(seq) FROM entries WHERE memory = ? AND kind IN {ERASURE_KINDS}"
-        return int(self._db.value(sql, self._memory) or 0)
+        return int(self._db.value(f"SELECT {_LAST_ERASURE}", self._memory))
 
     def admit(self, caller: wire.Caller, key: str, heard: int = 0) -> None:
         """Register a device, or refresh what is known of it. It has taken in every change up to `heard`."""
         columns = "name, uploads, key, last_seen, heard, revoked, report"
-        sql = f"SELECT {columns} FROM registrations WHERE memory = ? AND id = ?"
-        known, now = self._db.row(sql, self._memory, caller.device), clock.now()
+        sql = f"SELECT {columns}, {_LAST_ERASURE} FROM registrations WHERE memory = ? AND id = ?"
+        known, now = self._db.row(sql, self._memory, self._memory, caller.device), clock.now()
         if known and known[5]:
             raise RefusalError(403, "this device was revoked")
         if not known and len(self.all()) >= MAX_DEVICES:
@@ -34,7 +34,7 @@ class Devices:
         is_current = (
             known and tuple(known[:3]) == (caller.name, caller.uploads, key) and now - known[3] < _SEEN_PRECISION_MS
         )
-        if not is_current or report != known[6] or (heard > known[4] and self._last_erasure() > known[4]):
+        if not is_current or report != known[6] or known[4] < min(heard, known[7]):
             self._db.run(
                 "INSERT INTO registrations VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?) ON CONFLICT (memory, id) DO UPDATE SET "
                 "name = excluded.name, uploads = excluded.uploads, key = excluded.key, "

@@ -10,6 +10,7 @@ from mmwd.hub.accounts import Access
 from mmwd.hub.devices import Devices
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.storage import Storage
+from mmwd.memory.database import placeholders
 from mmwd.memory.entries import ERASURE_KINDS, Entry, ForgetRule, Note, kind_of
 from mmwd.memory.frames import BadFrameError, Block
 from mmwd.memory.graft import GapError
@@ -21,6 +22,11 @@ from mmwd.sync.pieces import Budget, Unpacker, read_piece, store_piece
 
 _ENTRIES_PER_PAGE, _BRANCHES_PER_PAGE = 200, 2000
 _HISTORY_SLACK_MS = 600_000  # The limit moves on while a batch travels.
+_MARK = "SELECT id FROM witnesses WHERE witnesses.memory = memories.memory AND number"
+_MARKS = f"SELECT seq, ({_MARK} = seq), ({_MARK} = ?) FROM memories WHERE memory = ?"
+_WITNESS = (
+    "INSERT INTO witnesses VALUES (?, ?, ?) ON CONFLICT (memory, number) DO UPDATE SET id = witnesses.id RETURNING id"
+)
 
 
 class Exchange:
@@ -30,15 +36,20 @@ class Exchange:
         self._store = storage.store(self._memory)
         self._archive = self._store.archive
         self._devices = Devices(storage.db, self._memory)
+        self.has_only_appended = False
+
+    @property
+    def _oldest(self) -> int:
+        days = self._access.account.history_days
+        return 0 if days is None else max(0, clock.now() - days * clock.DAY)
 
     def _standing(self) -> wire.Standing:
         account = self._access.account
-        oldest = 0 if account.history_days is None else max(0, clock.now() - account.history_days * clock.DAY)
         return wire.Standing(
             account=account.id,
             used_bytes=self._storage.used_bytes(account.id),
             max_bytes=account.max_bytes,
-            oldest=oldest,
+            oldest=self._oldest,
             notice=account.notice,
             reads=self._access.reads,
             writes=self._access.writes,
@@ -47,23 +58,25 @@ class Exchange:
     def _audit(self, action: str, **detail: object) -> None:
         self._storage.audit.record(self._access.account.name, action, self._access.credential, **detail)
 
-    def _mark(self, number: int) -> str | None:
-        mark: str | None = self._db.value(
-            "SELECT id FROM witnesses WHERE memory = ? AND number = ?", self._memory, number
-        )
-        return mark
+    def _marks(self, number: int) -> tuple[wire.Witness, str | None]:
+        """The latest change, whose id may not have been made yet, and the id of an earlier one."""
+        latest, latest_id, given_id = self._db.row(_MARKS, number, self._memory)
+        return wire.Witness(latest, latest_id or ""), given_id
 
-    def _witness(self) -> wire.Witness:
-        number = self._archive.counters().seq
-        if number and not self._mark(number):
-            sql = "INSERT INTO witnesses VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
-            self._db.run(sql, self._memory, number, secrets.token_hex(8))
-        return wire.Witness(number, self._mark(number) or "")
+    def _witnessed(self, latest: wire.Witness) -> wire.Witness:
+        if latest.id or not latest.number:
+            return latest
+        with self._archive.transaction():
+            return wire.Witness(
+                latest.number, self._db.value(_WITNESS, self._memory, latest.number, secrets.token_hex(8))
+            )
 
-    def _admit(self, caller: wire.Caller, heard: int = 0) -> None:
-        if caller.witness.number and self._mark(caller.witness.number) != caller.witness.id:
+    def _admit(self, caller: wire.Caller, heard: int = 0) -> wire.Witness:
+        latest, known = self._marks(caller.witness.number)
+        if caller.witness.number and known != caller.witness.id:
             raise RefusalError(409, "the hub does not know that change; compare everything again")
         self._devices.admit(caller, self._access.credential, heard)
+        return latest
 
     def account(self, call: wire.AccountCall) -> wire.Account:
         if call.caller:
@@ -76,12 +89,12 @@ class Exchange:
         return wire.Account(self._access.account.name, self._standing(), self._devices.all())
 
     def latest(self, call: wire.ChangesCall) -> int:
-        self._admit(call.caller, call.since)
-        return self._archive.counters().seq
+        return self._admit(call.caller, call.since).number
 
     def changes(self, call: wire.ChangesCall) -> wire.Changes:
-        self._admit(call.caller, call.since)
-        witness, ledger = self._witness(), self._store.ledger
+        witness, ledger = self._witnessed(self._admit(call.caller, call.since)), self._store.ledger
+        if call.since == witness.number:
+            return wire.Changes(self._standing(), witness, call.since)
         if not self._access.reads:  # Erasures pass in every state. The cursor stays, so nothing is skipped.
             erasures = ledger.select(f"seq > ? AND kind IN {ERASURE_KINDS} ORDER BY seq", call.since)
             return wire.Changes(self._standing(), witness, call.since, entries=[each.entry for each in erasures])
@@ -99,13 +112,16 @@ class Exchange:
         )
         if len(branches) == _BRANCHES_PER_PAGE:
             upto = branches[-1].seq
+        ids = list({branch.session for branch in branches})
+        sessions = self._archive.sessions(f"session IN ({placeholders(ids)})", *ids) if ids else []
+        projects = {(each.client, each.session): each.project for each in sessions}
         remote = [
             wire.RemoteBranch(
                 id=b.id,
                 client=b.client,
                 session=b.session,
                 name=b.name,
-                project=session.project,
+                project=projects[b.client, b.session],
                 parent=b.parent,
                 fork=b.fork,
                 length=b.length,
@@ -113,10 +129,11 @@ class Exchange:
                 updated=b.updated,
             )
             for b in branches
-            if (session := self._archive.session(b.client, b.session))
+            if (b.client, b.session) in projects
         ]
         authors = {b.device for b in branches} | {s.entry.device for s in entries if isinstance(s.entry, Note)}
-        names = {device: name for device, name in self._archive.device_names().items() if device in authors}
+        known = self._archive.device_names() if authors - {call.caller.device} else {}
+        names = {device: name for device, name in known.items() if device in authors}
         page = [stored.entry for stored in entries if stored.seq <= upto]
         return wire.Changes(
             standing=self._standing(),
@@ -164,26 +181,28 @@ class Exchange:
             self._storage.require_room(self._access)
         unpacker = Unpacker()
         unpacked = [_unpacked(unpacker, piece) for piece in call.pieces]
-        with self._db.transaction():
+        with self._archive.transaction():
             self._archive.name_device(call.caller.device, call.caller.name)
             self._store.add_all(map(_bounded, call.entries))
             acks = [self._take(piece, blocks) for piece, blocks in zip(call.pieces, unpacked, strict=True)]
-            witness = self._witness()
+            witness = self._witnessed(self._marks(0)[0])
             if erasures:
                 self._audit("erased", device=call.caller.device, orders=erasures)
-        if erasures or call.pieces:
+        counters = self._archive.counters()
+        self.has_only_appended = counters.flushed == counters.erasures and not call.entries
+        if counters.erasures:
             self._store.sweep()
             self._archive.flush_erasures()
         return wire.Pushed(self._standing(), witness, acks)
 
     def _take(self, piece: wire.Piece, blocks: list[Block] | None) -> wire.Ack:
-        standing = self._standing()
+        account = self._access.account
         if blocks is None:
             return wire.Ack(refusal="invalid", reason="A frame arrived damaged. Run `mmwctl verify`.")
-        if piece.updated < standing.oldest - _HISTORY_SLACK_MS:
+        if piece.updated < self._oldest - _HISTORY_SLACK_MS:
             return wire.Ack(refusal="history")
         size = sum(len(block.data) for block in blocks)
-        if standing.max_bytes is not None and standing.used_bytes + size > standing.max_bytes:
+        if account.max_bytes is not None and self._storage.used_bytes(account.id) + size > account.max_bytes:
             return wire.Ack(refusal="quota")
         try:
             return wire.Ack(*store_piece(self._store, piece, blocks, Position(piece.branch, piece.offset), ""))
@@ -191,7 +210,7 @@ class Exchange:
             return wire.Ack(piece.branch if gap.expected else 0, gap.expected, "gap", str(gap))
         except ForgottenError:
             return wire.Ack(refusal="forgotten")
-        except (DiskFullError, NotFoundError, BadFrameError):
+        except (DiskFullError, NotFoundError, BadFrameError, RefusalError):
             raise  # These may come after a write, so the whole batch is undone.
         except MmwdError as error:
             return wire.Ack(refusal="invalid", reason=str(error))

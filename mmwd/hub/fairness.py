@@ -13,13 +13,14 @@ from mmwd.hub.options import Options
 from mmwd.hub.refusals import RefusalError
 
 T = TypeVar("T")
-_THREADS, _THREADS_PER_ACCOUNT, _WAITING_PER_ACCOUNT = 32, 4, 128
+_THREADS, _SYNC_THREADS, _THREADS_PER_ACCOUNT, _WAITING_PER_ACCOUNT = 16, 4, 4, 128
+_SMALL_BYTES, _BYTES_PER_ACCOUNT, _BYTES = 64 << 10, 64 << 20, 256 << 20  # Of uploads in progress.
 _AT_ONCE_PER_USER, _AT_ONCE_PER_PERSON = 4, 64
 _BURST_S = 2
 
 
-def _too_many(detail: str, wait_s: float = 1) -> RefusalError:
-    return RefusalError(429, detail, {"Retry-After": str(math.ceil(wait_s))})
+def _too_many(detail: str, wait_s: float = 1, status: int = 429) -> RefusalError:
+    return RefusalError(status, detail, {"Retry-After": str(math.ceil(wait_s))})
 
 
 class Rate:
@@ -43,21 +44,21 @@ class Rate:
 
 
 class Crowd:
-    """Counts each caller's requests in progress."""
+    """Counts what each caller has in progress."""
 
-    def __init__(self, limit: int, refusal: str) -> None:
-        self._limit, self._refusal = limit, refusal
+    def __init__(self, limit: int, refusal: str, status: int = 429) -> None:
+        self._limit, self._refusal, self._status = limit, refusal, status
         self.counts: Counter[str] = Counter()
 
     @contextmanager
-    def joined(self, caller: str) -> Iterator[None]:
-        if self.counts[caller] >= self._limit:
-            raise _too_many(self._refusal)
-        self.counts[caller] += 1
+    def joined(self, caller: str, weight: int = 1) -> Iterator[None]:
+        if self.counts[caller] + weight > self._limit:
+            raise _too_many(self._refusal, status=self._status)
+        self.counts[caller] += weight
         try:
             yield
         finally:
-            self.counts[caller] -= 1
+            self.counts[caller] -= weight
             if not self.counts[caller]:
                 del self.counts[caller]
 
@@ -74,13 +75,30 @@ class Fairness:
         self._waiting = Crowd(_WAITING_PER_ACCOUNT, "This account has too many requests in progress. Slow down.")
         self._lanes: dict[str, asyncio.Semaphore] = {}
         self._threads = ThreadPoolExecutor(_THREADS, "request")
+        self._sync_threads = ThreadPoolExecutor(_SYNC_THREADS, "sync")
+        self._uploads = Crowd(_BYTES_PER_ACCOUNT, "This account has too many uploads in progress. Slow down.")
+        self._all_uploads = Crowd(_BYTES, "The hub has too many uploads in progress. Try again shortly.", 503)
 
-    async def run(self, account: str, work: Callable[[], T]) -> T:
-        """Do blocking work in a thread, of which an account has only its share."""
+    @contextmanager
+    def carrying(self, account: str, size: int) -> Iterator[None]:
+        """Bounds the bodies held in memory. Small ones always pass, so that first uploads do not hold up appends."""
+        if size <= _SMALL_BYTES:
+            yield
+            return
+        with self._uploads.joined(account, size), self._all_uploads.joined("", size):
+            yield
+
+    async def run(self, account: str, work: Callable[[], T], *, is_sync: bool = False) -> T:
+        """Do blocking work in a thread, of which an account has only its share.
+
+        Sync has threads of its own, so that a person who asks something never queues behind a crowd of devices.
+        """
+        lane, threads = (f"{account} sync", self._sync_threads) if is_sync else (account, self._threads)
+        share = _SYNC_THREADS // 2 if is_sync else _THREADS_PER_ACCOUNT
         try:
-            with self._waiting.joined(account):
-                async with self._lanes.setdefault(account, asyncio.Semaphore(_THREADS_PER_ACCOUNT)):
-                    return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+            with self._waiting.joined(lane):
+                async with self._lanes.setdefault(lane, asyncio.Semaphore(share)):
+                    return await asyncio.get_running_loop().run_in_executor(threads, work)
         finally:
-            if account not in self._waiting.counts:
-                del self._lanes[account]
+            if lane not in self._waiting.counts:
+                del self._lanes[lane]

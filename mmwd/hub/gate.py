@@ -1,5 +1,9 @@
 """The one place where a request's bearer becomes an access."""
 
+from asyncio import get_running_loop
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 from starlette.requests import Request
 
 from mmwd.hub.accounts import Access, KeyKind
@@ -9,11 +13,14 @@ from mmwd.hub.refusals import RefusalError
 from mmwd.hub.signin.grants import ACCESS_PREFIX, MCP_PATHS, READ_SCOPE, WRITE_SCOPE, Grants
 from mmwd.hub.storage import Storage
 
+_THREADS = 2
+
 
 class Gate:
     def __init__(self, storage: Storage, fairness: Fairness, options: Options) -> None:
         self._accounts, self._fairness, self._url = storage.accounts, fairness, options.url
         self._grants = Grants(storage)
+        self._threads = storage.postgres and ThreadPoolExecutor(_THREADS, "gate")
         local = (f"http://{host}:{options.port}" for host in ("localhost", "127.0.0.1", "[::1]"))
         self._origins = {options.url, *local}
 
@@ -22,15 +29,17 @@ class Gate:
         if origin is not None and origin.lower() not in self._origins:
             raise RefusalError(403, "a request from another origin")
 
-    def admit(self, request: Request, kind: KeyKind | None) -> Access:
+    async def admit(self, request: Request, kind: KeyKind | None) -> Access:
         """`kind` is the kind of key that the route takes, or None for both."""
         self.check_origin(request)
         scheme, _, secret = request.headers.get("authorization", "").strip().partition(" ")
         secret = secret.strip() if scheme.lower() == "bearer" else ""
         if secret.startswith(ACCESS_PREFIX):
-            access = self._grants.admit(secret, request.scope["path"])
+            look_up = partial(self._grants.admit, secret, request.scope["path"])
         else:
-            access = self._accounts.admit(secret, kind)
+            look_up = partial(self._accounts.admit, secret, kind)
+        # SQLite answers sooner than a thread can be woken; a server may keep the whole hub waiting.
+        access = await get_running_loop().run_in_executor(self._threads, look_up) if self._threads else look_up()
         if access is None:
             raise RefusalError(401, "a bearer this service issued is required", self._challenge(request, ""))
         request.scope["credential"] = access.credential

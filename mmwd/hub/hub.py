@@ -4,13 +4,15 @@ import asyncio
 import shutil
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from mmwd.hub.chores import Janitor, keep_running
 from mmwd.hub.fairness import Fairness
 from mmwd.hub.gate import Gate
 from mmwd.hub.library import Library
-from mmwd.hub.news import News
+from mmwd.hub.news import Change, News
 from mmwd.hub.options import Options
+from mmwd.hub.replicas import Replicas
 from mmwd.hub.service.background import BackgroundReader
 from mmwd.hub.storage import Storage
 
@@ -24,15 +26,30 @@ class Hub:
         self.library = Library(storage, options.open_indexes)
         self._janitor = Janitor(storage, self.library, self.changed)
         self.reader = BackgroundReader(storage, options.model, self.changed)
+        self._replicas = storage.postgres and Replicas(storage.postgres)
         self._on_loop: Callable[..., object]
         self.workers: list[threading.Thread] = []
 
     def start(self) -> None:
         shutil.rmtree(self.storage.exports, ignore_errors=True)  # One that a crash cut off would outlast a forget.
         self._on_loop = asyncio.get_running_loop().call_soon_threadsafe
-        self.workers = [keep_running("janitor", self._janitor.step), keep_running("reader", self.reader.step)]
+        self.library.discard_outdated()
+        steps: dict[str, Callable[[], None]] = {"janitor": self._janitor.step, "reader": self.reader.step}
+        if self._replicas:
+            steps["sender"] = self._replicas.send
+            steps["listener"] = partial(self._replicas.listen, self._rejoin, self._wake, self._janitor.check_index)
+        self.workers = [keep_running(name, step) for name, step in steps.items()]
 
-    def changed(self, memory: str) -> None:
-        """Call it after any write, from any thread: it wakes waiting devices, and has erasures finished."""
-        self._janitor.visit_soon(memory)
-        self._on_loop(self.news.announce, memory)
+    def changed(self, memory: str, known_to: str = "") -> None:
+        """Call it after any write, from any thread: it wakes the devices that wait, on every replica."""
+        self._wake(Change(memory, known_to))
+        if self._replicas:
+            self._replicas.tell(Change(memory, known_to))
+
+    def _wake(self, change: Change) -> None:
+        self._on_loop(self.news.announce, change)
+
+    def _rejoin(self) -> None:
+        """Anything may have happened while this replica was not listening."""
+        self.library.discard_outdated()
+        self._on_loop(self.news.announce_all)

@@ -11,13 +11,15 @@ from mmwd import clock
 from mmwd.errors import MmwdError, NotFoundError
 from mmwd.hub.accounts import Account
 from mmwd.hub.audit import OPERATOR
+from mmwd.hub.copying import new_private_file
 from mmwd.hub.devices import Devices
 from mmwd.hub.signin.grants import Grants
 from mmwd.hub.signin.schema import SIGN_IN_TABLES
-from mmwd.hub.storage import Storage, new_private_file
+from mmwd.hub.storage import Storage
 from mmwd.memory.entries import Note, kind_of
 from mmwd.memory.notes import Notes
 from mmwd.memory.store import Store
+from mmwd.texts import tr
 
 # Every table with a `memory` column, and every one whose `account` column holds an account's id.
 MEMORY_TABLES = (
@@ -34,7 +36,13 @@ def _memories(storage: Storage, account: Account, end_user: str | None) -> dict[
     if end_user is None:
         return {"memory": account.id} | {f"end-users/{name}": memory for name, memory in users.items()}
     if end_user not in users:
-        raise NotFoundError(f"{account.name} has no end user {end_user!r}. Their ids are told apart by letter case.")
+        raise NotFoundError(
+            tr(
+                "{name} has no end user {end_user!r}. Their ids are told apart by letter case.",
+                name=account.name,
+                end_user=end_user,
+            )
+        )
     return {f"end-users/{end_user}": users[end_user]}
 
 
@@ -79,13 +87,17 @@ def export(storage: Storage, name: str, end_user: str | None, target: Path, acto
 
 def delete(storage: Storage, name: str, end_user: str | None) -> None:
     account, db = storage.accounts.named(name), storage.db
+    memories = list(_memories(storage, account, end_user).values())
+    # Its keys go first and the account last, so that nothing comes in meanwhile and it can be run again.
+    for table in ACCOUNT_TABLES if end_user is None else ():
+        db.run(f"DELETE FROM {table} WHERE account = ?", account.id)
+    for memory in memories:
+        with db.transaction(memory):
+            for table in MEMORY_TABLES:
+                db.run(f"DELETE FROM {table} WHERE memory = ?", memory)
+            db.announce(memory)
     with db.transaction():
-        memories = list(_memories(storage, account, end_user).values())
-        for table in MEMORY_TABLES:
-            db.run_many(f"DELETE FROM {table} WHERE memory = ?", [(memory,) for memory in memories])
         if end_user is None:
-            for table in ACCOUNT_TABLES:
-                db.run(f"DELETE FROM {table} WHERE account = ?", account.id)
             db.run("DELETE FROM accounts WHERE id = ?", account.id)
             storage.audit.record(account.name, "account_deleted", memories=len(memories))
         else:
@@ -93,4 +105,4 @@ def delete(storage: Storage, name: str, end_user: str | None) -> None:
     for memory in memories:
         shutil.rmtree(storage.indexes / memory, ignore_errors=True)
     if not db.drop_log():
-        raise MmwdError("It is deleted, but the database's log was in use and may hold its bytes. Restart the hub.")
+        raise MmwdError(tr("It is deleted, but the database's log was in use and may hold its bytes. Restart the hub."))

@@ -10,14 +10,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mmwd.hub.storage import Storage
+from mmwd.hub.storage import LINEAGE_FILE, Storage
 from mmwd.logs import describe, log
-from mmwd.memory.index import is_damage
+from mmwd.memory.database import placeholders
+from mmwd.memory.index import FORMAT, is_damage
 from mmwd.memory.memory import Memory
 
 _BULK_BYTES = 4 << 20  # A larger backlog is indexed in the background.
 _PATIENCE_S = 0.25
 _IDLE_S = 600
+_PAGE = 500
 
 
 class Reading(NamedTuple):
@@ -55,16 +57,14 @@ class Library:
         return len(self._slots)
 
     @contextmanager
-    def _pinned(self, memory_id: str) -> Iterator[tuple[_Slot, Memory]]:
+    def _holding(self, memory_id: str) -> Iterator[_Slot]:
         with self._lock:
             slot = self._slots.get(memory_id) or self._slots.setdefault(memory_id, _Slot())
             self._slots.move_to_end(memory_id)
             slot.users += 1
             slot.used = time.monotonic()
         try:
-            with slot.lock:
-                slot.memory = slot.memory or Memory(self._storage.store(memory_id), self._storage.indexes / memory_id)
-            yield slot, slot.memory
+            yield slot
         finally:
             with self._lock:
                 slot.users -= 1
@@ -72,6 +72,18 @@ class Library:
                 for oldest in self._ids():
                     if len(self._slots) > self._limit:
                         self._close(oldest)
+
+    def _opened(self, slot: _Slot, memory_id: str) -> Memory:
+        """Call it with the slot's lock."""
+        slot.memory = slot.memory or Memory(self._storage.store(memory_id), self._storage.indexes / memory_id)
+        return slot.memory
+
+    @contextmanager
+    def _pinned(self, memory_id: str) -> Iterator[tuple[_Slot, Memory]]:
+        with self._holding(memory_id) as slot:
+            with slot.lock:
+                memory = self._opened(slot, memory_id)
+            yield slot, memory
 
     def _ids(self) -> list[str]:
         with self._lock:
@@ -97,13 +109,56 @@ class Library:
                     del self._slots[memory_id]
 
     def close_unneeded(self) -> None:
-        for memory_id in self._ids():
-            slot = self._slots.get(memory_id)
-            is_deleted = not self._storage.db.row("SELECT 1 FROM memories WHERE memory = ?", memory_id)
-            if slot and (is_deleted or time.monotonic() - slot.used > _IDLE_S):
+        ids = self._ids()
+        erasures = self._erasures(ids)
+        for memory_id in ids:
+            if memory_id not in erasures:  # A request or a rebuild may have been writing there while it was deleted.
+                self._discard(memory_id)
+            elif (slot := self._slots.get(memory_id)) and time.monotonic() - slot.used > _IDLE_S:
                 self._close(memory_id)
-            if is_deleted:  # A request or a rebuild may have been writing there while it was deleted.
+
+    def _erasures(self, ids: list[str]) -> dict[str, int]:
+        """Of those that still exist."""
+        found: dict[str, int] = {}
+        for page in (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE)):
+            sql = f"SELECT memory, erasures FROM memories WHERE memory IN ({placeholders(page)})"
+            found.update(self._storage.db.rows(sql, *page))
+        return found
+
+    def _is_outdated(self, memory_id: str, erasures: int | None) -> bool:
+        return any(each.name != f"v{FORMAT}-{erasures}" for each in (self._storage.indexes / memory_id).glob("*"))
+
+    def _discard(self, memory_id: str) -> None:
+        with self._holding(memory_id) as slot:
+
+            def discard() -> None:
+                slot.close()
+                slot.bulk = None
                 shutil.rmtree(self._storage.indexes / memory_id, ignore_errors=True)
+
+            self._when_quiet(slot, discard)
+        self._close(memory_id)
+
+    def discard_outdated(self) -> None:
+        """For a hub that was away: no index stays that holds erased words, or that was made from another database."""
+        storage = self._storage
+        ids = [folder.name for folder in storage.indexes.glob("*")]
+        marker, lineage = storage.folder / LINEAGE_FILE, storage.postgres and storage.postgres.lineage()
+        is_foreign = bool(lineage) and not (marker.exists() and marker.read_text() == lineage)
+        erasures = {} if is_foreign else self._erasures(ids)
+        for memory_id in ids:
+            if self._is_outdated(memory_id, erasures.get(memory_id)):
+                self._discard(memory_id)
+        if lineage and is_foreign:
+            storage.store.cache_clear()
+            marker.write_text(lineage)
+
+    def renew_if_outdated(self, memory_id: str) -> None:
+        erasures = self._erasures([memory_id]).get(memory_id)
+        if erasures is None:
+            self._discard(memory_id)
+        elif self._is_outdated(memory_id, erasures):
+            self.finish_erasures(memory_id)
 
     @contextmanager
     def writing(self, memory_id: str) -> Iterator[Memory]:
@@ -114,7 +169,8 @@ class Library:
     @contextmanager
     def reading(self, memory_id: str) -> Iterator[Reading]:
         """The index holds all that was stored before, unless there is too much of it to wait for."""
-        with self._pinned(memory_id) as (slot, memory), slot.lock:
+        with self._holding(memory_id) as slot, slot.lock:
+            memory = self._opened(slot, memory_id)
             if not slot.is_indexing:
                 self._catch_up(slot, memory)
             if slot.bulk:

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from mmwd.hub.accounts import Access, KeyKind
 from mmwd.hub.bodies import read_json
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
@@ -22,7 +23,7 @@ _MODERN_STATUS = {protocol.UNKNOWN_METHOD: 404, protocol.INTERNAL_ERROR: 200}
 
 
 class HubTools(Toolbox, Protocol):
-    """The tools of one request. Making them admits the caller."""
+    """The tools of one request."""
 
     def check(self, tool: str) -> None:
         """Raises the refusals that have an HTTP status, before any tool runs."""
@@ -89,9 +90,9 @@ async def _answer(request: Request, tools: HubTools) -> Response:
     return json_response(reply, 400 if code == protocol.INVALID_REQUEST else 200)
 
 
-def mcp_route(hub: Hub, path: str, tools_for: Callable[[Hub, Request], HubTools]) -> Route:
+def mcp_route(hub: Hub, path: str, kind: KeyKind, tools_for: Callable[[Hub, Request, Access], HubTools]) -> Route:
     async def answer(request: Request) -> Response:
-        tools = tools_for(hub, request)
+        tools = tools_for(hub, request, await hub.gate.admit(request, kind))
         with tools.in_progress():
             return await _answer(request, tools)
 

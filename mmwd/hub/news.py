@@ -2,30 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import anyio
 
 
+class Change(NamedTuple):
+    memory: str
+    known_to: str = ""  # A device that made it and need not be woken.
+
+
 class News:
     def __init__(self) -> None:
-        self._listeners: dict[str, set[anyio.Event]] = {}
+        self._listeners: dict[str, dict[anyio.Event, str]] = {}
 
     @contextmanager
-    def listening(self, memory: str) -> Iterator[anyio.Event]:
+    def listening(self, memory: str, device: str) -> Iterator[anyio.Event]:
         """Begin to listen before looking, or a change in between is missed."""
         event = anyio.Event()
-        self._listeners.setdefault(memory, set()).add(event)
+        self._listeners.setdefault(memory, {})[event] = device
         try:
             yield event
         finally:
-            self._listeners[memory].discard(event)
+            del self._listeners[memory][event]
             if not self._listeners[memory]:
                 del self._listeners[memory]
 
-    def announce(self, memory: str) -> None:
-        for event in self._listeners.get(memory, ()):
-            event.set()
+    def announce(self, change: Change) -> None:
+        for event, device in self._listeners.get(change.memory, {}).items():
+            if device != change.known_to:
+                event.set()
 
     def announce_all(self) -> None:
         for memory in self._listeners:
-            self.announce(memory)
+            self.announce(Change(memory))

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from mmwd.errors import UsageError
+from mmwd.texts import tr
 
 _ORIGIN = re.compile(r"https?://(?:[a-z0-9.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?")
 
@@ -24,8 +25,10 @@ class Model:
             return None
         if not (name and url.lower().startswith(("http://", "https://"))):
             raise UsageError(
-                "To read facts with a model, set both MMW_HUB_READER_URL (like http://127.0.0.1:11434/v1) "
-                "and MMW_HUB_READER_MODEL."
+                tr(
+                    "To read facts with a model, set both MMW_HUB_READER_URL (like http://127.0.0.1:11434/v1) "
+                    "and MMW_HUB_READER_MODEL."
+                )
             )
         return cls(url.rstrip("/"), name, key)
 
@@ -48,7 +51,7 @@ class Options:
         url = self.public_url.strip().lower().rstrip("/")
         if url and not _ORIGIN.fullmatch(url):
             raise UsageError(
-                f"{url!r} cannot be the public URL. Write it like https://memory.example.com, with no path."
+                tr("{url!r} cannot be the public URL. Write it like https://memory.example.com, with no path.", url=url)
             )
         # Browsers leave the scheme's own port out of an Origin.
         self.public_url = url.removesuffix(":443" if url.startswith("https") else ":80")

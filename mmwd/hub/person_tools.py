@@ -7,6 +7,7 @@ from typing import Any
 from starlette.requests import Request
 
 from mmwd.clients import CLIENTS
+from mmwd.hub.accounts import Access
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
@@ -20,9 +21,8 @@ class PersonTools:
     name = "mmw-hub"
     instructions = INSTRUCTIONS
 
-    def __init__(self, hub: Hub, request: Request) -> None:
-        self._hub, self._request = hub, request
-        self._access = hub.gate.admit(request, "person")
+    def __init__(self, hub: Hub, request: Request, access: Access) -> None:
+        self._hub, self._request, self._access = hub, request, access
 
     def in_progress(self) -> AbstractContextManager[None]:
         return self._hub.fairness.people.joined(self._access.account.id)

@@ -17,6 +17,7 @@ from mmwd.hub.app import make_app
 from mmwd.hub.hub import Hub
 from mmwd.hub.options import Options
 from mmwd.hub.storage import Storage
+from mmwd.texts import tr
 
 _OPEN_FILES = 65_536
 _COUNTS = {
@@ -32,7 +33,15 @@ def _binding(host: str, port: int, option: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise MmwdError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another {option}.") from error
+        raise MmwdError(
+            tr(
+                "Cannot listen on {host}:{port}: {reason}. Choose another {option}.",
+                host=host,
+                port=port,
+                reason=error.strerror,
+                option=option,
+            )
+        ) from error
 
 
 def _serve_metrics(hub: Hub) -> None:

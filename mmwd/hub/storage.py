@@ -1,15 +1,12 @@
-"""The hub's data folder: opening it, backing it up, and putting a backup back."""
+"""The hub's database, and the folder that holds its caches."""
 
 import os
 import shutil
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
-from mmwd.errors import MmwdError
+from mmwd.errors import MmwdError, UsageError
 from mmwd.files import private_folder, try_lock
 from mmwd.hub.accounts import Access, Accounts
 from mmwd.hub.audit import Audit
@@ -17,24 +14,65 @@ from mmwd.hub.end_users import EndUsers
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.schema import HUB
 from mmwd.hub.signin.schema import SIGN_IN
-from mmwd.memory.database import copy_tables
+from mmwd.memory.database import Database
 from mmwd.memory.schema import ARCHIVE, ITEMS
 from mmwd.memory.sqlite import Sqlite
 from mmwd.memory.store import Store
+from mmwd.texts import tr
+
+if TYPE_CHECKING:
+    from mmwd.hub.postgres import Postgres
 
 DEFAULT_RESERVE_BYTES = 256 << 20
-_OPEN_STORES = 1024
 SCHEMAS = {"archive": ARCHIVE, "items": ITEMS, "hub": HUB, "sign_in": SIGN_IN}
+SQLITE_FILE = "hub.db"
+LINEAGE_FILE = "postgres"  # In a replica's folder: the database that its indexes were made from.
+_OPEN_STORES = 4096
+_USED = """
+    SELECT coalesce(sum(size), 0) FROM memories
+    WHERE memory IN (SELECT ? UNION ALL SELECT memory FROM end_users WHERE account = ?)
+"""
 
 
 def data_folder() -> Path:
     return Path(os.environ.get("MMW_HUB_DATA", "").strip() or "~/.mmw-hub").expanduser().absolute()
 
 
+def database_url() -> str:
+    return os.environ.get("MMW_HUB_DATABASE_URL", "").strip()
+
+
+def open_postgres() -> "Postgres":
+    from mmwd.hub.postgres import Postgres  # A hub on SQLite does not pay for loading the driver.
+
+    return Postgres(database_url(), SCHEMAS)
+
+
+def require_one_database(folder: Path) -> None:
+    """A setting that is missing in one shell must not quietly open another, empty hub."""
+    if database_url() and (folder / SQLITE_FILE).exists():
+        raise UsageError(
+            tr(
+                "MMW_HUB_DATABASE_URL is set, but {folder} holds a hub on SQLite. Run `mmw-hub migrate` to move it, "
+                "or choose another MMW_HUB_DATA.",
+                folder=folder,
+            )
+        )
+    if not database_url() and (folder / LINEAGE_FILE).exists():
+        raise UsageError(
+            tr(
+                "{folder} belongs to a hub on PostgreSQL. Set MMW_HUB_DATABASE_URL, or choose another MMW_HUB_DATA.",
+                folder=folder,
+            )
+        )
+
+
 class Storage:
     def __init__(self, folder: Path, reserve_bytes: int = DEFAULT_RESERVE_BYTES) -> None:
         self.folder, self._reserve_bytes = private_folder(folder), reserve_bytes
-        self.db = Sqlite(folder / "hub.db", SCHEMAS)
+        require_one_database(folder)
+        self.postgres = open_postgres() if database_url() else None
+        self.db: Database = self.postgres or Sqlite(folder / SQLITE_FILE, SCHEMAS)
         self.accounts = Accounts(self.db)
         self.audit = Audit(self.db)
         self.end_users = EndUsers(self.db)
@@ -54,50 +92,10 @@ class Storage:
 
     def used_bytes(self, account: str) -> int:
         """Its own memory and its end users' together."""
-        owned = "SELECT ? UNION SELECT memory FROM end_users WHERE account = ?"
-        sql = f"SELECT sum(size) FROM memories WHERE memory IN ({owned})"
-        return int(self.db.value(sql, account, account) or 0)
-
-    def back_up(self, target: Path) -> None:
-        with new_private_file(target) as partial, closing(Sqlite(partial, SCHEMAS, durable=False)) as copy:
-            copy_tables(self.db, copy, copy.tables())
-
-
-@contextmanager
-def new_private_file(target: Path) -> Iterator[Path]:
-    """Gives a path to write to, which takes the target's name only once it is whole."""
-    if target.exists():
-        raise MmwdError(f"{target} exists already. Give a new name.")
-    partial = target.with_name(f"{target.name}.partial")
-    try:
-        partial.touch(0o600)
-        yield partial
-        partial.rename(target)
-    finally:
-        partial.unlink(missing_ok=True)
+        return int(self.db.value(_USED, account, account))
 
 
 def lock_folder(folder: Path) -> IO[bytes]:
     if lock := try_lock(private_folder(folder) / "hub.lock"):
         return lock
-    raise MmwdError(f"A hub is running on {folder}. Stop it first.")
-
-
-def restore_backup(backup: Path, folder: Path) -> None:
-    with lock_folder(folder):
-        staged = folder / "restoring.db"
-        try:
-            staged.touch(0o600)
-            shutil.copyfile(backup, staged)
-            with closing(sqlite3.connect(staged)) as copy:
-                copy.execute("SELECT count(*) FROM accounts")
-                if copy.execute("PRAGMA quick_check").fetchone() != ("ok",):
-                    raise sqlite3.DatabaseError("it is damaged")
-            for leftover in ("hub.db-wal", "hub.db-shm"):
-                (folder / leftover).unlink(missing_ok=True)
-            shutil.rmtree(folder / "index", ignore_errors=True)
-            staged.replace(folder / "hub.db")
-        except sqlite3.DatabaseError as error:
-            raise MmwdError(f"{backup} is not a whole backup of a hub ({error}). Nothing was changed.") from error
-        finally:
-            staged.unlink(missing_ok=True)
+    raise MmwdError(tr("A hub is running on {folder}. Stop it first.", folder=folder))

@@ -1,6 +1,7 @@
 """Sync over HTTP."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import anyio
@@ -9,7 +10,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from mmwd.hub.bodies import read_body
+from mmwd.hub.accounts import Access
+from mmwd.hub.bodies import declared_size, read_body
 from mmwd.hub.exchange import Exchange
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
@@ -24,29 +26,44 @@ _CALLS: dict[str, tuple[type[msgspec.Struct], Callable[[Exchange, Any], object]]
 }
 
 
+def _decoded(body: bytes, kind: type[msgspec.Struct]) -> Any:
+    try:
+        return msgspec.msgpack.decode(body, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise RefusalError(422, "The request is not understood. Upgrade mmwd on both sides.") from error
+
+
+def _perform(hub: Hub, access: Access, name: str, call: Any) -> object:
+    exchange = Exchange(hub.storage, access)
+    result = _CALLS[name][1](exchange, call)
+    if name == "push":
+        # A device that only appended learns nothing from the change, unless it has a new state to report.
+        is_steady = exchange.has_only_appended and call.caller.report == wire.Report("ok")
+        hub.changed(access.account.id, call.caller.device if is_steady else "")
+    return result
+
+
+async def _wait(hub: Hub, access: Access, call: wire.ChangesCall) -> object:
+    memory = access.account.id
+    with hub.news.listening(memory, call.caller.device) as heard:
+        latest = await hub.fairness.run(memory, partial(_perform, hub, access, "wait", call), is_sync=True)
+        if latest != call.since:
+            return latest
+        with anyio.move_on_after(wire.LONGEST_WAIT_S):
+            await heard.wait()
+    return await hub.fairness.run(memory, lambda: hub.storage.store(memory).archive.counters().seq, is_sync=True)
+
+
 def sync_routes(hub: Hub) -> list[Route]:
-    storage, news = hub.storage, hub.news
-
-    async def answer(request: Request) -> Response:
-        name = request.url.path.rpartition("/")[2]
-        kind, handle = _CALLS[name]
-        access = hub.gate.admit(request, "person")
-        try:
-            call = msgspec.msgpack.decode(await read_body(request, wire.MAX_BODY_BYTES), type=kind)
-        except (ValueError, RecursionError) as error:
-            raise RefusalError(422, "The request is not understood. Upgrade mmwd on both sides.") from error
-
-        def run() -> object:
-            return handle(Exchange(storage, access), call)
-
-        with news.listening(access.account.id) as heard:
-            result = await hub.fairness.run(access.account.id, run)
-            if name == "wait" and isinstance(call, wire.ChangesCall) and result == call.since:
-                with anyio.move_on_after(wire.LONGEST_WAIT_S):
-                    await heard.wait()
-                result = storage.store(access.account.id).archive.counters().seq
-        if name == "push":
-            hub.changed(access.account.id)
+    async def answer(name: str, request: Request) -> Response:
+        access = await hub.gate.admit(request, "person")
+        with hub.fairness.carrying(access.account.id, declared_size(request, wire.MAX_BODY_BYTES)):
+            call = _decoded(await read_body(request, wire.MAX_BODY_BYTES), _CALLS[name][0])
+            if name == "wait":
+                result = await _wait(hub, access, call)
+            else:
+                work = partial(_perform, hub, access, name, call)
+                result = await hub.fairness.run(access.account.id, work, is_sync=True)
         return Response(msgspec.msgpack.encode(result), media_type=wire.MEDIA_TYPE)
 
-    return [Route(wire.PREFIX + name, answer, methods=["POST"]) for name in _CALLS]
+    return [Route(wire.PREFIX + name, partial(answer, name), methods=["POST"]) for name in _CALLS]

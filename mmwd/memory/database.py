@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from mmwd.errors import MmwdError
@@ -50,6 +50,10 @@ class Database(ABC):
     def announce(self, news: str) -> None:  # noqa: B027
         """Tell any replicas, once the transaction commits."""
 
+    def alone(self, work: str) -> AbstractContextManager[bool]:
+        """Whether this process may do some background work, which no replica then does meanwhile."""
+        return nullcontext(True)
+
     def _define(self, statement: str) -> None:
         self.run(statement)
 
@@ -75,12 +79,6 @@ class Database(ABC):
                         "INSERT INTO formats VALUES (?, ?) ON CONFLICT (part) DO UPDATE SET version = excluded.version"
                     )
                     self.run(sql, part, len(migrations))
-
-
-def copy_tables(source: Database, target: Database, tables: Sequence[str]) -> None:
-    for table, pages in source.dump(tables):
-        for page in pages:
-            target.run_many(f"INSERT INTO {table} VALUES ({placeholders(page[0])})", page)
 
 
 def placeholders(values: Sequence[object]) -> str:

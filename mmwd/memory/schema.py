@@ -7,8 +7,10 @@ ARCHIVE = [
         seq BIGINT NOT NULL DEFAULT 0,        -- numbers every change
         size BIGINT NOT NULL DEFAULT 0,       -- bytes held, before compression
         erasures BIGINT NOT NULL DEFAULT 0,   -- grows whenever bytes are removed
-        flushed BIGINT NOT NULL DEFAULT 0     -- erasures that have left the write-ahead log too
+        flushed BIGINT NOT NULL DEFAULT 0,    -- erasures that have left the write-ahead log too
+        cleared BIGINT NOT NULL DEFAULT 0     -- on a hub: the last change that was searched for erased text
     );
+    CREATE INDEX memories_erased ON memories (erasures) WHERE erasures > 0;
     CREATE TABLE devices (
         memory TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL,
         PRIMARY KEY (memory, id)

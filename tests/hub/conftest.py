@@ -4,8 +4,8 @@ from tests.rig.hub import Hub
 
 
 @pytest.fixture
-def stopped_hub(tmp_path, cleanup):
-    return cleanup.enter_context(Hub(tmp_path / "hub"))
+def stopped_hub(tmp_path, cleanup, new_database):
+    return cleanup.enter_context(Hub(tmp_path / "hub", new_database()))
 
 
 @pytest.fixture

@@ -3,7 +3,8 @@
 import json
 import re
 
-from mmwd.hub.storage import Storage
+from mmwd.hub.accounts import Accounts
+from mmwd.memory.archive import Archive
 from mmwd.memory.entries import ForgetNote
 from mmwd.memory.forks import tombstones
 from mmwd.sync import wire
@@ -59,10 +60,9 @@ def test_few_indexes_stay_open_and_closed_ones_are_erased_too(stopped_hub):
 def test_a_forks_copy_of_a_forgotten_session_is_blanked_with_no_device_at_hand(hub):
     client, own = hub.client(), LINE.replace(b"u1", b"u2").replace(SECRET.encode(), b"heron")
     sync(client, "push", wire.PushCall(CALLER, pieces=[piece(LINE), piece(LINE + own, "fork")]))
-    storage = Storage(hub.data)
-    store = storage.store(storage.accounts.named("dev").id)
-    [tombstone] = tombstones(store.archive, store.archive.session("claude", "s"))
-    storage.db.close()
+    with hub.open_database() as db:
+        archive = Archive(db, Accounts(db).named("dev").id)
+        [tombstone] = tombstones(archive, archive.session("claude", "s"))
     assert sync(client, "push", wire.PushCall(CALLER, [tombstone])).status_code == 200
     hub.await_erasure(SECRET)
     assert "plays a heron" in client.text("search", query="walrus")

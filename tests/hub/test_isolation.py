@@ -1,14 +1,13 @@
 """No key, account or end user reaches another's data, and a read-only key changes nothing."""
 
 import re
-import sqlite3
-from contextlib import closing
 
 import msgspec
 import pytest
 
 from mmwd.hub.app import make_app
 from mmwd.hub.hub import Hub
+from mmwd.hub.leaving import MEMORY_TABLES
 from mmwd.hub.options import Options
 from mmwd.hub.service.operations import OPERATIONS
 from mmwd.hub.service.operations import TOOLS as SERVICE_TOOLS
@@ -30,16 +29,13 @@ def sync(client, name, call):
 
 def rows(hub, owners):
     """All that the owners' memories hold. A read-only device does register, and take a witness."""
-    with closing(sqlite3.connect(hub.data / "hub.db")) as db:
-        tables = [
-            name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%memory TEXT%'")
-        ]
-        owners = owners or [memory for (memory,) in db.execute("SELECT memory FROM memories")]
+    with hub.open_database() as db:
+        owners = owners or [memory for (memory,) in db.rows("SELECT memory FROM memories")]
         held = {
-            table: [row for owner in owners for row in db.execute(f"SELECT * FROM {table} WHERE memory = ?", [owner])]
-            for table in set(tables) - {"registrations", "witnesses"}
+            table: {row for owner in owners for row in db.rows(f"SELECT * FROM {table} WHERE memory = ?", owner)}
+            for table in set(MEMORY_TABLES) - {"registrations", "witnesses"}
         }
-        return owners, held, db.execute("SELECT count(*) FROM registrations WHERE revoked").fetchone()
+        return owners, held, db.value("SELECT count(*) FROM registrations WHERE revoked = 1")
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import http.client
 import json
 import shutil
 import socket
-import sqlite3
 import subprocess
 import threading
 from contextlib import closing
@@ -18,6 +17,7 @@ from mmwd.hub.fairness import Fairness
 from mmwd.hub.leaving import MEMORY_TABLES
 from mmwd.hub.options import Options
 from mmwd.hub.refusals import RefusalError
+from mmwd.hub.storage import Storage
 from mmwd.sync import wire
 from tests.hub.test_isolation import LINE, SECRET, sync
 from tests.rig import needs
@@ -108,9 +108,12 @@ def test_an_account_is_exported_whole_and_deleted_without_trace(hub, tmp_path):
     hub.admin("account", "delete", "dev", "--yes")
     assert (traces(hub.data, SECRET), person.rpc("ping").status_code) == ([], 401)
     assert "heron stays" in other.text("search", query="heron")
-    with closing(sqlite3.connect(hub.data / "hub.db")) as db:
+
+
+def test_deletion_knows_every_table_that_holds_a_memory(tmp_path):
+    with closing(Storage(tmp_path / "hub").db) as db:
         sql = "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE c.name = 'memory'"
-        assert {name for (name,) in db.execute(sql)} == set(MEMORY_TABLES)
+        assert {name for (name,) in db.rows(sql)} == set(MEMORY_TABLES)
 
 
 def test_a_caller_past_its_rate_is_told_to_wait_and_others_are_not(stopped_hub):
@@ -131,10 +134,12 @@ def test_a_caller_past_its_rate_is_told_to_wait_and_others_are_not(stopped_hub):
 
 
 def test_an_end_user_has_four_requests_at_once(app, hub, cleanup):
-    for _ in range(4):
+    def refusal_after_one_more():
         unfinished = cleanup.enter_context(closing(http.client.HTTPConnection("127.0.0.1", hub.port)))
         unfinished.request("POST", "/v1/memory/add", b"{", dict(app.headers) | {"Content-Length": "9"})
-    assert "at once" in eventually(lambda: app.route("ls").json()["detail"].partition("may have")[2])
+        return app.route("ls").json()["detail"].partition("may have")[2]
+
+    assert "4 requests at once" in eventually(refusal_after_one_more)
     assert app.post("/v1/memory/ls", headers={"X-Twin-Account": "bob"}).status_code == 404
 
 

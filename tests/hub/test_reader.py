@@ -1,9 +1,6 @@
 """Dated facts: the built-in reader, and a model behind an endpoint."""
 
-import json
-import threading
 from datetime import date
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -12,6 +9,7 @@ from mmwd.memory.claims import read_passage
 from mmwd.memory.items import NewItem, prepare
 from mmwd.memory.mentions import mentions
 from mmwd.memory.passages import passages_of
+from tests.rig.fact_model import FactModel
 from tests.rig.machine import eventually
 
 FRIDAY = date(2023, 7, 14)
@@ -65,44 +63,18 @@ def test_yesterday_is_counted_in_the_items_own_time_zone():
 
 
 def test_a_model_reads_items_and_its_work_survives_an_outage_and_a_restart(stopped_hub, cleanup):
-    asked, is_up = [], threading.Event()
-
-    class Model(BaseHTTPRequestHandler):
-        def do_POST(self):
-            asked.append(
-                (
-                    self.path,
-                    self.headers["Authorization"],
-                    json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
-                )
-            )
-            fact = {
-                "date": "2023-05-07",
-                "text": "Ann got a dog.",
-                "subject": "Ann",
-                "attribute": "pet",
-                "value": "dog",
-            }
-            content = f"```json\n{json.dumps({'facts': [fact]})}\n```" if is_up.is_set() else "Rex? I cannot say."
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [{"message": {"content": content}}]}).encode())
-
-    server = cleanup.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Model))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    cleanup.callback(server.shutdown)
-    hub, url = stopped_hub, f"http://127.0.0.1:{server.server_port}/v1/"
-    hub.machine.env |= {"MMW_HUB_READER_URL": url, "MMW_HUB_READER_MODEL": "small", "MMW_HUB_READER_KEY": "k"}
+    hub, model = stopped_hub, cleanup.enter_context(FactModel())
+    hub.machine.env |= model.settings
     key = hub.add_key("shop", "--service")
     app = hub.start("--user-rate", "0").client(key, "ann")
     app.ask("add", items=[{"id": "a", "text": "Rex came home with us.", "at": "2023-05-08"}])
     eventually(lambda: "item_unread" in hub.log())
     assert (app.ask("status", ids=["a"])["phases"], app.ask("search", query="Rex")["found"]) == ({"a": "landed"}, 1)
     hub.kill()
-    is_up.set()
+    model.is_up = True
     app = hub.start("--user-rate", "0").client(key, "ann")
     [fact] = eventually(lambda: app.ask("search", query="dog")["facts"])
     assert fact["text"] == "2023-05-07: Ann got a dog."
-    assert (*asked[0][:2], asked[0][2]["model"]) == ("/v1/chat/completions", "Bearer k", "small")
-    assert "Monday 2023-05-08" in asked[0][2]["messages"][1]["content"]
+    assert (*model.asked[0][:2], model.asked[0][2]["model"]) == ("/v1/chat/completions", "Bearer k", "small")
+    assert "Monday 2023-05-08" in model.asked[0][2]["messages"][1]["content"]
     assert "Rex" not in hub.log()

@@ -1,27 +1,47 @@
 """A real hub on loopback."""
 
 import json
+import shutil
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
 
 import httpx
 
+from mmwd.hub.postgres import Postgres
+from mmwd.memory.sqlite import Sqlite
+from tests.rig import postgres
 from tests.rig.machine import Machine, eventually, traces
 
 
 class Hub:
-    def __init__(self, home):
+    def __init__(self, home, database_url=""):
         self.machine = Machine(home)
         self.data = Path(home) / ".mmw-hub"
         self.port, self.process = 0, None
         self._clients = ExitStack()
+        self.use_database(database_url)
+
+    def use_database(self, url):
+        self.database_url = self.machine.env["MMW_HUB_DATABASE_URL"] = url
+        if url:
+            postgres.IN_USE[self.data] = url
+
+    def open_database(self):
+        """For a test to look into."""
+        return closing(Postgres(self.database_url, {}) if self.database_url else Sqlite(self.data / "hub.db", {}))
+
+    def wipe(self):
+        shutil.rmtree(self.data)
+        if self.database_url:
+            postgres.wipe(self.database_url)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
+        postgres.IN_USE.pop(self.data, None)
         self._clients.close()
         self.kill()
 

@@ -16,6 +16,7 @@ import psutil
 import zstandard
 
 from mmwd.shim import socket_path
+from tests.rig import postgres
 from tests.rig.mcp_client import McpClient
 
 BIN = Path(sys.executable).parent
@@ -41,7 +42,7 @@ def _files(folder):
 
 
 def stored_bytes(folder):
-    """Every file under a folder as it is, and every frame of its databases unpacked."""
+    """Every file under a folder as it is, every frame of its databases unpacked, and every row of its PostgreSQL."""
     for path in _files(folder):
         with contextlib.suppress(FileNotFoundError):
             if path.is_file():
@@ -50,12 +51,18 @@ def stored_bytes(folder):
         with contextlib.closing(sqlite3.connect(path)) as db:
             for (packed,) in db.execute("SELECT data FROM frames"):
                 yield path / "frames", zstandard.decompress(packed)
+    for url in (url for data, url in postgres.IN_USE.items() if data.is_relative_to(folder)):
+        for table, value in postgres.values(url):
+            yield Path(table), value
 
 
 def indexed_terms(folder, text):
     """Whether any index under a folder has a word as a term, deleted or not. Its files are compressed."""
     import tantivy
 
+    from mmwd.memory.analysis import stems
+
+    forms = {text.lower(), *(stems(text) if len(stems(text)) == 1 else ())}
     for terms in (path for path in _files(folder) if path.match("terms/meta.json")):
         try:
             searcher = tantivy.Index.open(str(terms.parent)).searcher()
@@ -63,7 +70,7 @@ def indexed_terms(folder, text):
             if terms.exists():  # Otherwise it was swapped for the next generation just now.
                 raise
             continue
-        if any(searcher.doc_freq(field, text.lower()) for field in ("prose", "tool")):
+        if any(searcher.doc_freq(field, form) for field in ("prose", "tool") for form in forms):
             return True
     return False
 

@@ -1,6 +1,7 @@
 """A reverse proxy on loopback that counts bytes and makes faults."""
 
 import contextlib
+import itertools
 import re
 import socket
 import socketserver
@@ -82,3 +83,13 @@ class FaultProxy(socketserver.ThreadingTCPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+class Balancer(FaultProxy):
+    """Sends each request to the next of some hubs, among those that run."""
+
+    def __init__(self, hubs):
+        self._turns = itertools.cycle(hubs)
+        super().__init__(None)
+
+    target = property(lambda self: next(hub for hub in self._turns if hub.process).port, lambda self, _: None)

@@ -5,8 +5,8 @@ from tests.signin.people import Person
 
 
 @pytest.fixture(scope="module")
-def shared_hub(tmp_path_factory):
-    with Hub(tmp_path_factory.mktemp("hub")) as hub:
+def shared_hub(tmp_path_factory, new_database):
+    with Hub(tmp_path_factory.mktemp("hub"), new_database()) as hub:
         yield hub.start()
 
 

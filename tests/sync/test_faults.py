@@ -84,7 +84,7 @@ def test_a_hub_restored_from_a_backup_is_brought_up_to_date(pair, hub, machines,
 
 def test_a_wiped_hub_is_filled_again_after_a_new_login(pair, hub):
     hub.kill()
-    shutil.rmtree(hub.data)
+    hub.wipe()
     hub.start()
     assert "ServerError: 401" in pair[0].ctl("sync", code=1).stderr
     key = hub.add_key()

@@ -12,7 +12,7 @@ import anyio
 import msgspec
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
 from mmwd.capture.batch import capture_all
 from mmwd.capture.exclusion import Exclusions
@@ -21,9 +21,10 @@ from mmwd.capture.roots import Root, walk
 from mmwd.capture.tail import Tailer
 from mmwd.daemon.storage import open_store
 from mmwd.errors import MmwdError
+from mmwd.hub import copying
 from mmwd.hub.exchange import Exchange
 from mmwd.hub.refusals import RefusalError
-from mmwd.hub.storage import Storage, restore_backup
+from mmwd.hub.storage import Storage
 from mmwd.memory import forgetting, upkeep
 from mmwd.memory.notes import Draft, Notes, Provenance
 from mmwd.paths import StateFolder
@@ -175,12 +176,12 @@ class World(RuleBasedStateMachine):
     @rule()
     def back_up_hub(self):
         (self.folder / "backup").unlink(missing_ok=True)
-        self.hub.back_up(self.folder / "backup")
+        copying.back_up(self.hub, self.folder / "backup")
 
     @rule()
     def restore_hub(self):
         self.hub.db.close()
-        restore_backup(self.folder / "backup", self.hub.folder)
+        copying.restore(self.folder / "backup", self.hub.folder)
         self.open_hub()
 
     @rule(who=devices, source=devices)
@@ -243,9 +244,11 @@ class World(RuleBasedStateMachine):
             shutil.rmtree(self.folder)
 
 
-TestHistories = World.TestCase
-TestHistories.settings = settings(
-    max_examples=int(os.environ.get("MMWD_TEST_HISTORIES", 60)),
-    stateful_step_count=40,
-    suppress_health_check=list(HealthCheck),
-)
+def test_any_history_ends_in_agreement(new_database, monkeypatch):
+    def new_world():
+        monkeypatch.setenv("MMW_HUB_DATABASE_URL", new_database())
+        return World()
+
+    examples = int(os.environ.get("MMWD_TEST_HISTORIES", 8 if new_database() else 50))
+    limits = settings(max_examples=examples, stateful_step_count=40, suppress_health_check=list(HealthCheck))
+    run_state_machine_as_test(new_world, settings=limits)

@@ -46,10 +46,14 @@ class BackgroundReader:
             Items(self._storage.store(memory)).expire()
             self._changed(memory)
         turns = dict(db.rows(_WAITING, clock.now()))
-        for memory in turns.values():
-            self._turn(Items(self._storage.store(memory)))
-        if not turns:
+        if not [memory for memory in turns.values() if self._take_turn(memory)]:
             self._woken.wait(_IDLE_S)
+
+    def _take_turn(self, memory: str) -> bool:
+        with self._storage.db.alone(f"reading {memory}") as is_mine:
+            if is_mine:
+                self._turn(Items(self._storage.store(memory)))
+            return is_mine
 
     def _turn(self, items: Items) -> None:
         deadline, done = time.monotonic() + _TURN_S, []
@@ -61,7 +65,7 @@ class BackgroundReader:
                 items.postpone_reading(version, min(_FIRST_RETRY_MS * 4**version.attempts, _LONGEST_RETRY_MS))
             if time.monotonic() > deadline:
                 break
-        with items.store.db.transaction():
+        with items.store.archive.transaction():
             for note, findings in done:
                 items.finish_reading(note, findings)
 

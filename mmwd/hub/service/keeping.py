@@ -42,7 +42,7 @@ def _store(visit: Visit, new: list[NewItem]) -> list[Note]:
     """All of them or none."""
     storage, account = visit.hub.storage, visit.access.account
     notes = [prepare(each) for each in new]
-    with storage.db.transaction():
+    with visit.adding():
         stored = [visit.items.add(note, each.expires) for note, each in zip(notes, new, strict=True)]
         has_grown = any(kept.id == note.id for kept, note in zip(stored, notes, strict=True))
         if has_grown and account.max_bytes is not None and storage.used_bytes(account.id) > account.max_bytes:
@@ -70,7 +70,7 @@ def _doomed_keys(items: Items, given: requests.Forget) -> Iterator[str]:
 
 def forget(visit: Visit, given: requests.Forget) -> answers.Receipt:
     items = visit.items
-    with items.store.db.transaction():
+    with items.store.archive.transaction():
         before = items.counts()
         removed = items.remove(set(_doomed_keys(items, given)), "forgotten")
         tables = {name: answers.Count(before[name], after) for name, after in items.counts().items()}
@@ -81,7 +81,7 @@ def forget(visit: Visit, given: requests.Forget) -> answers.Receipt:
 
 def correct(visit: Visit, given: requests.Correct) -> answers.Corrected:
     items = visit.items
-    with items.store.db.transaction():
+    with visit.adding():
         record = items.note(given.record_id)
         if not (record and record.fact and (source := items.note(record.fact.event))):
             raise NotFoundError(f"There is no fact {given.record_id!r}, or it was retracted already.")

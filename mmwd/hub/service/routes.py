@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from mmwd.errors import NotFoundError
 from mmwd.hub import end_users
+from mmwd.hub.accounts import Access
 from mmwd.hub.bodies import read_json
 from mmwd.hub.hub import Hub
 from mmwd.hub.mcp_http import json_response
@@ -25,9 +26,8 @@ from mmwd.memory.items import Items
 
 
 class _Caller:
-    def __init__(self, hub: Hub, request: Request) -> None:
-        self._hub, self._request = hub, request
-        self._access = hub.gate.admit(request, "service")
+    def __init__(self, hub: Hub, request: Request, access: Access) -> None:
+        self._hub, self._request, self._access = hub, request, access
         self._user = "" if self._access.is_grant else end_users.checked_id(request.headers.getlist(end_users.HEADER))
         self._who = f"{self._access.account.id}/{self._user}"
         self._idempotency_key = request.headers.get("idempotency-key", "").strip()
@@ -91,7 +91,7 @@ class ServiceTools(_Caller):
 
 def service_routes(hub: Hub) -> list[Route]:
     async def answer(operation: Operation, request: Request) -> Response:
-        caller = _Caller(hub, request)
+        caller = _Caller(hub, request, await hub.gate.admit(request, "service"))
         caller.permit(operation)
         with caller.in_progress():
             try:
@@ -101,7 +101,7 @@ def service_routes(hub: Hub) -> list[Route]:
             return json_response(await caller.perform(operation, operation.parse(body, "body")))
 
     async def me(request: Request) -> Response:
-        access = hub.gate.admit(request, None)
+        access = await hub.gate.admit(request, None)
         account = access.account
         return json_response(
             answers.Me("key", access.writes, account.name, access.credential, account.org or msgspec.UNSET)
