@@ -20,8 +20,10 @@ _KEPT = ("PATH", "CI", "CLIENTS_BIN", "PYTEST_", "HF_", "MMWD_TEST_")
 _ON_BOTH_DATABASES = (
     "hub/",
     "replicas/test_moving.py::test_a_migration",
-    *(f"signin/test_{name}" for name in ("oauth", "people", "pages")),
-    *(f"sync/test_{name}" for name in ("hub_limits", "faults", "forgetting", "states", "histories")),
+    *(f"signin/test_{name}" for name in ("oauth", "people", "pages.py::test_from_an_invitation")),
+    *(f"sync/test_{name}" for name in ("hub_limits", "forgetting", "histories")),
+    *(f"sync/test_faults.py::test_{name}" for name in ("each_fault", "a_hub_restored", "a_wiped_hub")),
+    "sync/test_states.py::test_over_quota",
 )
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -1,5 +1,6 @@
 """PostgreSQL, which any number of hub processes may share."""
 
+import atexit
 import hashlib
 import logging
 import re
@@ -88,6 +89,7 @@ class Postgres(Database):
         try:
             psycopg.connect(**self._settings).close()  # The pool would not say why it cannot.
             self._pool.open()
+            atexit.register(self.close)  # Or its threads hold up the exit.
             self._migrate(schemas)
         except psycopg.Error as error:
             cause = " ".join(str(error).partition("\n")[0].split())

@@ -13,4 +13,4 @@ def shared_hub(tmp_path_factory, new_database):
 @pytest.fixture
 def person(shared_hub, cleanup, request):
     """Signed in, with an account of their own."""
-    return cleanup.enter_context(Person(shared_hub, request.node.name[5:60])).join()
+    return cleanup.enter_context(Person(shared_hub, request.node.originalname[5:60])).join()

@@ -2,8 +2,6 @@
 
 import json
 import re
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 from mmwd.hub.signin.schema import SIGN_IN_TABLES
@@ -133,13 +131,11 @@ def test_no_secret_is_stored_or_logged_and_all_goes_with_the_account(person, sha
     for secret in (*secrets, person.link.rpartition("=")[2], person.cookies["mmw_hub"]):
         assert not traces(shared_hub.machine.home, secret)
     shared_hub.admin("invite", person.name)
-    with closing(sqlite3.connect(shared_hub.data / "hub.db")) as db:
-        account = db.execute("SELECT id FROM accounts WHERE name = ?", [person.name]).fetchone()
+    with shared_hub.open_database() as db:
+        account = db.value("SELECT id FROM accounts WHERE name = ?", person.name)
 
         def held():
-            return [
-                db.execute(f"SELECT 1 FROM {each} WHERE account = ?", account).fetchall() for each in SIGN_IN_TABLES
-            ]
+            return [db.rows(f"SELECT 1 FROM {each} WHERE account = ?", account) for each in SIGN_IN_TABLES]
 
         assert all(held())
         shared_hub.admin("account", "delete", person.name, "--yes")
