@@ -16,6 +16,7 @@ from starlette.routing import Mount, Router
 from starlette.types import Receive, Scope, Send
 
 from mmwd.errors import MmwdError
+from mmwd.texts import tr
 from mmwd.web.routes import common_routes, memory_routes
 from mmwd.web.site import PageError, Site, Visit, is_foreign, is_same_secret, secured, set_cookie
 from mmwd.web.visitor import Guest, Visitor
@@ -82,7 +83,15 @@ async def serve_locally(make_visitor: MakeVisitor, port: int) -> AsyncIterator[L
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise MmwdError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from error
+        raise MmwdError(
+            tr(
+                "Cannot listen on {host}:{port}: {reason}. Choose another {option}.",
+                host="127.0.0.1",
+                port=port,
+                reason=error.strerror,
+                option="--port",
+            )
+        ) from error
     with listener:
         # asyncio leaves it off on such a socket, and each body then waits 40 ms behind its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,5 +1,6 @@
 """What every page shares: templates, texts, security headers, the check on forms, and error pages."""
 
+import contextvars
 import hmac
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -16,7 +17,7 @@ from mmwd import clock
 from mmwd.clients import CLIENTS
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.logs import describe, log
-from mmwd.texts import LANGUAGES
+from mmwd.texts import LANGUAGES, speak_to
 from mmwd.web import markup
 from mmwd.web.texts import Texts, load_catalog
 from mmwd.web.visitor import Guest, Visitor
@@ -183,6 +184,11 @@ class Site:
     ) -> Route:
         """`page` runs in a worker thread. A POST reaches it only from this origin, with the visitor's token."""
 
+        def translated(visit: Visit[G]) -> Response:
+            context = contextvars.copy_context()  # The thread may answer someone else next.
+            context.run(speak_to, {"MMW_LANG": visit.texts.language})
+            return context.run(page, visit)
+
         async def answer(request: Request) -> Response:
             visitor = await identify(request)
             if isinstance(visitor, Response):
@@ -191,7 +197,7 @@ class Site:
             try:
                 if method == "POST":
                     await visit.read_form()
-                return secured(await self.run(page, visit))
+                return secured(await self.run(translated, visit))
             except ClientDisconnect:
                 return Response(status_code=400)
             except Exception as error:

@@ -74,6 +74,12 @@ def test_behind_a_tls_proxy_the_cookie_is_secure(hub, cleanup):
     assert re.fullmatch(r"__Host-mmw_hub=.+; HttpOnly; .+; Path=/; SameSite=lax; Secure", page.headers["set-cookie"])
 
 
+def test_an_errors_cause_is_in_the_pages_language(person):
+    person.cookies["mmw_language"] = "ru"
+    assert "не дата" in person.submit("/my/data", "/my/forget", before="soon").text
+    assert "is not a date" in person.hub.client(person.hub.add_key(person.name)).text("search", query="a", since="soon")
+
+
 def test_every_text_is_there_in_both_languages():
     folder = Path(pages.__file__).parent
     catalog = Site(folder).catalog
