@@ -17,6 +17,10 @@ def median_ms(action, inputs):
     return 1000 * statistics.median(seconds(lambda each=each: action(each)) for each in inputs)
 
 
+def percentile(values, percent):
+    return sorted(values)[len(values) * percent // 100]
+
+
 def megabytes_on_disk(folder):
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
 

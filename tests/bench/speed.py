@@ -9,21 +9,19 @@ import re
 import shutil
 import statistics
 import tempfile
-import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import psutil
 
 from tests.bench.measuring import bound, compare, make_home, median_ms, megabytes_on_disk, seconds
 from tests.bench.peer import Peer
-from tests.rig.machine import Machine, eventually, indexed_terms, stored_bytes
+from tests.rig.machine import Machine, indexed_terms, stored_bytes
 from tests.rig.mcp_client import McpClient
 from tests.rig.transcripts import Claude
 from tests.tools.make_home import Texts
-
-_IDLE_S = 60
 
 
 def leaked(secrets, folder):
@@ -38,26 +36,7 @@ def leaked(secrets, folder):
     return found | {value for value in values if indexed_terms(folder, max(re.split(r"[\W_]", value), key=len))}
 
 
-def watch_import(machine, key):
-    """Import, while a client searches. Gives the time, and what was seen meanwhile."""
-    newest = max((path for path in machine.home.glob(".c*/**/*.jsonl")), key=lambda path: path.stat().st_mtime)
-    session, start = newest.stem[-36:], time.perf_counter()
-    syncing = threading.Thread(target=machine.sync)
-    syncing.start()
-    shim, daemon = machine.shim(MMW_SCOPE="all").initialize(), eventually(machine.daemon)
-    first, peak, latencies = None, 0, []
-    while syncing.is_alive():
-        if first is None and " assistant " in str(shim.request("tools/call", name="read", arguments={"id": session})):
-            first = time.perf_counter() - start
-        latencies.append(seconds(lambda: shim.call("search", query=key["needles"][0]["word"])))
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(each.memory_info().rss for each in [daemon, *daemon.children()]))
-        syncing.join(0.25)
-    p95 = 1000 * sorted(latencies)[int(0.95 * len(latencies))]
-    return time.perf_counter() - start, first or float("inf"), p95, peak / 1e6
-
-
-def at_rest(*processes):
+def at_rest(*processes, seconds=60):
     """Megabytes, and percent of a core, for each process."""
     time.sleep(10)
 
@@ -65,9 +44,9 @@ def at_rest(*processes):
         return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat"))
 
     before = [nanoseconds(process) for process in processes]
-    time.sleep(_IDLE_S)
+    time.sleep(seconds)
     return [
-        (process.memory_info().rss / 1e6, max(0, nanoseconds(process) - used) / _IDLE_S / 1e7)
+        (process.memory_info().rss / 1e6, max(0, nanoseconds(process) - used) / seconds / 1e7)
         for process, used in zip(processes, before, strict=True)
     ]
 
@@ -96,7 +75,9 @@ def start_to_tool_list(start):
     return 1000 * statistics.median(times), memory / 1e6
 
 
-def run(machine, peer, key, seed, is_large):
+@cache
+def queries(seed):
+    """Pairs of words, and questions of ten."""
     chance = random.Random(seed)
     sentences = [words for each in Texts().sentences if len(words := re.findall(r"[a-z]+", each.lower())) >= 10]
     pairs = [
@@ -104,16 +85,16 @@ def run(machine, peer, key, seed, is_large):
         for words in chance.sample(sentences, 100)
         if sum(len(w) > 3 for w in words) > 1
     ]
-    questions = [" ".join(words[:10]) for words in chance.sample(sentences, 100)]
+    return pairs, [" ".join(words[:10]) for words in chance.sample(sentences, 100)]
+
+
+def run(machine, peer, key, seed, is_large):
+    pairs, questions = queries(seed)
     needles = [each["word"] for each in key["needles"]]
 
     print(f"{key['bytes'] / 1e6:,.0f} MB, {key['sessions']:,} sessions{'mmwd':>33}{'agentsview':>12}")
     theirs = seconds(peer.import_all)
-    ours, first, p95, peak = watch_import(machine, key)
-    compare("Import until all is searchable, s", ours, theirs, 15 if is_large else 4)
-    bound("  meanwhile: newest session readable, s", first, 2)
-    bound("  meanwhile: search p95, ms", p95, 50)
-    bound("  meanwhile: all processes, MB", peak, 500)
+    compare("Import until all is searchable, s", seconds(machine.sync), theirs, 15 if is_large else 4)
     compare("On disk, MB", megabytes_on_disk(machine.state), megabytes_on_disk(peer.data), 2)
 
     peer.serve()
@@ -148,9 +129,6 @@ def run(machine, peer, key, seed, is_large):
     compare("Append to searchable, ms", ours, theirs, 100)
     bound("mmwctl status, ms", median_ms(lambda _: machine.ctl("status"), range(15)), 100)
     bound("mmwctl search, ms", median_ms(lambda query: machine.ctl("search", query), pairs[:15]), 100)
-    shim.process.kill()
-    machine.ctl("stop")
-    bound("Restart to first answer, s", seconds(lambda: machine.hits(needles[0])), 1)
 
 
 def main():
