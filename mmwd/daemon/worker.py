@@ -10,6 +10,7 @@ import os
 import pickle
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from queue import SimpleQueue
 
@@ -49,10 +50,11 @@ class Worker:
     def index(self) -> None:
         index = Index(self._state.index, self._job.generation)
         self._indexer = Indexer(self._store, index, threads=_THREADS)
-        gather_s = _REPORT_S
+        gather_s, begun = _REPORT_S, time.monotonic()
         while True:
-            is_captured = self._is_captured.wait(gather_s)
-            gather_s = min(2 * gather_s, _LONGEST_GATHER_S)  # Each round ends in a commit, and so in a segment.
+            # Each round ends in a commit, and so in a segment. One that took long has gathered work for the next.
+            is_captured = self._is_captured.wait(begun + gather_s - time.monotonic())
+            gather_s, begun = min(2 * gather_s, _LONGEST_GATHER_S), time.monotonic()
             backlog = find_backlog(self._store, index)
             is_last = is_captured and backlog.size < BULK_BYTES  # A pull may be adding more meanwhile.
             self._indexer.add(backlog)
