@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from mmwd.clients import Outline, Role
-from mmwd.memory.database import placeholders
 from mmwd.memory.sqlite import Sqlite
 
 ORDINAL_BITS = 28  # A message's id is its branch's id, then its number in the branch.
@@ -83,8 +82,8 @@ class Catalog:
 
     def outlines(self, branches: Sequence[int] | None = None) -> dict[int, Outline]:
         """The facts alone, without the parser's working state."""
-        where = "TRUE" if branches is None else f"id IN ({','.join(map(str, branches))})"
-        rows = self.db.rows(f"SELECT id, {', '.join(_FACTS)} FROM branches WHERE {where}")
+        sql = f"SELECT id, {', '.join(_FACTS)} FROM branches"
+        rows = self.db.rows(sql) if branches is None else self._among(sql, branches)
         return {row[0]: Outline(*row[1:]) for row in rows}
 
     def unread(self) -> tuple[int, int, int]:
@@ -102,7 +101,11 @@ class Catalog:
         self.db.run("UPDATE branches SET tainted = 0 WHERE id = ?", branch)
 
     def places(self, ids: Sequence[int]) -> list[Place]:
-        return [Place(*row) for row in self.db.rows(f"SELECT * FROM messages WHERE id IN ({placeholders(ids)})", *ids)]
+        return list(map(Place._make, self._among("SELECT * FROM messages", ids)))
+
+    def _among(self, select: str, ids: Sequence[int]) -> list[Any]:
+        """One statement serves for any number of ids, and so is compiled once."""
+        return self.db.rows(f"{select} WHERE id IN (SELECT value FROM json_each(?))", str(list(ids)))
 
     def span(self, low: int, high: int, end: int, limit: int = -1, *, backwards: bool = False) -> list[Place]:
         """Messages with ids from `low` to `high` that lie in the stream's first `end` bytes."""

@@ -1,12 +1,14 @@
 """Messages and notes as callers see them."""
 
 import re
+from collections.abc import Iterable
 
 import msgspec
 
 from mmwd import clock
 from mmwd.clients import Outline
 from mmwd.memory.catalog import ORDINAL_BITS, Place
+from mmwd.memory.database import placeholders
 from mmwd.memory.entries import Note
 from mmwd.memory.memory import Memory
 from mmwd.memory.model import Branch, Session
@@ -61,12 +63,22 @@ class Viewer:
     def source(self, branch_id: int) -> tuple[Branch, Session, Outline] | None:
         """None for what was forgotten and has not yet left the index."""
         if branch_id not in self._sources:
-            self._sources[branch_id] = None
-            for branch in self.archive.branches("id = ?", branch_id):
-                if session := self.archive.session(branch.client, branch.session):
-                    outline = self.index.catalog.outlines([branch_id]).get(branch_id, Outline())
-                    self._sources[branch_id] = branch, session, outline
+            self.look_up([branch_id])
         return self._sources[branch_id]
+
+    def look_up(self, branch_ids: Iterable[int]) -> None:
+        """Many sources cost hardly more than one."""
+        if not (ids := list(set(branch_ids) - self._sources.keys())):
+            return
+        self._sources |= dict.fromkeys(ids)
+        if not (branches := self.archive.branches(f"id IN ({placeholders(ids)})", *ids)):
+            return
+        names = [branch.session for branch in branches]
+        found = self.archive.sessions(f"session IN ({placeholders(names)})", *names)
+        sessions, outlines = {(each.client, each.session): each for each in found}, self.index.catalog.outlines(ids)
+        for branch in branches:
+            if session := sessions.get((branch.client, branch.session)):
+                self._sources[branch.id] = branch, session, outlines.get(branch.id) or Outline()
 
     def _line(self, branch: Branch, place: Place, ahead: int) -> bytes:
         owner, start, data = self._run
