@@ -11,9 +11,9 @@ _SPOKEN_CHARACTERS = 2000
 _ENDS_IN_QUESTION = re.compile(r"[?？]\W*(?:\[[^\]]*\]\s*)?\Z")  # Perhaps before a note of an attachment.
 _TIME_WORDS = frozenset(
     "yesterday today tonight tomorrow ago last next since recently week weeks weekend month months year years night "
-    "monday tuesday wednesday thursday friday saturday sunday вчера сегодня завтра назад недавно".split()
+    "monday tuesday wednesday thursday friday saturday sunday вчера сегодня завтра назад недавно".encode().split()
 )
-_PUNCTUATION = str.maketrans(".,!?;:", "      ")
+_PUNCTUATION = bytes.maketrans(b".,!?;:", b"      ")
 
 
 def traits_of(role: str, text: str, *, is_minor: bool) -> int:
@@ -22,6 +22,6 @@ def traits_of(role: str, text: str, *, is_minor: bool) -> int:
         ending = text[-300:]
         if ("?" in ending or "？" in ending) and _ENDS_IN_QUESTION.search(ending):
             traits |= ASKS
-        if not _TIME_WORDS.isdisjoint(text[:_SPOKEN_CHARACTERS].lower().translate(_PUNCTUATION).split()):
+        if not _TIME_WORDS.isdisjoint(text[:_SPOKEN_CHARACTERS].lower().encode().translate(_PUNCTUATION).split()):
             traits |= DATED
     return traits
