@@ -23,6 +23,8 @@ from mmwd.sync.link import identity
 from mmwd.sync.wire import NOTICE
 from mmwd.texts import tr
 
+_TOOL_THREADS = 3  # More would wait for the GIL, and each keeps megabytes of buffers.
+
 
 class Daemon:
     def __init__(self, state: StateFolder) -> None:
@@ -35,6 +37,7 @@ class Daemon:
         self.semantic = Semantic(state, self.memory)
         self.memory.nearest = self.semantic.nearest
         self.stopping = anyio.Event()
+        self.tool_threads = anyio.CapacityLimiter(_TOOL_THREADS)
         self.syncing = Syncing(state, self.memory, self.roots, lambda: self.ingest.wake())
         watcher = make_watcher(self.config.watcher)
         self.ingest: Ingest = Ingest(state, self.memory, watcher, lambda: self.device.id, self._notice_change)

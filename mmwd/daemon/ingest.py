@@ -22,7 +22,7 @@ from mmwd.paths import StateFolder
 _PATIENCE_IN_PROCESS_S = 5
 _PATIENCE_S = 0.24
 _PATIENCE_IN_BULK_S = 0.005  # Waiting longer would not make the answer complete.
-_LONG_BULK_BYTES = 32 << 20
+_LONG_BULK_BYTES = 32 << 20  # Even the last commit of such a job outlasts the patience.
 _INDEX_DELAY_S = 5  # Commits are costly, and a question brings its own.
 _UPKEEP_S = 60
 _RESCAN_S = 600
@@ -94,7 +94,8 @@ class Ingest:
         self._wishes.paths |= self.scanner.live_changes()
         if not self.watcher.is_exact and time.monotonic() - self._scanned_at > _POLL_S:
             self._wishes.paths.add(EVERYTHING)
-        if not (self._wishes.paths or self._is_working or self._is_behind()) and self._memory.is_indexed():
+        is_idle = not (self._wishes.paths or self._is_working or self._is_behind())
+        if is_idle and self._memory.index.is_open and self._memory.is_indexed():
             return True
         asked = anyio.current_time()
         # What the daemon takes in by itself is small and is waited for. Only a worker's job is a backlog.
@@ -108,8 +109,7 @@ class Ingest:
 
     def _patience(self) -> float:
         progress = self.progress()
-        is_hopeless = progress is not None and progress.total - progress.done > _LONG_BULK_BYTES
-        return _PATIENCE_IN_BULK_S if is_hopeless else _PATIENCE_S
+        return _PATIENCE_IN_BULK_S if progress and progress.total > _LONG_BULK_BYTES else _PATIENCE_S
 
     async def _run_round(self) -> None:
         self._wishes.index = True

@@ -1,5 +1,6 @@
 """One round of taking in what is new. It blocks, so it runs in a thread, and only one runs at a time."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from mmwd.capture.scanner import Scanner
 from mmwd.capture.tail import Tailer
 from mmwd.capture.watcher import EVERYTHING
 from mmwd.daemon.bulk import Bulk
+from mmwd.daemon.heap import return_free_memory
 from mmwd.daemon.job import BULK_BYTES, BULK_FILES, Job
 from mmwd.errors import MmwdError
 from mmwd.logs import log
@@ -41,7 +43,7 @@ class Intake:
         self.bulk: Bulk | None = None
         self.waiting: dict[str, SourceFile] = {}  # For the next worker.
         self._waiting_whole = False
-        self._indexed_at = 0.0
+        self._indexed_at = -math.inf
 
     def round(self, wishes: Wishes) -> Bulk | None:
         """Gives a job to start, if there is bulk work and no worker."""
@@ -96,9 +98,12 @@ class Intake:
     def _index(self) -> int:
         """Gives the size of a backlog that is too large to index here."""
         memory = self._memory
-        if memory.is_indexed() or (self.bulk and self.bulk.job.generation == memory.index.erasures):
+        if self.bulk and self.bulk.job.generation == memory.index.erasures:
             return 0
         try:
+            memory.index.terms()  # It may have been damaged while it was closed.
+            if memory.is_indexed():
+                return 0
             backlog = memory.backlog()
             if backlog.size > BULK_BYTES:
                 return backlog.size
@@ -113,8 +118,10 @@ class Intake:
     def _upkeep(self) -> None:
         if time.monotonic() - self._indexed_at > QUIET_MS / 1000:
             self._memory.rest()
+            self._memory.index.close_until_needed()
         merge_quiet_frames(self._memory.archive)
         Notes(self._memory.store).erase_long_hidden()
+        return_free_memory()
 
     def _begin_bulk(self, backlog_bytes: int) -> Bulk:
         self._memory.rest()

@@ -15,6 +15,7 @@ from mmwd.daemon.bridges import Bridges
 from mmwd.daemon.connection import GONE, Connection
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.handover import Handover
+from mmwd.daemon.heap import use_one_heap
 from mmwd.logs import describe, log, start_log
 from mmwd.paths import StateFolder
 
@@ -70,6 +71,7 @@ async def _log_start() -> None:
 
 
 async def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]) -> None:
+    use_one_heap()
     start_log(state.log)
     daemon = Daemon(state)
     gc.freeze()

@@ -65,7 +65,7 @@ class LocalTools:
         if name == "remember":
             daemon.require_writable()
         is_complete = tool.writes or await daemon.ingest.freshen()
-        lines = [await to_thread.run_sync(tool.run, context, given)]
+        lines = [await to_thread.run_sync(tool.run, context, given, limiter=daemon.tool_threads)]
         if tool.writes:
             daemon.announce_write()
         if not is_complete:

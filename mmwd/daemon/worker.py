@@ -61,6 +61,8 @@ class Worker:
             if is_last:
                 break
         self._indexer.close()
+        for database in (index.catalog.db, self._store.db):
+            database.drop_log()
 
     def listen(self) -> None:
         while sys.stdin.buffer.read(1):

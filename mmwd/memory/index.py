@@ -1,6 +1,7 @@
 """One generation of the index: tantivy's terms and the catalog, in a folder that can be thrown away."""
 
 import shutil
+import threading
 from pathlib import Path
 
 import tantivy
@@ -57,16 +58,40 @@ class Index:
         private_folder(root)
         private_folder(terms)
         self.catalog = Catalog(self.folder / "catalog.db")
-        self.terms = tantivy.Index(SCHEMA, str(terms)) if is_new else tantivy.Index.open(str(terms))
-        self.terms.register_tokenizer("plain", analysis.plain_analyzer())
-        self.terms.register_tokenizer("stemmed", analysis.stemming_analyzer())
-        self.terms.config_reader("manual")
-        self.searcher = self.terms.searcher()
+        if is_new:
+            tantivy.Index(SCHEMA, str(terms))
+        self._opening = threading.Lock()
+        self._terms: tantivy.Index | None = self._open_terms()
         self._branches: int | None = None
 
+    def _open_terms(self) -> tantivy.Index:
+        terms = tantivy.Index.open(str(self.folder / "terms"))
+        terms.register_tokenizer("plain", analysis.plain_analyzer())
+        terms.register_tokenizer("stemmed", analysis.stemming_analyzer())
+        terms.config_reader("manual")
+        return terms
+
+    @property
+    def is_open(self) -> bool:
+        return self._terms is not None
+
+    def terms(self) -> tantivy.Index:
+        with self._opening:
+            self._terms = self._terms or self._open_terms()
+            return self._terms
+
+    @property
+    def searcher(self) -> tantivy.Searcher:
+        return self.terms().searcher()
+
+    def close_until_needed(self) -> None:
+        """While its files are open, tantivy reads one of them twice a second, whatever the reload policy."""
+        with self._opening:
+            self._terms = None
+
     def reload(self) -> None:
-        self.terms.reload()
-        self.searcher, self._branches = self.terms.searcher(), None
+        self.terms().reload()
+        self._branches = None
 
     def branch_count(self) -> int:
         if self._branches is None:

@@ -69,7 +69,7 @@ class Indexer:
 
     def __init__(self, store: Store, index: Index, *, threads: int = 0) -> None:
         self._store, self._index = store, index
-        self._writer = index.terms.writer(threads * _BULK_HEAP or _SMALL_HEAP, threads or 1)
+        self._writer = index.terms().writer(threads * _BULK_HEAP or _SMALL_HEAP, threads or 1)
         self._progress = index.catalog.progress()
         self._readings: dict[int, Reading] = {}
         self._places: list[tuple[object, ...]] = []

@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 
-from tantivy import Occur, Query
+from tantivy import Occur, Query, Searcher
 
 from mmwd.memory.analysis import plain
 from mmwd.memory.catalog import ORDINAL_BITS, Place
@@ -30,17 +30,18 @@ def search(
 ) -> list[Hit]:
     """`asker` is the session that the question comes from."""
     viewer, wanted = Viewer(memory), max(limit, _REORDERED)
-    question = understand(text, viewer.index.searcher)
+    searcher = viewer.index.searcher
+    question = understand(text, searcher)
     needed = conditions(memory.archive, filters, scope)
     nearness = memory.nearest(text) if question.has_words and not question.required and plain(text) else {}
-    nearness = _passing(viewer, nearness, needed) if needed and nearness else nearness
-    ranked = rank(viewer.index.searcher, question, needed, 2 * limit, viewer.index.branch_count(), nearness)
+    nearness = _passing(searcher, nearness, needed) if needed and nearness else nearness
+    ranked = rank(searcher, question, needed, 2 * limit, viewer.index.branch_count(), nearness)
     own = {branch.id for branch in memory.archive.branches("session = ?", asker)} if asker else set()
     since, until = time_bounds(filters)
     roles, forgotten = allowed_roles(filters), memory.store.forgotten_origins()
     candidates = (
         place
-        for place in _best_first(viewer, ranked, own, 3 * wanted)
+        for place in _best_first(viewer, ranked, own, wanted)
         if since <= place.when <= until and place.role in roles and place.origin not in forgotten
     )
     chosen: list[Chosen] = []
@@ -58,15 +59,15 @@ def search(
     ][:limit]
 
 
-def _passing(viewer: Viewer, nearness: dict[int, float], needed: Clauses) -> dict[int, float]:
+def _passing(searcher: Searcher, nearness: dict[int, float], needed: Clauses) -> dict[int, float]:
     marks = [message << TRAIT_BITS | traits for message in nearness for traits in range(1 << TRAIT_BITS)]
     among = Query.boolean_query([*needed, (Occur.Must, Query.term_set_query(SCHEMA, "id", marks))])
-    hits = viewer.index.searcher.search(among, len(nearness), count=False).hits
-    passed = viewer.index.searcher.fast_field_values("id", [address for _, address in hits])
+    hits = searcher.search(among, len(nearness), count=False).hits
+    passed = searcher.fast_field_values("id", [address for _, address in hits])
     return {message: nearness[message] for mark in passed if (message := int(mark or 0) >> TRAIT_BITS)}
 
 
-def _best_first(viewer: Viewer, ranked: Ranked, own: set[int], step: int) -> Iterator[Place]:
+def _best_first(viewer: Viewer, ranked: Ranked, own: set[int], wanted: int) -> Iterator[Place]:
     """Each message once, as its original where a fork has copied it. Places are looked up as they are needed."""
     scores = ranked.scores
     for message in scores:
@@ -78,6 +79,8 @@ def _best_first(viewer: Viewer, ranked: Ranked, own: set[int], step: int) -> Ite
     heap: list[tuple[float, int, int, Place]] = []
     taken: Counter[int] = Counter()
     seen: set[int] = set()
+    step = 3 * wanted
+    viewer.look_up(message >> ORDINAL_BITS for message in order[:wanted])
     for start in range(0, len(order), step):
         for place in viewer.index.catalog.places(order[start : start + step]):
             heapq.heappush(heap, (-scores[place.id] * (_NOTE if place.role == "note" else 1), -place.when, 0, place))

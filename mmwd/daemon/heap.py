@@ -1,0 +1,18 @@
+"""Keep the daemon small under glibc, which holds on to what tantivy's short-lived threads have freed."""
+
+import ctypes
+
+_LIBC = ctypes.CDLL(None)
+_IS_GLIBC = hasattr(_LIBC, "malloc_trim")
+_M_ARENA_MAX = -8
+
+
+def use_one_heap() -> None:
+    """Call it before any thread starts."""
+    if _IS_GLIBC:
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+def return_free_memory() -> None:
+    if _IS_GLIBC:
+        _LIBC.malloc_trim(0)
