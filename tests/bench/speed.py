@@ -38,7 +38,7 @@ def leaked(secrets, folder):
 
 def at_rest(*processes, seconds=60):
     """Megabytes, and percent of a core, for each process."""
-    time.sleep(10)
+    time.sleep(65)  # mmwd puts things away once a minute.
 
     def nanoseconds(process):
         return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat"))

@@ -7,6 +7,7 @@ import argparse
 import statistics
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,18 +20,23 @@ from tests.rig.transcripts import Claude, noise
 
 
 def idle_cycle_cost(machine, proxy):
-    """Bytes on the wire, and the daemon's CPU in ms, for the cycle that its timer starts."""
-    machine.sync()
-    time.sleep(8)  # The index commit that follows an append.
+    """Bytes on the wire, and the daemon's CPU in ms, from one cycle that its timer starts to the next.
+
+    It is the least of three, since a session that has gone quiet is checked and merged once.
+    """
     tasks = Path(f"/proc/{machine.daemon().pid}/task")
 
     def used():
         return {path: int(path.read_text().split()[0]) for path in tasks.glob("*/schedstat")}
 
-    calls, wire, before = proxy.calls["changes"], proxy.sent + proxy.received, used()
-    eventually(lambda: proxy.calls["changes"] > calls, 90)
-    time.sleep(1)
-    return proxy.sent + proxy.received - wire, sum(now - before.get(path, 0) for path, now in used().items()) / 1e6
+    def cycle():
+        calls, wire, before = proxy.calls["changes"], proxy.sent + proxy.received, used()
+        eventually(lambda: proxy.calls["changes"] > calls, 90)
+        time.sleep(1)
+        return proxy.sent + proxy.received - wire, sum(now - before.get(path, 0) for path, now in used().items()) / 1e6
+
+    machine.sync()
+    return tuple(map(min, zip(cycle(), cycle(), cycle(), strict=True)))
 
 
 def run(scratch, home, key, stack):
@@ -81,7 +87,8 @@ def run(scratch, home, key, stack):
 
     Claude(tiny).user("hello")
     tiny.join(hub, url=small.url, key=hub.add_key("tiny"))
-    (few_bytes, few_ms), (many_bytes, many_ms) = idle_cycle_cost(tiny, small), idle_cycle_cost(laptop, up)
+    with ThreadPoolExecutor(2) as pool:
+        (few_bytes, few_ms), (many_bytes, many_ms) = pool.map(idle_cycle_cost, (tiny, laptop), (small, up))
     print(
         f"Idle minute with 1 session: {few_bytes} bytes, {few_ms:.1f} ms of CPU; "
         f"with {key['sessions']:,}: {many_bytes} bytes, {many_ms:.1f} ms"
