@@ -267,8 +267,9 @@ def test_a_session_that_may_not_be_read(machine):
     assert only_finding(machine)["id"] == "files_unreadable"
 
 
-def test_a_low_disk(small_disk, machine):
+def test_a_low_disk(small_disk, machine, cleanup):
     small_disk(machine.state, 50)
+    cleanup.callback(machine.kill)  # While its socket is still mounted.
     assert only_finding(machine)["id"] == "low_disk"
 
 

@@ -53,6 +53,7 @@ def test_install_doctor_and_uninstall_under_systemd():
         assert systemctl("is-active", "mmwd.service", "mmwd.socket").split() == ["inactive"] * 2
         assert not machine.status(code=3)["running"]
         assert {each["id"] for each in examine(machine)["findings"]} == {"service_missing", "shim_missing"}
+        machine.ctl("stop")  # The doctor started one, outside the manager.
 
 
 def test_the_launchd_agent_is_loaded_unloaded_and_runs_the_daemon(machine, monkeypatch):
