@@ -23,6 +23,7 @@ from inotify_simple import INotify, flags
 from mmwd.memory.frames import BLOCK_BYTES
 from tests.bench.measuring import bound, make_home, median_ms, megabytes_on_disk, percentile, seconds
 from tests.bench.speed import at_rest, queries
+from tests.rig.hub import Hub
 from tests.rig.machine import Machine, eventually
 from tests.rig.transcripts import Claude
 from tests.tools.make_home import Texts
@@ -189,10 +190,8 @@ def day(bench):
     print(f"  {megabytes_on_disk(machine.state):.1f} MB on disk for {held / 1e6:.1f} MB of transcripts")
 
 
-def _command_times(machine, key):
-    needle = key["needles"][0]
-    session, word = needle["session"], needle["word"]
-    hit, project, shim = machine.hits(word)[0], machine.project(), machine.shim(MMW_SCOPE="all").initialize()
+def _tool_times(machine, hit):
+    shim = machine.shim(MMW_SCOPE="all").initialize()
     calls = {
         "search": {"query": "why is the file not closed"},
         "read": {"id": hit["id"]},
@@ -202,36 +201,50 @@ def _command_times(machine, key):
         "forget": {"source_id": "plan.md"},
         "mmw_sync_status": {},
     }
-    assert calls.keys() == shim.tools().keys()
-    for tool, arguments in calls.items():
-        yield f"tool {tool}", median_ms(lambda call: shim.call(call[0], **call[1]), [(tool, arguments)] * 9)
-    repeated = [
-        *(["--help"], ["status"], ["sync"], ["search", word], ["sessions"], ["sessions", "--limit", "20"]),
-        *(["show", session], ["show", hit["id"]], ["export", session], ["remember", "We deploy on Mondays"], ["notes"]),
-        *(["validate", "plan.md", "1"], ["brief"], ["exclude"], ["logs"], ["install", "--dry-run"]),
-    ]
-    for command in repeated:
-        name = " ".join(command).replace(session, "SESSION").replace(hit["id"], "HIT").replace(word, "WORD")
-        yield f"mmwctl {name}", median_ms(lambda each: machine.ctl(*each), [command] * 5)
-    elsewhere = {"MMW_SESSIONS_HOME": str(machine.home / "elsewhere")}
-    for command, options in (
-        (["doctor"], {"code": None}),
-        (["verify"], {}),
-        (["restore", session, "--cwd", project], elsewhere),
-        (["redact"], {"stdin": key["needles"][1]["word"].encode()}),
-        (["sync"], {}),
-        (["forget", "--yes", session], {}),
-        (["stop"], {}),
+    for tool in shim.tools():
+        yield f"tool {tool}", median_ms(lambda name: shim.call(name, **calls[name]), [tool] * 9)
+
+
+def _command_times(machine, hit, secret, hub):
+    """`ui` is timed by tests.bench.page."""
+    elsewhere = {"MMW_SESSIONS_HOME": str(machine.home / "elsewhere")}  # The generated home stays as it is.
+
+    def ctl(line, **options):
+        names = {"SESSION": hit["session"], "HIT": hit["id"]}
+        return line, partial(machine.ctl, *(names.get(word, word) for word in line.split()), **options)
+
+    repeated = (
+        "--help, status, sync, search close the file, sessions, sessions --limit 20, show SESSION, show HIT, "
+        "export SESSION, remember We deploy on Mondays, notes, validate plan.md 1, brief, exclude, logs, "
+        "completion bash, semantic off, install --dry-run --no-service, uninstall --dry-run"
+    )
+    for name, run in map(ctl, repeated.split(", ")):
+        yield f"mmwctl {name}", 1000 * statistics.median(seconds(run) for _ in range(5))
+    for name, run in (
+        ctl("doctor", code=None),
+        ctl("verify"),
+        ctl("restore SESSION --cwd .", **elsewhere),
+        ctl("hook on", **elsewhere),
+        ctl("redact", stdin=secret.encode()),
+        ctl("forget --yes SESSION"),
+        ("login", partial(machine.login, hub)),
+        ctl("devices"),
+        ("consent", machine.consent),
+        *map(ctl, ("revoke", "logout", "stop")),
     ):
-        name = "sync, after redact" if command == ["sync"] else command[0]
-        yield f"mmwctl {name}", 1000 * seconds(partial(machine.ctl, *command, **options))
+        yield f"mmwctl {name}", 1000 * seconds(run)
 
 
 def commands(bench):
-    """Those that need a hub are timed by tests.bench.sync, and the page by tests.bench.page."""
-    sizes = _SMALL_MB, bench.options.mb
-    small, large = (dict(_command_times(*bench.imported(each)[:2])) for each in sizes)
-    print(f"{'Whole calls, ms':<46}{sizes[0]:>7,g} MB{sizes[1]:>9,g} MB")
+    def times(megabytes):
+        machine, key, _ = bench.imported(megabytes)
+        word, secret = (needle["word"] for needle in key["needles"][:2])
+        hit = machine.hits(word)[0]
+        with Hub(machine.home / "hub") as hub:
+            return dict([*_tool_times(machine, hit), *_command_times(machine, hit, secret, hub.start())])
+
+    small, large = times(_SMALL_MB), times(bench.options.mb)
+    print(f"{'Whole calls, ms':<46}{_SMALL_MB:>7} MB{bench.options.mb:>9,g} MB")
     for name in small:
         print(f"  {name:<44}{small[name]:>10.1f}{large[name]:>12.1f}")
 
