@@ -3,6 +3,7 @@
 import copy
 import json
 import stat
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -75,23 +76,22 @@ class Document:
         if keys[1:] and self.get(*keys[:-1]) is None:
             self.put(keys[:-1], {keys[-1]: value})
             return
-        text = self._syntax.put(self._text, keys, value)
         self.get(*keys[:-1])[keys[-1]] = copy.deepcopy(value)
-        self._accept(text)
+        self._edit(lambda: self._syntax.put(self._text, keys, value))
 
     def remove(self, *keys: str) -> None:
         if self.get(*keys) is not None:
-            text = self._syntax.remove(self._text, keys)
             del self.get(*keys[:-1])[keys[-1]]
-            self._accept(text)
+            self._edit(lambda: self._syntax.remove(self._text, keys))
 
-    def _accept(self, text: str) -> None:
+    def _edit(self, edited: Callable[[], str]) -> None:
         """The edit is made on text, so read it back before trusting it with someone's settings."""
         try:
-            data = self._syntax.load(text)
-        except ValueError:
-            data = None
-        if _without_empty_tables(data) != _without_empty_tables(self._data):
+            data = self._syntax.load(text := edited())
+            is_as_asked = _without_empty_tables(data) == _without_empty_tables(self._data)
+        except (ValueError, RecursionError):
+            is_as_asked = False
+        if not is_as_asked:
             raise MmwdError(
                 tr("Cannot change {path} without changing more. Remove mmwd from it by hand first.", path=self.path)
             )
