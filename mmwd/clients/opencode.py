@@ -118,9 +118,8 @@ class _Database(Table):
         return [Listed(row[0], zlib.crc32(ascii(tuple(row)).encode()), max(map(_time, row[1:3]))) for row in rows]
 
     def folders(self, session: str) -> list[str]:
-        return [
-            row[0] for row in self._query("SELECT directory FROM session WHERE id = ?", session) if is_folder(row[0])
-        ]
+        rows = self._query("SELECT CAST(directory AS TEXT) FROM session WHERE id = ?", session)
+        return [folder for (folder,) in rows if is_folder(folder or "")]
 
     def count(self, session: str) -> int:
         sql = "SELECT count(*) FROM {} WHERE session_id = ?"
@@ -157,6 +156,7 @@ class _Database(Table):
 
     def _session(self, row: dict[str, Any]) -> Row:
         """Columns are picked by name, since others may hold the secret of a shared link."""
+        row = {name: each.decode("utf-8", "replace") if isinstance(each, bytes) else each for name, each in row.items()}
         created = _time(row["time_created"])
         data = {name: row[column] for column, name in _TEXT_COLUMNS.items() if row.get(column) is not None}
         for name in _JSON_COLUMNS:
