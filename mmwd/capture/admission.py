@@ -11,7 +11,7 @@ from mmwd.capture.roots import SourceFile
 from mmwd.clients import CLIENTS, Stream
 from mmwd.masking import mask_text
 from mmwd.memory.forks import tombstones
-from mmwd.memory.model import Session, Writer
+from mmwd.memory.model import Session, Writer, as_label
 from mmwd.memory.store import ForgottenError, Store
 
 
@@ -39,7 +39,7 @@ class Admission:
         if not project:
             where = (next(iter(worked_in), ""), remote)
             if where not in self._projects:
-                self._projects[where] = next(iter(project_names(*where)), "")
+                self._projects[where] = as_label(next(iter(project_names(*where)), ""))
             project = self._projects[where]
         written = min(file.written, clock.LATEST)
         session = Session(
@@ -53,7 +53,7 @@ class Admission:
         return session, Writer(self._device, file.tree.root.folder, min(written, last or written), written)
 
     def _masked(self, folder: str) -> str:
-        return mask_text(folder.encode(errors="replace").decode(), self.fingerprints)
+        return as_label(mask_text(folder, self.fingerprints))
 
     def refuse_forgotten(self, stream: Stream) -> None:
         if self._store.is_forgotten(stream.client, stream.session):

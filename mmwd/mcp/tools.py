@@ -62,6 +62,9 @@ class Tool(Generic[A]):
         }
 
     def parse(self, given: Json) -> A:
+        for name, value in given.items():
+            if name not in ("query", "content") and isinstance(value, str) and "\0" in value:
+                raise ArgumentError(f"{self.name}: invalid arguments: {name[:60]} holds a NUL character. Remove it.")
         try:
             return msgspec.convert({k: v for k, v in given.items() if v is not None}, self.arguments, strict=False)
         except msgspec.ValidationError as error:

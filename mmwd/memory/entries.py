@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 import msgspec
 
 from mmwd.clients import Stream
-from mmwd.memory.model import Label, Offset, Time
+from mmwd.memory.model import MAX_LABEL, Key, Label, Offset, Time
 
+Words = Annotated[str, msgspec.Meta(max_length=MAX_LABEL)]  # Drawn from a text, which may hold anything.
 Ranges = list[tuple[Offset, Offset]]
 
 
@@ -17,11 +18,11 @@ class _Entry(msgspec.Struct, frozen=True, tag_field="kind", omit_defaults=True):
 class Item(msgspec.Struct, frozen=True, omit_defaults=True):
     """What makes a note one version of something that an app added."""
 
-    key: Label  # A hash of the app's id for it, the same in every version.
+    key: Key  # A hash of the app's id for it, the same in every version.
     id: Label
     version: Offset
     kind: Literal["message", "document", "note"]
-    thread: Label
+    thread: Key
     zone: Annotated[int, msgspec.Meta(gt=-1440, lt=1440)] = 0  # Minutes east of UTC at which its time was given.
     author: Label = ""
     role: Label = ""
@@ -31,9 +32,9 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
-    subject: Label
-    attribute: Label
-    value: Label
+    subject: Words
+    attribute: Words
+    value: Words
     since: Label  # The first and the last day that its date may mean.
     until: Label
     negated: bool = False
@@ -42,9 +43,9 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
 class Fact(msgspec.Struct, frozen=True):
     """What makes a note a fact that was drawn from an item."""
 
-    key: Label  # The item's.
-    thread: Label
-    event: Label  # The id of that version's note.
+    key: Key  # The item's.
+    thread: Key
+    event: Key  # The id of that version's note.
     passage: Offset
     source: Label  # That passage's path.
     claim: Claim
@@ -68,7 +69,7 @@ class Note(_Entry, frozen=True, tag="note"):
 class NoteMark(_Entry, frozen=True, tag="mark"):
     """Sets or clears one flag on a note. Of two marks, the one that saw more before it wins."""
 
-    note: Label
+    note: Key
     flag: Literal["hidden", "stale", "overruled"]
     value: bool
     turn: Offset
@@ -76,12 +77,12 @@ class NoteMark(_Entry, frozen=True, tag="mark"):
 
 
 class ForgetNote(_Entry, frozen=True, tag="forget-note"):
-    note: Label
+    note: Key
 
 
 class ForgetSession(_Entry, frozen=True, tag="forget-session"):
-    client: Label
-    session: Label
+    client: Key
+    session: Key
     origins: list[int] = []  # Hashed ids by which its records are known in forks.
 
 
@@ -105,9 +106,12 @@ class Redaction(_Entry, frozen=True, tag="redact"):
     spots: list[Spot]
     is_secret: bool = True  # False where a fork's copy of a forgotten session is blanked.
 
+    def __post_init__(self) -> None:
+        msgspec.convert(msgspec.structs.astuple(self.stream), tuple[Key, Key, Label])
+
 
 class NoteRedaction(_Entry, frozen=True, tag="redact-note"):
-    note: Label
+    note: Key
     ranges: dict[Literal["text", "fact_key", "source_id", "source_hash", "workspace"], Ranges]
 
 

@@ -10,8 +10,11 @@ from mmwd.clock import LATEST
 from mmwd.errors import MmwdError
 from mmwd.texts import tr
 
-# Bounds that hold for whatever another copy sends.
-Label = Annotated[str, msgspec.Meta(max_length=4096)]
+# Bounds that hold for whatever another copy sends. PostgreSQL refuses NUL in a text, and a long value in an index.
+MAX_LABEL = 4096
+NO_NUL = r"\A[^\x00]*\Z"
+Label = Annotated[str, msgspec.Meta(max_length=MAX_LABEL, pattern=NO_NUL)]
+Key = Annotated[str, msgspec.Meta(max_length=200, pattern=NO_NUL)]
 Time = Annotated[int, msgspec.Meta(ge=0, le=LATEST)]
 Offset = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]
 
@@ -107,6 +110,11 @@ class Tree:
         continued = {(branch.parent, branch.fork) for branch in self.branches.values()}
         tips = [branch for branch in self.branches.values() if (branch.id, branch.length) not in continued]
         return sorted(tips, key=lambda branch: (branch.written, branch.seq), reverse=True)
+
+
+def as_label(text: str) -> str:
+    """For a name that cannot be refused: one that a hub would not take would hold up all that travels with it."""
+    return text.encode(errors="replace").decode().replace("\0", "")[:MAX_LABEL]
 
 
 def check_names(stream: Stream) -> None:

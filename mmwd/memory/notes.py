@@ -1,7 +1,7 @@
 """Notes: saving them, their conflicts, and their flags. A note's text never changes."""
 
 import os
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -10,6 +10,7 @@ from mmwd.errors import NotFoundError, UsageError
 from mmwd.masking import mask_text
 from mmwd.memory.entries import Note, NoteMark, kind_of
 from mmwd.memory.ledger import topic_of
+from mmwd.memory.model import as_label
 from mmwd.memory.store import Store, note_tombstone
 from mmwd.texts import tr
 
@@ -111,7 +112,9 @@ class Notes:
         fingerprints = self._store.fingerprints()
         given = {name: mask_text(value, fingerprints) for name, value in given.items()}
         text, workspace = given.pop("content"), given.pop("workspace") or "default"
-        note = Note(f"n-{os.urandom(6).hex()}", text, clock.now(), workspace, **given, **msgspec.structs.asdict(by))
+        given |= {"workspace": workspace, **msgspec.structs.asdict(by)}
+        labels: dict[str, Any] = {name: as_label(value) for name, value in given.items()}
+        note = Note(f"n-{os.urandom(6).hex()}", text, clock.now(), **labels)
         with self._store.archive.transaction():
             if note.fact_key and (earlier := self.versions(note)):
                 last = earlier[0]

@@ -13,6 +13,11 @@ class NoticeError(HubError):
         super().__init__(tr(notice))
 
 
+class OddAnswerError(HubError):
+    def __init__(self) -> None:
+        super().__init__(tr("The hub's answer is not understood. Upgrade mmwd on both sides."))
+
+
 class BusyError(HubError):
     outcome = "busy"
 

@@ -6,7 +6,7 @@ from mmwd.clients import Stream
 from mmwd.errors import MmwdError
 from mmwd.memory.archive import Archive
 from mmwd.memory.frames import Block, cut, unpack
-from mmwd.memory.model import Branch, Position, Session, Writer
+from mmwd.memory.model import Branch, Position, Session, Writer, check_names
 from mmwd.memory.store import Store
 from mmwd.sync.wire import MAX_UNPACKED_BYTES, Piece
 from mmwd.texts import tr
@@ -103,6 +103,7 @@ class Unpacker:
 def store_piece(store: Store, piece: Piece, blocks: list[Block], at: Position, source: str) -> Position:
     stream = Stream(piece.session.client, piece.session.session, piece.name)
     writer = Writer(piece.device, source, piece.updated, piece.written)
+    check_names(stream)
     known = store.archive.session(stream.client, stream.session)
     room = max(0, _MAX_FOLDERS - len(known.folders if known else ()))
     session = msgspec.structs.replace(piece.session, folders=piece.session.folders[:room])

@@ -6,12 +6,14 @@ from mmwd.clients import Stream
 from mmwd.errors import DiskFullError, MmwdError
 from mmwd.memory.entries import ForgetSession
 from mmwd.memory.filters import match_projects
+from mmwd.memory.frames import BadFrameError, Block
 from mmwd.memory.model import Position
 from mmwd.memory.store import Store
 from mmwd.sync.agreement import Agreement
+from mmwd.sync.failures import OddAnswerError
 from mmwd.sync.link import Link, pulled_from
-from mmwd.sync.pieces import Unpacker, store_piece
-from mmwd.sync.wire import Changes, Fetched, RemoteBranch
+from mmwd.sync.pieces import TooLargeError, Unpacker, store_piece
+from mmwd.sync.wire import Changes, Fetched, Piece, RemoteBranch
 
 Wanted = tuple[RemoteBranch, int]
 
@@ -25,6 +27,8 @@ class Puller:
 
     def take_changes(self, changes: Changes, device: str) -> None:
         store, known = self._store, self._agreement.progress()
+        if changes.more and changes.upto <= known.since:  # It would be asked the same for ever.
+            raise OddAnswerError
         if not changes.entries and (changes.upto, changes.witness) == (known.since, known.witness):
             return
         with store.db.transaction():
@@ -57,11 +61,12 @@ class Puller:
 
     def take_pieces(self, asked: list[Wanted], fetched: Fetched) -> tuple[list[Wanted], int]:
         """Gives what is still to fetch of the branches that were answered, and the bytes taken."""
-        unpacker = Unpacker()
-        pieces = {piece.branch: (piece, unpacker.blocks(piece)) for piece in fetched.pieces}
+        pieces = self._unpacked(asked, fetched)
         unfinished, size = [], 0
         with self._store.db.transaction():
             for remote, _ in asked[: fetched.answered]:
+                if remote.session in self.parked:
+                    continue
                 if remote.id not in pieces or self._store.is_forgotten(remote.client, remote.session):
                     self._agreement.drop(remote.id)  # Gone from the hub. Only a tombstone removes our copy.
                     continue
@@ -82,6 +87,22 @@ class Puller:
                 if end.offset < remote.length:
                     unfinished.append((remote, end.offset))
         return unfinished, size
+
+    def _unpacked(self, asked: list[Wanted], fetched: Fetched) -> dict[int, tuple[Piece, list[Block]]]:
+        """A session with a damaged frame is parked, so that the others go on."""
+        wanted = {(remote.id, start, remote.client, remote.session, remote.name) for remote, start in asked}
+        given = {(p.branch, p.offset, p.session.client, p.session.session, p.name) for p in fetched.pieces}
+        if fetched.answered < 1 or not given <= wanted:
+            raise OddAnswerError
+        unpacker, pieces = Unpacker(), {}
+        for piece in fetched.pieces:
+            try:
+                pieces[piece.branch] = piece, unpacker.blocks(piece)
+            except BadFrameError as error:
+                self.parked[piece.session.session] = str(error)
+            except TooLargeError as error:
+                raise OddAnswerError from error
+        return pieces
 
     def _at_fork(self, remote: RemoteBranch) -> Position:
         parent = self._agreement.held(remote.parent)

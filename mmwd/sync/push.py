@@ -11,6 +11,7 @@ from mmwd.memory.frames import BadFrameError
 from mmwd.memory.model import Branch, Position, Session
 from mmwd.memory.store import Store
 from mmwd.sync.agreement import Agreement
+from mmwd.sync.failures import OddAnswerError
 from mmwd.sync.link import Link, Receipt, pulled_from
 from mmwd.sync.pieces import Budget, read_piece
 from mmwd.sync.wire import MAX_PIECES, Ack, Piece, Standing
@@ -152,6 +153,8 @@ class Pusher:
 
     def take_acks(self, batch: list[Sending], acks: list[Ack], queue: deque[Branch]) -> int:
         """Gives the bytes that the hub confirmed. Unfinished branches go back to the front of the queue."""
+        if len(acks) != len(batch):
+            raise OddAnswerError
         size = 0
         with self._store.db.transaction():
             for (goal, part, piece, end), ack in zip(batch, acks, strict=True):
@@ -162,7 +165,7 @@ class Pusher:
                     self._held[goal.id] = ack.refusal, goal.seq
                 elif ack.refusal == "forgotten":
                     self._held[goal.id] = "erasing", goal.seq
-                elif ack.refusal == "gap" and piece.offset:
+                elif ack.refusal == "gap" and ack.offset < piece.offset:
                     for branch, _ in tree.path(goal.id):  # The receiver owns the position.
                         self._archive.set_branch(branch.id, shared=min(branch.shared, ack.offset), remote=ack.branch)
                     queue.appendleft(goal)

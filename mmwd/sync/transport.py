@@ -32,7 +32,7 @@ class HubClient:
         try:
             return msgspec.msgpack.decode(body, type=answer)
         except (ValueError, RecursionError) as error:
-            raise failures.HubError(tr("The hub's answer is not understood. Upgrade mmwd on both sides.")) from error
+            raise failures.OddAnswerError from error
 
     def _refusal(self, response: Response, body: bytes) -> failures.HubError:
         status, base = response.status_code, self.endpoint.base

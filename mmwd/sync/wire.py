@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from mmwd.memory.entries import Entry
-from mmwd.memory.model import Label, Offset, Session, Time
+from mmwd.memory.model import NO_NUL, Label, Offset, Session, Time
 
 PREFIX = "/sync/v1/"
 MEDIA_TYPE = "application/x-mmwd"
@@ -16,7 +16,7 @@ LONGEST_WAIT_S = 50  # Under the minute after which reverse proxies give up.
 NOTICE = "[MMW Notice]: "
 
 DeviceId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-z]{1,32}\Z")]
-Name = Annotated[str, msgspec.Meta(max_length=128)]
+Name = Annotated[str, msgspec.Meta(max_length=128, pattern=NO_NUL)]
 
 
 class Witness(msgspec.Struct, frozen=True, array_like=True):
@@ -48,7 +48,7 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
     account: str  # Random, so it is never the same on two hubs.
     used_bytes: int = 0
     max_bytes: int | None = None
-    oldest: int = 0  # Sessions that ended before this are not taken.
+    oldest: Time = 0  # Sessions that ended before this are not taken.
     notice: str = ""
     reads: bool = True
     writes: bool = True

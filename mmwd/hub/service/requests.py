@@ -38,8 +38,14 @@ def _shallow(metadata: dict[str, Any]) -> dict[str, Any]:
     return metadata
 
 
-Short = Annotated[str, StringConstraints(max_length=512)]
-Name = Annotated[str, StringConstraints(min_length=1, max_length=512)]
+def _without_nul(name: str) -> str:
+    if "\0" in name:
+        raise PydanticCustomError("string_pattern_mismatch", "A name, id or path cannot hold the NUL character")
+    return name
+
+
+Short = Annotated[str, StringConstraints(max_length=512), AfterValidator(_without_nul)]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=512), AfterValidator(_without_nul)]
 Words = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
 Date = Annotated[
     datetime, BeforeValidator(_date_text, json_schema_input_type=Annotated[str, Field(pattern=_DATE, max_length=40)])
