@@ -1,0 +1,121 @@
+"""No transcript, however it is damaged, may stop capture or the parser, or hide the good records in it."""
+
+import json
+
+import msgspec
+import pytest
+
+from mmwd.clients import CLIENTS, Outline, Stream
+from mmwd.masking import RECALL_BEGIN, Masker
+from mmwd.memory.parsing import messages_in, origin_of, parse, split_lines
+from tests.clients.sample import SECRET, install_sample
+from tests.fuzz.mutation import as_json, fuzz, garbled, mutated, time_limit
+from tests.rig.machine import Machine
+from tests.rig.transcripts import Claude, Codex, Gemini, OpenCode
+
+# Keys that the parsers read and the samples lack.
+KEYS = "source subagent_history_start_ordinal ordinal summary messages changes attachment error turn_id".split()
+KEYS += "cwd directories repository_url $set $patch parentID title outputPath".split()
+
+
+@pytest.fixture(scope="module")
+def archived(tmp_path_factory):
+    with Machine(tmp_path_factory.mktemp("fuzz")) as machine:
+        for name, client in CLIENTS.items():
+            install_sample(name, machine.home / client.default_folder, machine.project())
+        machine.sync()
+        return {about["client"]: machine.export(session) for session, about in machine.sessions().items()}
+
+
+def damaged(data, chance):
+    records = [json.loads(line) for line in data.replace(b"*" * len(SECRET), SECRET.encode()).splitlines()]
+    records = mutated(mutated(records + chance.sample(records, 2), chance, KEYS), chance, KEYS)
+    data = b"".join(as_json(record) + b"\n" for record in records)
+    for _ in range(chance.randrange(3)):
+        data = garbled(data, chance)
+    return data + b"\n"
+
+
+def masked(data):
+    masker = Masker(is_json=True)
+    return masker.feed(data) + masker.finish()
+
+
+def read(client, data):
+    """Stores the outline after every line, as the indexer may."""
+    stream, outline = Stream(client, "session"), Outline()
+    for line, _, messages in parse(stream, split_lines([data], 0), outline):
+        msgspec.msgpack.decode(msgspec.msgpack.encode(outline), type=Outline)
+        for number, when, message in messages:
+            again = messages_in(stream, line.data)[number].text
+            assert message.text.encode() == again.encode() or RECALL_BEGIN in again
+            assert max(when, abs(origin_of(message) ^ message.variant)) < 2**63
+            yield message.text
+    CLIENTS[client].folders(data)
+    CLIENTS[client].time_span(data)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_lines_after_any_damage_are_still_masked_and_read(archived, client):
+    intact = archived[client].replace(b"93 seconds", b"94 seconds").replace(b"*" * len(SECRET), SECRET.encode())
+
+    def check(chance):
+        before = damaged(archived[client], chance)
+        data = masked(before + intact)
+        assert (len(data), SECRET.encode() in data[len(before) :]) == (len(before + intact), False)
+        assert "It lasts 94 seconds." in list(read(client, data))
+
+    fuzz(check, 150)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize(
+    ("start", "piece"),
+    [("<", "a_"), ("<command-name>", "<command-args>"), ("", "<hook_context>"), ('",', '"directories":[')],
+)
+def test_text_that_looks_like_markup_is_read_in_linear_time(archived, client, start, piece):
+    data = archived[client].replace(b"Why does", (start + piece * 500_000).encode(), 1)
+    with time_limit():
+        assert "It lasts 93 seconds." in list(read(client, data))
+
+
+def damage_rows(session, chance):
+    """SQLite lets any column hold any type."""
+    session.part("assistant", type="tool", tool="bash", callID="c", state={"input": {}, "output": "x", "time": {}})
+    table, owner = chance.choice([("session", "id"), ("message", "session_id"), ("part", "session_id")])
+    cursor = session.db.execute(f"SELECT rowid, * FROM {table} WHERE {owner} = ?", [session.id])
+    number, *row = cursor.fetchone()
+    for (column, *_), value in zip(cursor.description[1:], row, strict=True):
+        if column == "data":
+            value = as_json(mutated(json.loads(value), chance, KEYS)).decode()
+        if column not in ("id", "session_id") and chance.random() < 0.3:
+            value = chance.choice([None, b"\xff", -1, 2**63 - 1, 0.5, "", "\0", "[" * 5000])
+        session.db.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", [value, number])
+
+
+def test_damaged_sessions_are_captured_synced_and_shown(archived, machines, strict_hub):
+    laptop, words = machines("laptop"), []
+
+    def write(chance):
+        kind, client = chance.choice([(Claude, "claude"), (Codex, "codex"), (Gemini, "gemini"), (OpenCode, "")])
+        session = kind(laptop)
+        if client:
+            session.write(damaged(archived[client], chance))
+        else:
+            damage_rows(session, chance)
+        words.append(f"good{len(words)}x")
+        session.user(f"pelicans {words[-1]}")
+
+    fuzz(write, 40)
+    Codex(laptop).path.write_bytes(b'{"type":"session_meta","repository_url":"https://host/a\0b"}\n')
+    status = laptop.join(strict_hub, key=strict_hub.add_key("transcripts"))
+    assert (set(status["unread"]["files"].values()), status["parked"], status["backlog"]["upload_bytes"]) == (
+        set(),
+        {},
+        0,
+    )
+    shim = laptop.shim(MMW_SCOPE="all")
+    for word in words:
+        assert f"pelicans {word}" in shim.call("search", query=word, limit=1)
+    for session in laptop.sessions():
+        shim.call("read", id=session)
