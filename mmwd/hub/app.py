@@ -9,6 +9,7 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mmwd.hub.hub import Hub
 from mmwd.hub.mcp_http import mcp_route
@@ -16,6 +17,7 @@ from mmwd.hub.observing import Observed
 from mmwd.hub.person_tools import PersonTools
 from mmwd.hub.refusals import DatabaseDownError
 from mmwd.hub.service.routes import ServiceTools, service_routes
+from mmwd.hub.signin.people import PREFIX
 from mmwd.hub.signin.routes import sign_in_routes
 from mmwd.hub.sync_routes import sync_routes
 
@@ -23,6 +25,17 @@ from mmwd.hub.sync_routes import sync_routes
 async def _in_json(_: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+
+
+def _with_any_slash(app: ASGIApp) -> ASGIApp:
+    """Clients do not follow Starlette's redirect from /mcp/, and behind a TLS proxy it would lead to http."""
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and not scope["path"].startswith(f"{PREFIX}/"):
+            scope["path"] = scope["path"].rstrip("/") or "/"
+        await app(scope, receive, send)
+
+    return answer
 
 
 def _probes(hub: Hub) -> list[Route]:
@@ -60,7 +73,7 @@ def make_app(hub: Hub) -> Starlette:
     ]
     return Starlette(
         routes=routes,
-        middleware=[Middleware(Observed)],
+        middleware=[Middleware(Observed), Middleware(_with_any_slash)],
         exception_handlers={HTTPException: _in_json},
         lifespan=lifespan,
     )

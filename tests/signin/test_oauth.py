@@ -65,6 +65,15 @@ def test_a_token_opens_only_what_it_was_asked_for(person, shared_hub):
     assert shared_hub.client(tokens["refresh_token"]).rpc("tools/list").status_code == 401
 
 
+def test_an_address_typed_with_a_slash_is_served_with_no_redirect(person, shared_hub):
+    app = App(person)
+    tokens = app.connect({"resource": f"{shared_hub.url}/mcp/"})
+    assert app.caller(tokens, "/mcp/").rpc("tools/list").status_code == 200
+    for path in ("/mcp/", "/v1/mcp/"):
+        assert f'protected-resource{path[:-1]}"' in person.post(path).headers["www-authenticate"]
+        assert person.get(f"/.well-known/oauth-protected-resource{path}").status_code == 200
+
+
 def test_every_answer_to_the_client_names_the_issuer(person, shared_hub):
     app, issuer = App(person), person.get("/.well-known/oauth-authorization-server").json()["issuer"]
     assert issuer == shared_hub.url
