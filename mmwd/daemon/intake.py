@@ -14,9 +14,9 @@ from mmwd.capture.scanner import Scanner
 from mmwd.capture.tail import Tailer
 from mmwd.capture.watcher import EVERYTHING
 from mmwd.daemon.bulk import Bulk
-from mmwd.daemon.heap import return_free_memory
 from mmwd.daemon.job import BULK_BYTES, BULK_FILES, Job
 from mmwd.errors import MmwdError
+from mmwd.heap import return_free_memory
 from mmwd.logs import log
 from mmwd.memory.index import is_damage
 from mmwd.memory.memory import Memory

@@ -15,7 +15,7 @@ from mmwd.daemon.bridges import Bridges
 from mmwd.daemon.connection import GONE, Connection
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.handover import Handover
-from mmwd.daemon.heap import use_one_heap
+from mmwd.heap import use_one_heap
 from mmwd.logs import describe, log, start_log
 from mmwd.paths import StateFolder
 

@@ -19,6 +19,7 @@ from mmwd.memory.memory import Memory
 _BULK_BYTES = 4 << 20  # A larger backlog is indexed in the background.
 _PATIENCE_S = 0.25
 _IDLE_S = 600
+_WRITERS = 4  # Each holds 12 MB and several threads, and takes a millisecond to make.
 _PAGE = 500
 
 
@@ -39,6 +40,10 @@ class _Slot:
     def is_indexing(self) -> bool:
         return self.bulk is not None and not self.bulk.done()
 
+    def rest(self) -> None:
+        if memory := self.memory:
+            memory.rest()
+
     def close(self) -> None:
         memory, self.memory = self.memory, None
         if memory:
@@ -52,6 +57,8 @@ class Library:
         self._lock = threading.Lock()
         self._slots: OrderedDict[str, _Slot] = OrderedDict()
         self._background = ThreadPoolExecutor(2, "index")
+        self._writers: dict[str, _Slot] = {}  # The last to have indexed something comes last.
+        self._resting = ThreadPoolExecutor(_WRITERS, "rest")  # A writer ends only when its merges have.
 
     def __len__(self) -> int:
         return len(self._slots)
@@ -68,10 +75,12 @@ class Library:
         finally:
             with self._lock:
                 slot.users -= 1
-            if len(self._slots) > self._limit:
-                for oldest in self._ids():
-                    if len(self._slots) > self._limit:
-                        self._close(oldest)
+            self._trim(self._limit)
+
+    def _trim(self, limit: int) -> None:
+        for oldest in self._ids() if len(self._slots) > limit else ():
+            if len(self._slots) > limit:
+                self._close(oldest)
 
     def _opened(self, slot: _Slot, memory_id: str) -> Memory:
         """Call it with the slot's lock."""
@@ -109,6 +118,8 @@ class Library:
                     del self._slots[memory_id]
 
     def close_unneeded(self) -> None:
+        """Closing waits for the disk, so room is made here, and a request rarely has to."""
+        self._trim(self._limit - self._limit // 4)
         ids = self._ids()
         erasures = self._erasures(ids)
         for memory_id in ids:
@@ -177,6 +188,13 @@ class Library:
                 wait([slot.bulk], _PATIENCE_S)
             yield Reading(memory, not slot.bulk or memory.is_indexed())
 
+    def _count_writer(self, memory_id: str, slot: _Slot) -> None:
+        with self._lock:
+            self._writers.pop(memory_id, None)
+            self._writers[memory_id] = slot
+            for oldest in list(self._writers)[:-_WRITERS]:
+                self._resting.submit(self._writers.pop(oldest).rest)
+
     def _catch_up(self, slot: _Slot, memory: Memory) -> None:
         bulk, slot.bulk = slot.bulk, None
         try:
@@ -184,6 +202,7 @@ class Library:
                 bulk.result()
             if memory.is_indexed():
                 return
+            self._count_writer(memory.archive.memory, slot)
             backlog = memory.backlog()
             if backlog.size > _BULK_BYTES:
                 slot.bulk = self._background.submit(memory.catch_up, backlog)

@@ -41,7 +41,7 @@ class Options:
     metrics_port: int = 0
     account_rate: int = 500
     user_rate: int = 10
-    open_indexes: int = 32
+    open_indexes: int = 128
     model: Model | None = None
     access_token_seconds: int = 3600
     refresh_token_seconds: int = 90 * 86_400

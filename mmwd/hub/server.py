@@ -13,6 +13,7 @@ from prometheus_client import Gauge, start_http_server
 from mmwd import masking
 from mmwd.errors import MmwdError
 from mmwd.files import private_folder
+from mmwd.heap import use_one_heap
 from mmwd.hub.app import make_app
 from mmwd.hub.hub import Hub
 from mmwd.hub.options import Options
@@ -54,6 +55,7 @@ def _serve_metrics(hub: Hub) -> None:
 
 
 def serve(storage: Storage, options: Options, on_listening: Callable[[str], None]) -> None:
+    use_one_heap()
     with _binding(options.host, options.port, "--port"):
         family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
         listener = socket.create_server((options.host, options.port), family=family, backlog=2048)

@@ -43,8 +43,10 @@ def database_url() -> str:
 
 
 def open_postgres() -> "Postgres":
-    from mmwd.hub.postgres import Postgres  # A hub on SQLite does not pay for loading the driver.
-
+    try:
+        from mmwd.hub.postgres import Postgres
+    except ModuleNotFoundError as error:
+        raise UsageError(tr("PostgreSQL needs an extra. Install mmwd[postgres] in place of mmwd.")) from error
     return Postgres(database_url(), SCHEMAS)
 
 

@@ -67,6 +67,8 @@ def indexed_terms(folder, text):
         try:
             searcher = tantivy.Index.open(str(terms.parent)).searcher()
         except (ValueError, OSError):
+            if "discarded" in terms.parts:  # It is being deleted, so look again.
+                return True
             if terms.exists():  # Otherwise it was swapped for the next generation just now.
                 raise
             continue

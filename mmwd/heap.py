@@ -1,4 +1,4 @@
-"""Keep the daemon small under glibc, which holds on to what tantivy's short-lived threads have freed."""
+"""Keep a long-lived process small under glibc, which holds on to what tantivy's short-lived threads have freed."""
 
 import ctypes
 
@@ -8,7 +8,7 @@ _M_ARENA_MAX = -8
 
 
 def use_one_heap() -> None:
-    """Call it before any thread starts."""
+    """It holds for the threads that start afterwards."""
     if _IS_GLIBC:
         _LIBC.mallopt(_M_ARENA_MAX, 1)
 
