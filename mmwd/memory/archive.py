@@ -11,7 +11,7 @@ from mmwd import clock
 from mmwd.clients import Stream
 from mmwd.errors import NotFoundError
 from mmwd.memory.database import Database
-from mmwd.memory.frames import Block, unpack
+from mmwd.memory.frames import SMALL_BLOCK_BYTES, Block, unpack
 from mmwd.memory.model import Branch, Position, Segment, Session, Tree, Writer
 from mmwd.texts import tr
 
@@ -197,13 +197,14 @@ class Archive:
         branch.length, branch.crc = branch.length + size, crc
         self.db.run(
             "UPDATE branches SET length = ?, crc = ?, seq = ?, updated = ?, written = ?, touched = ?, "
-            "loose = loose + 1 WHERE memory = ? AND id = ?",
+            "loose = loose + ? WHERE memory = ? AND id = ?",
             branch.length,
             crc,
             self.tick(grown=size),
             max(branch.updated, writer.updated),
             max(branch.written, writer.written),
             clock.now(),
+            int(size < SMALL_BLOCK_BYTES),
             self.memory,
             branch.id,
         )

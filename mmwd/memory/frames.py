@@ -9,6 +9,7 @@ from mmwd.errors import MmwdError
 from mmwd.texts import tr
 
 BLOCK_BYTES = 256 << 10  # A hit costs one block's unpacking; larger blocks pack a little better.
+SMALL_BLOCK_BYTES = BLOCK_BYTES // 4  # Worth merging with its neighbours.
 MAX_BLOCK_BYTES = 4 << 20
 
 

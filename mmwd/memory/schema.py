@@ -29,7 +29,7 @@ ARCHIVE = [
         updated BIGINT NOT NULL, written BIGINT NOT NULL, seq BIGINT NOT NULL, masked TEXT NOT NULL,
         shared BIGINT NOT NULL DEFAULT 0,     -- how much of it the hub has confirmed
         remote BIGINT NOT NULL DEFAULT 0,     -- and on which of its own branches
-        loose BIGINT NOT NULL DEFAULT 0,      -- frames added since the last merge
+        loose BIGINT NOT NULL DEFAULT 0,      -- small frames added since the last merge
         touched BIGINT NOT NULL DEFAULT 0,
         PRIMARY KEY (memory, id)
     );
