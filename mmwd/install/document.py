@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from tomlkit.exceptions import TOMLKitError
+
 from mmwd.errors import MmwdError
 from mmwd.files import write_atomically
 from mmwd.install import jsonc, toml
@@ -89,7 +91,7 @@ class Document:
         try:
             data = self._syntax.load(text := edited())
             is_as_asked = _without_empty_tables(data) == _without_empty_tables(self._data)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError, TOMLKitError):
             is_as_asked = False
         if not is_as_asked:
             raise MmwdError(
