@@ -19,7 +19,7 @@ from mmwd.texts import tr
 
 _ID_IN_NAME = re.compile(r"(?:rollout-)?(?:\d{4}-\d\d-\d\d(?:T\d\d-\d\d-\d\d)?-)?(.*)\.jsonl")
 _EARLY_FOLDER = re.compile(rb"<cwd>(/[^<\n\0]{0,4000})</cwd>")
-_REMOTE = re.compile(rb'"repository_url": ?"([^"\\]+)"')
+_REMOTE = re.compile(rb'"repository_url": ?"([^"\\]{1,1000})"')
 _INJECTED = re.compile(
     r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]*>\s*\Z|<(skill|\w{1,64}[_ ][\w ]{1,64})>(?s:.*)</\1>\s*\Z)"
 )

@@ -12,7 +12,7 @@ from mmwd.memory.parsing import Parsed, origin_of, parse, split_lines
 from mmwd.memory.redaction import redactions_for
 
 _ORIGINS_PER_ENTRY = 5000  # 45 kB. An entry travels whole, and proxies limit the size of a body.
-_STRING = rb'"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
+_STRING = rb'"([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"?'  # A torn line ends inside one.
 _KEY_OR_VALUE = re.compile(_STRING + rb"(\s*:\s*)?")
 # The client still has to load the fork, so what gives a record its shape stays.
 _STRUCTURE = re.compile(

@@ -124,7 +124,7 @@ def check_names(stream: Stream) -> None:
         _CLIENT.fullmatch(stream.client)
         and _SESSION_ID.fullmatch(stream.session)
         and stream.session.isprintable()
-        and len(stream.name) <= 1024
         and all(part not in ("", ".", "..") and part.isprintable() for part in parts)
+        and len(stream.name.encode()) <= 1024
     ):
         raise MmwdError(tr("Its name cannot be stored safely. Rename it with letters, digits and dashes."))

@@ -15,6 +15,7 @@ BATCH_BYTES = 4 << 20
 _BATCH_UNPACKED_BYTES = MAX_UNPACKED_BYTES // 4
 _PIECE_OVERHEAD = 400
 _RECENT_FOLDERS = 4
+_MAX_PROJECT_BYTES = 2000  # PostgreSQL cannot index a much longer name.
 _MAX_FOLDERS = 1000  # Beyond this many, a session takes no more from another copy.
 
 
@@ -104,6 +105,8 @@ def store_piece(store: Store, piece: Piece, blocks: list[Block], at: Position, s
     stream = Stream(piece.session.client, piece.session.session, piece.name)
     writer = Writer(piece.device, source, piece.updated, piece.written)
     check_names(stream)
+    if len(piece.session.project.encode()) > _MAX_PROJECT_BYTES:
+        raise MmwdError(tr("Its project's name is too long to sync. Work in a folder with a shorter path."))
     known = store.archive.session(stream.client, stream.session)
     room = max(0, _MAX_FOLDERS - len(known.folders if known else ()))
     session = msgspec.structs.replace(piece.session, folders=piece.session.folders[:room])

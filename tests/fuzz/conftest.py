@@ -8,9 +8,9 @@ from tests.rig.machine import Machine
 STRICT = str(Path(__file__).with_name("strict"))
 
 
-@pytest.fixture(scope="package")
-def strict_hub(tmp_path_factory):
-    with Hub(tmp_path_factory.mktemp("hub")) as hub:
+@pytest.fixture(scope="module")
+def strict_hub(tmp_path_factory, new_database):
+    with Hub(tmp_path_factory.mktemp("hub"), new_database()) as hub:
         hub.machine.env["PYTHONPATH"] = STRICT
         yield hub.start("--user-rate", "0", "--account-rate", "0")
 

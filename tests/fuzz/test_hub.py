@@ -4,6 +4,7 @@ import json
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from mmwd.sync import wire
 from tests.fuzz import samples
@@ -91,10 +92,10 @@ def test_sync_calls(strict_hub, person):
                 *[("push", wire.PushCall(CALLER, entries))] * 3,
                 ("push", wire.PushCall(CALLER, entries_of(session)[4:6], [piece(session)])),
                 *[("push", wire.PushCall(CALLER, pieces=[piece(session)]))] * 3,
-                ("changes", wire.ChangesCall(msgspec.structs.replace(CALLER, witness=wire.Witness(1, "id")), 1)),
+                ("changes", wire.ChangesCall(replace(CALLER, witness=wire.Witness(1, "id")), 1)),
                 ("changes", wire.ChangesCall(CALLER, 1)),
                 ("fetch", wire.FetchCall(CALLER, [(1, 0), (2, 5)])),
-                ("account", wire.AccountCall(msgspec.structs.replace(CALLER, device="d3"), "nobody", leave=True)),
+                ("account", wire.AccountCall(replace(CALLER, device="d3"), "nobody", leave=True)),
             ]
         )
         body = sometimes_garbled(as_msgpack(mutated(plain(call), chance)), chance)
@@ -130,6 +131,14 @@ def test_nul_is_refused_in_a_name_and_kept_in_a_text(person, app, routes):
     assert "NUL" in person.call("read", id="go\0od").text
     person.text("remember", content="a\0pelican")
     assert "a\0pelican" in person.text("search", query="a\0pelican").replace("\ufffd", "\0")
+
+
+def test_a_name_that_no_index_could_hold_is_refused(person):
+    long = "".join(chr(0x20000 + number * 7919 % 40_000) for number in range(1000))
+    pieces = [piece("in-project"), replace(piece("in-name"), name=long), piece("fine")]
+    pieces[0].session = replace(pieces[0].session, project=long)
+    acks = msgspec.msgpack.decode(push(person, pieces=pieces).content, type=wire.Pushed).acks
+    assert [ack.refusal for ack in acks] == ["invalid", "invalid", ""]
 
 
 def post_damaged_request(hub, client, tools, chance):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -10,9 +11,9 @@ from hypothesis import strategies as st
 from mmwd.logs import read_log
 from mmwd.mcp.bridge.events import EventReader
 from mmwd.paths import StateFolder
-from tests.bridge.servers import CHANGED, ScriptedServer, done, tool
+from tests.bridge.servers import CHANGED, MODERN, ScriptedServer, done, tool
 from tests.fuzz import samples
-from tests.fuzz.mutation import as_json, examples, fuzz, mutated, sometimes_garbled
+from tests.fuzz.mutation import as_json, examples, fuzz, mutated, sometimes_garbled, time_limit
 from tests.rig.transcripts import Claude
 
 
@@ -41,6 +42,24 @@ def test_a_clients_messages(strict_machine):
     fuzz(check, 200)
     assert "good walrus" in strict_machine.shim().call("search", query="good walrus")
     assert (faults(strict_machine), strict_machine.daemon()) == (set(), daemon)
+
+
+def test_nesting_that_can_just_be_read_is_answered(strict_machine):
+    """An error quotes the version that was asked for, and so is nested more deeply than its request."""
+    shim = strict_machine.shim()
+    meta = MODERN | {"io.modelcontextprotocol/protocolVersion": "NESTED"}
+    line = json.dumps(samples.request("tools/list", {"_meta": meta})).encode()
+    with time_limit():
+        for depth in range(950, 1000):
+            shim.send(line.replace(b'"NESTED"', b"[" * depth + b"]" * depth))
+            assert re.search(rb'"code":(-32022|-32700)', shim.process.stdout.readline()), depth
+
+
+@pytest.mark.parametrize("location", ["//[x", "http://127.0.0.1:99999999/"])
+def test_a_redirect_to_no_address_is_a_tool_error(strict_machine, cleanup, location):
+    server = cleanup.enter_context(ScriptedServer())
+    server.on_call(lambda http, _: http.reply(status=307, Location=location))
+    assert "result" in strict_machine.shim(**server.env).request("tools/call", name="write", arguments={})
 
 
 @pytest.mark.parametrize("is_modern", [False, True])

@@ -5,14 +5,19 @@ import json
 import tomllib
 from datetime import date
 
+import msgspec
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from mmwd import clock
 from mmwd.errors import MmwdError, UsageError
 from mmwd.install import jsonc
 from mmwd.install.document import Document
+from mmwd.memory.claims import read_passage
 from mmwd.memory.dates import parse_bound, split_period
+from mmwd.memory.entries import Claim, Item, Note
+from mmwd.memory.passages import passages_of
 from tests.fuzz.mutation import PIECES, TEXTS, as_json, examples, fuzz, garbled, mutated, odd_text
 from tests.rig.transcripts import Claude
 
@@ -40,6 +45,19 @@ def test_date_words_give_a_period_or_a_clear_refusal(text, today):
     assert period.start < period.end if period else rest == text
     with contextlib.suppress(UsageError):
         assert abs(parse_bound(text, "--since").start) < 2**63
+
+
+def test_any_sentence_gives_facts_that_can_be_stored():
+    words = [*DATE_WORDS, *PIECES, *"I Ann's my car is moved to live in next weekend winter friday for been".split()]
+
+    def check(chance):
+        item = Item("key", "id", 1, "message", "thread", chance.choice([-1439, 0, 1439]))
+        when = chance.choice([0, 1_709_164_800_000, clock.LATEST - 1])
+        note = Note("ev_1", " ".join(chance.choices(words, k=30)).replace("\ud800", ""), when, item=item)
+        for finding in (each for passage in passages_of(note) for each in read_passage(passage)):
+            assert msgspec.msgpack.decode(msgspec.msgpack.encode(finding.claim), type=Claim) == finding.claim
+
+    fuzz(check, 30)
 
 
 def test_queries(strict_machine):

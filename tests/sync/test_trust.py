@@ -29,6 +29,17 @@ def test_a_line_of_very_many_strings_is_blanked_through_a_proxy_that_limits_bodi
     hub.await_erasure("regrettable")
 
 
+def test_a_torn_line_in_a_forks_copy_is_blanked_in_linear_time(machine):
+    session = Claude(machine).user("hello")
+    session.write(b'{"type":"user","message":"' + b'\\"' * 200_000 + b"regrettable\n")
+    fork = session.fork(machine).user("its own")
+    machine.sync()
+    machine.ctl("forget", session.id, "--yes")
+    machine.sync()
+    assert traces(machine.state, "regrettable") == []
+    assert machine.found_in('"its own"') == [fork.id]
+
+
 @pytest.mark.parametrize("how", ["", "local"])
 def test_a_folder_that_is_left_out_counts_however_many_came_before_it(machine, hub, how):
     (machine.project("private") / ".mmwignore").write_text(how)

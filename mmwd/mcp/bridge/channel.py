@@ -71,9 +71,11 @@ class Channel:
                 if not response.has_redirect_location:
                     yield response
                     return
-                target = urljoin(self.url, response.headers["location"])
-                # Many servers move /mcp to /mcp/. The key never follows to another host.
-                is_near = urlsplit(target)[:2] == urlsplit(self.url)[:2]
+                target, is_near = response.headers["location"], False
+                with contextlib.suppress(ValueError):  # It is no address at all.
+                    target = urljoin(self.url, target)
+                    # Many servers move /mcp to /mcp/. The key never follows to another host.
+                    is_near = urlsplit(target)[:2] == urlsplit(self.url)[:2]
                 if not (may_follow and is_near and response.status_code in (307, 308)):
                     raise HubError(
                         tr(
