@@ -1,7 +1,7 @@
 """Replace credentials with `*`, byte for byte, in JSONL transcripts and in plain text."""
 
 from .finder import Secret
-from .fingerprints import Fingerprint, find_fingerprints, fingerprint, spellings
+from .fingerprints import Fingerprint, find_fingerprints, fingerprint, other_spellings, spellings
 from .masker import Masker, mask_text
 from .recall import RECALL_BEGIN, mark_recalled
 from .scanner import use_cache
@@ -15,6 +15,7 @@ __all__ = [
     "fingerprint",
     "mark_recalled",
     "mask_text",
+    "other_spellings",
     "spellings",
     "use_cache",
 ]

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import msgspec
 
@@ -39,6 +40,15 @@ def spellings(secret: str) -> list[bytes]:
         level = [json.dumps(form, ensure_ascii=only)[1:-1] for form in level for only in (False, True)]
         forms = forms + level
     return list(dict.fromkeys(form.encode(errors="surrogatepass") for form in forms))
+
+
+def other_spellings(raw: bytes) -> list[bytes]:
+    """The same, from one form of it, at whatever depth."""
+    secret = raw.decode(errors="replace")
+    with suppress(ValueError):  # It cannot be unescaped further.
+        for _ in range(3):
+            secret = json.loads(f'"{secret}"')
+    return list(dict.fromkeys([raw, *spellings(secret)]))
 
 
 def find_fingerprints(data: bytes, fingerprints: Sequence[Fingerprint], *, is_json: bool) -> list[Span]:

@@ -6,7 +6,7 @@ import msgspec
 
 from mmwd.clients import Stream
 from mmwd.errors import MmwdError
-from mmwd.masking import Fingerprint, find_fingerprints, fingerprint
+from mmwd.masking import Fingerprint, find_fingerprints, fingerprint, other_spellings
 from mmwd.memory import forks, redaction
 from mmwd.memory.archive import Archive
 from mmwd.memory.database import Database
@@ -134,7 +134,7 @@ class Store:
     def _redact(self, order: Redaction, since: int = 0) -> None:
         removed = redaction.apply(self.archive, order, since)
         if order.is_secret:
-            self.learn_secrets(removed)
+            self.learn_secrets(form for raw in removed for form in other_spellings(raw))
 
     def _redact_note(self, note_id: str) -> None:
         entries = self.ledger.about(note_id)
@@ -144,7 +144,7 @@ class Store:
                 note, removed = redaction.apply_to_note(note, order)
                 if removed:
                     self.ledger.rewrite(note)
-                    self.learn_secrets(removed)
+                    self.learn_secrets(form for raw in removed for form in other_spellings(raw))
             if (known := self.fingerprints()) and (missed := redaction.find_in_note(note, known)):
                 self.add(missed)
 

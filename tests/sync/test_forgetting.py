@@ -1,5 +1,6 @@
 """Forgetting is final: here, on the hub, and on a device that was offline."""
 
+import json
 import shutil
 
 import pytest
@@ -151,6 +152,18 @@ def test_a_missed_secret_is_masked_in_every_copy_and_from_now_on(trio):
     assert [len(data) for data in desktop.versions(session.id)] == [len(session.bytes())]
     assert desktop.json("verify")["faults"] == laptop.json("verify")["faults"] == []
     assert desktop.hits('"it is"')[0]["text"] == f"it is {'*' * (len(secret) + 1)} ok"
+
+
+def test_another_copy_learns_the_spellings_that_the_first_never_held(trio):
+    laptop, desktop, spread, left = trio
+    secret = 'correct"horse batterystaple'
+    Claude(laptop).user(f"it is {secret} ok")
+    spread()
+    Claude(desktop).user(json.dumps({"deeper": secret}))
+    laptop.ctl("redact", stdin=secret.encode())
+    for each in (laptop, desktop):
+        each.sync()
+    assert left("batterystaple") == {}
 
 
 def test_a_note_is_erased_everywhere(trio):
