@@ -45,7 +45,7 @@ class Tailer:
                 head = b"".join(source.chunks(0, HEAD_BYTES))
                 stream = client.identify(file.relative, head) or (old.stream if old else Stream(client.name, ""))
                 if not stream.session:  # Marked as done, or it would be queued again by every scan.
-                    self._cursors.put(file.path, Cursor(stream, file.stamp))
+                    self._cursors.put(file.path, Cursor(stream, file.stamp, is_torn=bool(head) and b"\n" not in head))
                     return
                 check_names(stream)
                 cursor = Cursor(stream)

@@ -199,13 +199,17 @@ def _markdown(message: Json) -> str:
 @click.option("--format", "form", type=click.Choice(["markdown", "jsonl"], case_sensitive=False), default="markdown")
 @click.option("--file", default="", help="With jsonl: a sub-agent or side file, as `show` names it.")
 @branch_option
-def export(id: str, form: str, file: str, branch: int | None) -> None:
+@json_option
+def export(id: str, form: str, file: str, branch: int | None, as_json: bool) -> None:
     """Print a session. As jsonl it is the client's own file, byte for byte but for masks.
 
     \b
     mmwctl export 9855c958 > session.md
     mmwctl export 9855c958 --format jsonl > session.jsonl
     """
+    if as_json and form != "jsonl" and not file:
+        click.get_current_context().invoke(show, id=id, branch=branch, around=500, as_json=True)
+        return
     if form == "jsonl" or file:
         from binascii import a2b_base64
 

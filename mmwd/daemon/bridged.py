@@ -9,7 +9,7 @@ import msgspec
 from mmwd.daemon.bridges import Bridge, Bridges
 from mmwd.daemon.checking import check_server
 from mmwd.daemon.core import Daemon
-from mmwd.daemon.toolbox import LISTED, STATUS_TOOL, LocalTools
+from mmwd.daemon.toolbox import LISTED, STATUS_TOOL, LocalTools, server_name
 from mmwd.endpoint import Endpoint
 from mmwd.errors import MmwdError
 from mmwd.mcp.protocol import Json, text_result
@@ -18,7 +18,6 @@ from mmwd.sync.link import load_link
 from mmwd.sync.report import unlinked_cycle
 from mmwd.texts import tr
 
-OFFLINE_NAME = "MMW (offline, local agent)"
 _CALL_TIMEOUT_S = 120
 _GREETING_WAIT_S = 0.4  # Codex gives up on a server after about a second.
 _FIRST_LIST_WAIT_S = 3  # Only for a server never seen before: some clients list just once.
@@ -42,7 +41,7 @@ class BridgedTools:
         self._daemon, self._bridges, self._endpoint = daemon, bridges, endpoint
         self._local, self._timeout_s = LocalTools(daemon, caller), call_timeout(caller)
         self._bridge: Bridge | None = None
-        self.name, self.instructions = LocalTools.name, INSTRUCTIONS
+        self.name, self.instructions = server_name(is_offline=False), INSTRUCTIONS
 
     def close(self) -> None:
         if self._bridge:
@@ -74,7 +73,7 @@ class BridgedTools:
             await bridge.first_try(_GREETING_WAIT_S)
         bridge, sees_local = self._route()
         is_offline = bridge.is_offline if bridge else self._daemon.syncing.state.phase == "offline"
-        self.name = OFFLINE_NAME if is_offline else LocalTools.name
+        self.name = server_name(is_offline=is_offline)
         parts = [bridge.known.instructions if bridge else "", INSTRUCTIONS if sees_local else ""]
         self.instructions = "\n\n".join(dict.fromkeys(filter(None, parts)))
 

@@ -34,12 +34,16 @@ def incomplete_remark(daemon: Daemon) -> str:
     )
 
 
+def server_name(*, is_offline: bool) -> str:
+    return "MMW (offline, local agent)" if is_offline else "mmwd"
+
+
 class LocalTools:
-    name = "mmwd"
     instructions = INSTRUCTIONS
 
     def __init__(self, daemon: Daemon, caller: Mapping[str, str]) -> None:
         self._daemon, self._caller = daemon, caller
+        self.name = server_name(is_offline=daemon.syncing.state.phase == "offline")
         self._context: Context | None = None
 
     async def listed(self) -> Sequence[Json]:

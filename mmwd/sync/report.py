@@ -48,4 +48,5 @@ async def check(hub: Remote, endpoint: str) -> tuple[Check, wire.Account | None]
 def unlinked_cycle(checked: Check, folders: list[str]) -> CycleReport:
     """Where sync stands with an endpoint that no person has linked."""
     state: Phase = "error" if checked.notice else "consent_required" if checked.state == "ok" else checked.state
-    return CycleReport(state, checked.error or checked.notice, clock.to_iso(clock.now()), folders=folders)
+    named = folders if state == "consent_required" else []
+    return CycleReport(state, checked.error or checked.notice, clock.to_iso(clock.now()), folders=named)

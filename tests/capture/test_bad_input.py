@@ -71,6 +71,16 @@ def test_a_torn_line_waits_for_its_end_and_its_secret_is_never_stored(machine):
     assert traces(machine.state, token[4:20]) == []
 
 
+def test_a_rollout_whose_first_line_never_ends_is_counted(machine):
+    session = Codex(machine).user("hello")
+    whole = session.bytes()
+    session.path.write_bytes(whole.replace(b"\n", b"\r"))
+    assert machine.sync()["unread"]["unfinished_lines"] == 1
+    session.path.write_bytes(whole)
+    assert machine.sync()["unread"]["unfinished_lines"] == 0
+    assert [each["text"] for each in machine.json("export", session.id)["messages"]] == ["hello"]
+
+
 def test_a_200_mb_line_is_masked_and_kept_in_bounded_memory(machine):
     token, session = github_token(), Claude(machine).user("earlier")
     start, end = session.said("user", "@").split(b"@")

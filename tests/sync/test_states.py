@@ -59,7 +59,9 @@ def test_offline_is_noticed_and_mended_with_nobody_asking(machine, hub):
     session.write(late)
     status = machine.sync(code=1)
     assert (status["backlog"]["upload_bytes"], bool(status["last_cycle"]["last_success"])) == (len(late), True)
-    answer = machine.shim().call("search", query="offline")
+    shim = machine.shim().initialize()
+    assert shim.greeting["serverInfo"]["name"] == "MMW (offline, local agent)"
+    answer = shim.call("search", query="offline")
     assert session.id in answer
     assert "MMW server unreachable: " in answer
     hub.start()
