@@ -123,20 +123,21 @@ def iterate_sessions(
 ) -> Iterator[Summary]:
     """The latest first, each looked at only when its turn comes. Files that hold only metadata make no session."""
     archive, names = memory.archive, memory.archive.device_names()
-    projects = frozenset(match_projects(archive.projects(), filters.project)) if filters.project else None
+    projects = scope
+    if filters.project:
+        projects = frozenset(p for p in match_projects(archive.projects(), filters.project) if in_scope(scope, p))
     client = client_named(filters.client) if filters.client else ""
     since, until = time_bounds(filters)
+    among = "TRUE" if projects is None else f"project IN ({placeholders([*projects]) or 'NULL'})"
     latest = archive.db.rows(
-        "SELECT s.client, s.session, s.project FROM sessions s JOIN branches b "
-        "ON (b.memory, b.session, b.client) = (s.memory, s.session, s.client) "
-        "WHERE s.memory = ? AND s.started <= ? GROUP BY s.session, s.client, s.project "
-        "ORDER BY max(CASE WHEN b.name = '' THEN b.updated ELSE 0 END) DESC",
+        f"SELECT client, session FROM sessions s WHERE memory = ? AND started <= ? AND {among} "
+        "ORDER BY (SELECT coalesce(max(updated), 0) FROM branches b "
+        "WHERE (b.memory, b.session, b.client, b.name) = (s.memory, s.session, s.client, '')) DESC, session",
         archive.memory,
         until,
+        *(projects or ()),
     )
-    wanted = [
-        row for row in latest if client in ("", row[0]) and in_scope(scope, row[2]) and in_scope(projects, row[2])
-    ]
+    wanted = [row for row in latest if client in ("", row[0])]
     for start in range(0, len(wanted), in_batches_of):
         batch = wanted[start : start + in_batches_of]
         ids = [row[1] for row in batch]
