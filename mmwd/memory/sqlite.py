@@ -14,7 +14,9 @@ from mmwd.texts import tr
 
 _BUSY_TIMEOUT_S = 60
 _IDLE_READERS = 4
-_KEPT_LOG_BYTES = 4 << 20
+_PAGE_BYTES = 8192
+_CHECKPOINT_BYTES = 4 << 20
+_KEPT_LOG_BYTES = 6 << 20  # More than a checkpoint's worth, or the log would be cut and grown again each time.
 _DUMP_PAGE = 100
 
 
@@ -29,9 +31,10 @@ class Sqlite(Database):
         with self._explained():
             self._writer = self._connect()
             self._writer.executescript(
-                "PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON;"
+                f"PRAGMA page_size={_PAGE_BYTES}; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON;"
                 f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'};"
                 f"PRAGMA journal_size_limit={_KEPT_LOG_BYTES};"
+                f"PRAGMA wal_autocheckpoint={_CHECKPOINT_BYTES // _PAGE_BYTES};"
             )
         self._migrate(schemas)
 
