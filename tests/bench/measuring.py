@@ -37,7 +37,7 @@ def compare(measure, ours, theirs, goal):
     """Less is better; the goal is how many times less."""
     ratio = theirs / ours if ours else float("inf")
     verdict = "met" if ratio >= goal else "MISSED"
-    print(f"{measure:<46}{ours:>10.3g}{theirs:>12.3g}{ratio:>9.1f}x   goal {goal}x: {verdict}", flush=True)
+    print(f"{measure:<46}{ours:>10.4g}{theirs:>12.4g}{ratio:>9.1f}x   goal {goal}x: {verdict}", flush=True)
 
 
 def bound(measure, value, limit):
