@@ -66,6 +66,9 @@ def hub() -> None:
 @_setting("--account-rate", Options.account_rate, "Requests a second for an account; 0 for any.", click.IntRange(0))
 @_setting("--user-rate", Options.user_rate, "Reads a second for an app's end user; 0 for any.", click.IntRange(0))
 @_setting("--open-indexes", Options.open_indexes, "Memories kept ready for search.", click.IntRange(1))
+@_setting(
+    "--ram-index-bytes", Options.ram_index_bytes, "Smaller memories are indexed in RAM.", click.IntRange(0, 4_000_000)
+)
 @_setting("--access-token-seconds", Options.access_token_seconds, "How long an app's access token lasts.", _LIFETIME)
 @_setting("--refresh-token-seconds", Options.refresh_token_seconds, "How long an unused app stays in.", _LIFETIME)
 @_setting("--refresh-reuse-seconds", Options.refresh_reuse_seconds, "How long a used refresh token lasts.", _LIFETIME)

@@ -98,7 +98,7 @@ class Semantic:
         while True:
             if (position := self._position()) != self._embedded:
                 self._round_over = anyio.Event()
-                await self._send("catch_up", str(self._memory.index.catalog.db.path))
+                await self._send("catch_up", self._memory.index.catalog.db.place)
                 await self._round_over.wait()
                 self._embedded = position
                 await anyio.sleep(_PAUSE_S)

@@ -1,6 +1,7 @@
 """The hub's half of sync, for one admitted caller. Nothing here knows of HTTP but its status numbers."""
 
 import secrets
+from typing import NamedTuple
 
 import msgspec
 
@@ -9,7 +10,7 @@ from mmwd.errors import DiskFullError, MmwdError, NotFoundError
 from mmwd.hub.accounts import Access
 from mmwd.hub.devices import Devices
 from mmwd.hub.refusals import RefusalError
-from mmwd.hub.storage import Storage
+from mmwd.hub.storage import USED_BYTES, Storage
 from mmwd.memory.database import placeholders
 from mmwd.memory.entries import ERASURE_KINDS, Entry, ForgetRule, Note, kind_of
 from mmwd.memory.frames import BadFrameError, Block
@@ -23,10 +24,23 @@ from mmwd.sync.pieces import Budget, Unpacker, read_piece, store_piece
 _ENTRIES_PER_PAGE, _BRANCHES_PER_PAGE = 200, 2000
 _HISTORY_SLACK_MS = 600_000  # The limit moves on while a batch travels.
 _MARK = "SELECT id FROM witnesses WHERE witnesses.memory = memories.memory AND number"
-_MARKS = f"SELECT seq, ({_MARK} = seq), ({_MARK} = ?) FROM memories WHERE memory = ?"
+_GLANCE = f"""
+    SELECT seq, ({_MARK} = seq), ({_MARK} = ?), ({USED_BYTES}), erasures, flushed FROM memories WHERE memory = ?
+"""
 _WITNESS = (
     "INSERT INTO witnesses VALUES (?, ?, ?) ON CONFLICT (memory, number) DO UPDATE SET id = witnesses.id RETURNING id"
 )
+
+
+class _Glance(NamedTuple):
+    """What nearly every call needs, in one round trip."""
+
+    seq: int
+    mark: str | None  # The latest change's random id, once a device has been told of that change.
+    asked_mark: str | None
+    used_bytes: int
+    erasures: int
+    flushed: int
 
 
 class Exchange:
@@ -43,11 +57,11 @@ class Exchange:
         days = self._access.account.history_days
         return 0 if days is None else max(0, clock.now() - days * clock.DAY)
 
-    def _standing(self) -> wire.Standing:
+    def _standing(self, now: _Glance) -> wire.Standing:
         account = self._access.account
         return wire.Standing(
             account=account.id,
-            used_bytes=self._storage.used_bytes(account.id),
+            used_bytes=int(now.used_bytes),
             max_bytes=account.max_bytes,
             oldest=self._oldest,
             notice=account.notice,
@@ -58,25 +72,21 @@ class Exchange:
     def _audit(self, action: str, **detail: object) -> None:
         self._storage.audit.record(self._access.account.name, action, self._access.credential, **detail)
 
-    def _marks(self, number: int) -> tuple[wire.Witness, str | None]:
-        """The latest change, whose id may not have been made yet, and the id of an earlier one."""
-        latest, latest_id, given_id = self._db.row(_MARKS, number, self._memory)
-        return wire.Witness(latest, latest_id or ""), given_id
+    def _glance(self, number: int = 0) -> _Glance:
+        return _Glance(*self._db.row(_GLANCE, number, self._memory, self._memory, self._memory))
 
-    def _witnessed(self, latest: wire.Witness) -> wire.Witness:
-        if latest.id or not latest.number:
-            return latest
+    def _witness(self, now: _Glance) -> wire.Witness:
+        if now.mark or not now.seq:
+            return wire.Witness(now.seq, now.mark or "")
         with self._archive.transaction():
-            return wire.Witness(
-                latest.number, self._db.value(_WITNESS, self._memory, latest.number, secrets.token_hex(8))
-            )
+            return wire.Witness(now.seq, self._db.value(_WITNESS, self._memory, now.seq, secrets.token_hex(8)))
 
-    def _admit(self, caller: wire.Caller, heard: int = 0) -> wire.Witness:
-        latest, known = self._marks(caller.witness.number)
-        if caller.witness.number and known != caller.witness.id:
+    def _admit(self, caller: wire.Caller, heard: int = 0) -> _Glance:
+        now = self._glance(caller.witness.number)
+        if caller.witness.number and now.asked_mark != caller.witness.id:
             raise RefusalError(409, "the hub does not know that change; compare everything again")
         self._devices.admit(caller, self._access.credential, heard)
-        return latest
+        return now
 
     def account(self, call: wire.AccountCall) -> wire.Account:
         if call.caller:
@@ -86,18 +96,19 @@ class Exchange:
         if call.revoke:
             self._require_writing_key()
             self._audit("device_revoked", device=self._devices.revoke(call.revoke))
-        return wire.Account(self._access.account.name, self._standing(), self._devices.all())
+        return wire.Account(self._access.account.name, self._standing(self._glance()), self._devices.all())
 
     def latest(self, call: wire.ChangesCall) -> int:
-        return self._admit(call.caller, call.since).number
+        return self._admit(call.caller, call.since).seq
 
     def changes(self, call: wire.ChangesCall) -> wire.Changes:
-        witness, ledger = self._witnessed(self._admit(call.caller, call.since)), self._store.ledger
+        now = self._admit(call.caller, call.since)
+        standing, witness, ledger = self._standing(now), self._witness(now), self._store.ledger
         if call.since == witness.number:
-            return wire.Changes(self._standing(), witness, call.since)
+            return wire.Changes(standing, witness, call.since)
         if not self._access.reads:  # Erasures pass in every state. The cursor stays, so nothing is skipped.
             erasures = ledger.select(f"seq > ? AND kind IN {ERASURE_KINDS} ORDER BY seq", call.since)
-            return wire.Changes(self._standing(), witness, call.since, entries=[each.entry for each in erasures])
+            return wire.Changes(standing, witness, call.since, entries=[each.entry for each in erasures])
         upto, budget = witness.number, Budget()
         entries: list[Stored] = []
         for stored in ledger.select(
@@ -136,7 +147,7 @@ class Exchange:
         names = {device: name for device, name in known.items() if device in authors}
         page = [stored.entry for stored in entries if stored.seq <= upto]
         return wire.Changes(
-            standing=self._standing(),
+            standing=standing,
             witness=witness,
             upto=upto,
             more=upto < witness.number,
@@ -185,15 +196,15 @@ class Exchange:
             self._archive.name_device(call.caller.device, call.caller.name)
             self._store.add_all(map(_bounded, call.entries))
             acks = [self._take(piece, blocks) for piece, blocks in zip(call.pieces, unpacked, strict=True)]
-            witness = self._witnessed(self._marks(0)[0])
+            now = self._glance()
+            witness = self._witness(now)
             if erasures:
                 self._audit("erased", device=call.caller.device, orders=erasures)
-        counters = self._archive.counters()
-        self.has_only_appended = counters.flushed == counters.erasures and not call.entries
-        if counters.erasures:
+        self.has_only_appended = now.flushed == now.erasures and not call.entries
+        if now.erasures:
             self._store.sweep()
             self._archive.flush_erasures()
-        return wire.Pushed(self._standing(), witness, acks)
+        return wire.Pushed(self._standing(now), witness, acks)
 
     def _take(self, piece: wire.Piece, blocks: list[Block] | None) -> wire.Ack:
         account = self._access.account

@@ -23,7 +23,7 @@ class Hub:
         self.news = News()
         self.fairness = Fairness(options)
         self.gate = Gate(storage, self.fairness, options)
-        self.library = Library(storage, options.open_indexes)
+        self.library = Library(storage, options)
         self._janitor = Janitor(storage, self.library, self.changed)
         self.reader = BackgroundReader(storage, options.model, self.changed)
         self._replicas = storage.postgres and Replicas(storage.postgres)

@@ -1,4 +1,7 @@
-"""The memories whose indexes are open. An index is built when it is first needed, and few stay open."""
+"""The memories whose indexes are open. An index is built when it is first needed, and few stay open.
+
+A small memory's index is in RAM: building it again is quicker than committing it to a disk.
+"""
 
 import shutil
 import threading
@@ -10,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mmwd.hub.options import Options
 from mmwd.hub.storage import LINEAGE_FILE, Storage
 from mmwd.logs import describe, log
 from mmwd.memory.database import placeholders
@@ -33,12 +37,17 @@ class _Slot:
     lock: threading.Lock = field(default_factory=threading.Lock)  # Held to read, and to swap the index.
     memory: Memory | None = None
     bulk: Future[None] | None = None
+    indexed_bytes: int = 0
     users: int = 0
     used: float = 0
 
     @property
     def is_indexing(self) -> bool:
         return self.bulk is not None and not self.bulk.done()
+
+    @property
+    def is_in_ram(self) -> bool:
+        return self.memory is not None and self.memory.index_root is None
 
     def rest(self) -> None:
         if memory := self.memory:
@@ -52,8 +61,8 @@ class _Slot:
 
 
 class Library:
-    def __init__(self, storage: Storage, limit: int) -> None:
-        self._storage, self._limit = storage, limit
+    def __init__(self, storage: Storage, options: Options) -> None:
+        self._storage, self._limit, self._ram_bytes = storage, options.open_indexes, options.ram_index_bytes
         self._lock = threading.Lock()
         self._slots: OrderedDict[str, _Slot] = OrderedDict()
         self._background = ThreadPoolExecutor(2, "index")
@@ -84,7 +93,9 @@ class Library:
 
     def _opened(self, slot: _Slot, memory_id: str) -> Memory:
         """Call it with the slot's lock."""
-        slot.memory = slot.memory or Memory(self._storage.store(memory_id), self._storage.indexes / memory_id)
+        if slot.memory is None or (slot.is_in_ram and slot.memory.needs_rebuild()):
+            folder, slot.indexed_bytes = self._storage.indexes / memory_id, 0
+            slot.memory = Memory(self._storage.store(memory_id), folder if folder.exists() else None)
         return slot.memory
 
     @contextmanager
@@ -125,7 +136,11 @@ class Library:
         for memory_id in ids:
             if memory_id not in erasures:  # A request or a rebuild may have been writing there while it was deleted.
                 self._discard(memory_id)
-            elif (slot := self._slots.get(memory_id)) and time.monotonic() - slot.used > _IDLE_S:
+            elif (slot := self._slots.get(memory_id)) and (memory := slot.memory):
+                holds_erased = slot.is_in_ram and memory.index.erasures != erasures[memory_id]
+                if holds_erased or time.monotonic() - slot.used > _IDLE_S:
+                    self._close(memory_id)
+            else:
                 self._close(memory_id)
 
     def _erasures(self, ids: list[str]) -> dict[str, int]:
@@ -136,7 +151,7 @@ class Library:
             found.update(self._storage.db.rows(sql, *page))
         return found
 
-    def _is_outdated(self, memory_id: str, erasures: int | None) -> bool:
+    def _is_outdated(self, memory_id: str, erasures: int) -> bool:
         return any(each.name != f"v{FORMAT}-{erasures}" for each in (self._storage.indexes / memory_id).glob("*"))
 
     def _discard(self, memory_id: str) -> None:
@@ -153,12 +168,12 @@ class Library:
     def discard_outdated(self) -> None:
         """For a hub that was away: no index stays that holds erased words, or that was made from another database."""
         storage = self._storage
-        ids = [folder.name for folder in storage.indexes.glob("*")]
+        ids = list({*self._ids(), *(folder.name for folder in storage.indexes.glob("*"))})
         marker, lineage = storage.folder / LINEAGE_FILE, storage.postgres and storage.postgres.lineage()
         is_foreign = bool(lineage) and not (marker.exists() and marker.read_text() == lineage)
         erasures = {} if is_foreign else self._erasures(ids)
         for memory_id in ids:
-            if self._is_outdated(memory_id, erasures.get(memory_id)):
+            if memory_id not in erasures or self._is_outdated(memory_id, erasures[memory_id]):
                 self._discard(memory_id)
         if lineage and is_foreign:
             storage.store.cache_clear()
@@ -183,7 +198,7 @@ class Library:
         with self._holding(memory_id) as slot, slot.lock:
             memory = self._opened(slot, memory_id)
             if not slot.is_indexing:
-                self._catch_up(slot, memory)
+                memory = self._caught_up(slot, memory)
             if slot.bulk:
                 wait([slot.bulk], _PATIENCE_S)
             yield Reading(memory, not slot.bulk or memory.is_indexed())
@@ -195,19 +210,25 @@ class Library:
             for oldest in list(self._writers)[:-_WRITERS]:
                 self._resting.submit(self._writers.pop(oldest).rest)
 
-    def _catch_up(self, slot: _Slot, memory: Memory) -> None:
+    def _caught_up(self, slot: _Slot, memory: Memory) -> Memory:
+        """Gives the same memory, or one on disk if it has outgrown RAM."""
         bulk, slot.bulk = slot.bulk, None
         try:
             if bulk:
                 bulk.result()
             if memory.is_indexed():
-                return
+                return memory
             self._count_writer(memory.archive.memory, slot)
             backlog = memory.backlog()
+            slot.indexed_bytes += backlog.size
+            if slot.is_in_ram and slot.indexed_bytes > self._ram_bytes:
+                memory = slot.memory = Memory(memory.store, self._storage.indexes / memory.archive.memory)
+                backlog = memory.backlog()
             if backlog.size > _BULK_BYTES:
                 slot.bulk = self._background.submit(memory.catch_up, backlog)
             else:
                 memory.catch_up(backlog)
+            return memory
         except Exception as error:
             if is_damage(error):
                 memory.start_over()
@@ -216,13 +237,14 @@ class Library:
     def finish_erasures(self, memory_id: str) -> None:
         """Blank the copies in forks, and replace an index that holds erased words. Reads go on meanwhile."""
         with self._pinned(memory_id) as (slot, memory):
-            generation = memory.rebuild() if memory.needs_rebuild() else memory.index.erasures
-            self._when_quiet(slot, lambda: memory.adopt(generation))
+            if memory.index_root:
+                generation = memory.rebuild() if memory.needs_rebuild() else memory.index.erasures
+                self._when_quiet(slot, lambda: memory.adopt(generation))
             if memory.store.forgotten_origins():
                 with slot.lock:
                     if not slot.is_indexing:
-                        self._catch_up(slot, memory)
-            self._when_quiet(slot, memory.erase_pending)
+                        self._caught_up(slot, self._opened(slot, memory_id))
+            self._when_quiet(slot, lambda: self._opened(slot, memory_id).erase_pending())
 
     def _when_quiet(self, slot: _Slot, work: Callable[[], None]) -> None:
         while True:

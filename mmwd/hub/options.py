@@ -42,6 +42,7 @@ class Options:
     account_rate: int = 500
     user_rate: int = 10
     open_indexes: int = 128
+    ram_index_bytes: int = 500_000
     model: Model | None = None
     access_token_seconds: int = 3600
     refresh_token_seconds: int = 90 * 86_400

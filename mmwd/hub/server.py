@@ -1,5 +1,6 @@
 """Listen, and run the application until told to stop."""
 
+import gc
 import resource
 import socket
 from collections.abc import Callable, Iterator
@@ -82,5 +83,8 @@ def serve(storage: Storage, options: Options, on_listening: Callable[[str], None
         timeout_keep_alive=75,
         timeout_graceful_shutdown=5,
     )
+    # Each waiting device holds many objects, and a full collection stops every request while it walks them all.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 100)
     on_listening(hub.options.address)
     Server(config).run([listener])

@@ -28,7 +28,7 @@ SCHEMAS = {"archive": ARCHIVE, "items": ITEMS, "hub": HUB, "sign_in": SIGN_IN}
 SQLITE_FILE = "hub.db"
 LINEAGE_FILE = "postgres"  # In a replica's folder: the database that its indexes were made from.
 _OPEN_STORES = 4096
-_USED = """
+USED_BYTES = """
     SELECT coalesce(sum(size), 0) FROM memories
     WHERE memory IN (SELECT ? UNION ALL SELECT memory FROM end_users WHERE account = ?)
 """
@@ -94,7 +94,7 @@ class Storage:
 
     def used_bytes(self, account: str) -> int:
         """Its own memory and its end users' together."""
-        return int(self.db.value(_USED, account, account))
+        return int(self.db.value(USED_BYTES, account, account))
 
 
 def lock_folder(folder: Path) -> IO[bytes]:

@@ -67,7 +67,7 @@ def id_range(branch: int) -> tuple[int, int]:
 
 
 class Catalog:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
         self.db = Sqlite(path, {"catalog": [_SCHEMA]}, durable=False)
 
     def progress(self) -> Progress:

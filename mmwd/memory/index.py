@@ -47,25 +47,20 @@ def message_range(branch: int) -> tantivy.Query:
 
 
 class Index:
-    def __init__(self, root: Path, erasures: int) -> None:
-        """`erasures` is the archive's count when this generation was begun: it holds nothing erased by then."""
+    def __init__(self, root: Path | None, erasures: int) -> None:
+        """With no root it is in RAM. It holds nothing that was erased when the archive's count was `erasures`."""
         self.erasures = erasures
-        self.folder = root / f"v{FORMAT}-{erasures}"
-        terms = self.folder / "terms"
-        is_new = not terms.exists()
-        if is_new:
+        self.folder = root and private_folder(root) / f"v{FORMAT}-{erasures}"
+        if self.folder and not (terms := self.folder / "terms").exists():
             shutil.rmtree(self.folder, ignore_errors=True)
-        private_folder(root)
-        private_folder(terms)
-        self.catalog = Catalog(self.folder / "catalog.db")
-        if is_new:
-            tantivy.Index(SCHEMA, str(terms))
+            tantivy.Index(SCHEMA, str(private_folder(terms)))
+        self.catalog = Catalog(self.folder and self.folder / "catalog.db")
         self._opening = threading.Lock()
         self._terms: tantivy.Index | None = self._open_terms()
         self._branches: int | None = None
 
     def _open_terms(self) -> tantivy.Index:
-        terms = tantivy.Index.open(str(self.folder / "terms"))
+        terms = tantivy.Index.open(str(self.folder / "terms")) if self.folder else tantivy.Index(SCHEMA)
         terms.register_tokenizer("plain", analysis.plain_analyzer())
         terms.register_tokenizer("stemmed", analysis.stemming_analyzer())
         terms.config_reader("manual")
@@ -87,7 +82,7 @@ class Index:
     def close_until_needed(self) -> None:
         """While its files are open, tantivy reads one of them twice a second, whatever the reload policy."""
         with self._opening:
-            self._terms = None
+            self._terms = None if self.folder else self._terms
 
     def reload(self) -> None:
         self.terms().reload()

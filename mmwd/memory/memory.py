@@ -18,7 +18,8 @@ _UNINDEXED_BYTES = 1 << 20
 
 
 class Memory:
-    def __init__(self, store: Store, index_root: Path) -> None:
+    def __init__(self, store: Store, index_root: Path | None) -> None:
+        """With no root the index is in RAM, and after an erasure the caller makes a new `Memory`."""
         self.store, self.archive = store, store.archive
         self.index_root = index_root
         self._writing = threading.Lock()
@@ -29,6 +30,8 @@ class Memory:
     def _open_index(self) -> Index:
         """The oldest generation is the complete one; a later one is a rebuild that was cut off."""
         counters = self.archive.counters()
+        if not self.index_root:
+            return Index(None, counters.erasures)
         finish_discarding(self.index_root)
         for erasures in generations(self.index_root):
             try:
@@ -44,7 +47,7 @@ class Memory:
         return Index(self.index_root, counters.erasures)
 
     def _discard_all_but(self, kept: Path | None) -> None:
-        for folder in sorted(self.index_root.glob("*")):
+        for folder in sorted(self.index_root.glob("*")) if self.index_root else ():
             if folder != kept and folder.exists():
                 discard(folder)
 

@@ -21,13 +21,14 @@ _DUMP_PAGE = 100
 
 
 class Sqlite(Database):
-    def __init__(self, path: Path, schemas: Schemas, *, durable: bool = True) -> None:
-        """`durable=False` may lose the last commits to a power cut, but never to a crash."""
-        self.path, self.place = path, str(path)
+    def __init__(self, path: Path | None, schemas: Schemas, *, durable: bool = True) -> None:
+        """With no path it is in RAM. `durable=False` may lose the last commits to a power cut, but never to a crash."""
+        self._is_in_ram, self.place = path is None, str(path or ":memory:")
         self._lock = threading.RLock()
         self._owner: int | None = None
         self._readers: list[sqlite3.Connection] = []
-        path.touch(0o600)
+        if path:
+            path.touch(0o600)
         with self._explained():
             self._writer = self._connect()
             self._writer.executescript(
@@ -39,7 +40,7 @@ class Sqlite(Database):
         self._migrate(schemas)
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(self.place, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -48,10 +49,10 @@ class Sqlite(Database):
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorname", "")
             if code in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"):
-                raise DiskFullError(str(self.path)) from error
+                raise DiskFullError(self.place) from error
             if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
                 raise MmwdError(
-                    tr("{path} is damaged. Put a backup in its place, or move it away to start again.", path=self.path)
+                    tr("{path} is damaged. Put a backup in its place, or move it away to start again.", path=self.place)
                 ) from error
             raise
 
@@ -80,8 +81,9 @@ class Sqlite(Database):
             self._writer.executemany(sql, rows)
 
     def rows(self, sql: str, *arguments: object) -> list[Any]:
-        if self._owner == threading.get_ident():
-            return self._writer.execute(sql, arguments).fetchall()
+        if self._is_in_ram or self._owner == threading.get_ident():
+            with self._lock:
+                return self._writer.execute(sql, arguments).fetchall()
         try:
             reader = self._readers.pop()
         except IndexError:

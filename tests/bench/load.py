@@ -6,6 +6,7 @@ python -m tests.bench.load --devices 1000 --replicas 2    on PostgreSQL
 
 import argparse
 import asyncio
+import gc
 import random
 import resource
 import sys
@@ -22,7 +23,6 @@ from tests.bench.crowd import Connection, Device, Front, RefusedError, Tally
 from tests.bench.measuring import bound
 from tests.tools.make_home import Texts
 
-_HISTORY_LINES = 50
 _LONGEST_S = 120
 
 
@@ -143,9 +143,8 @@ class Run:
     async def all(self):
         print(f"{self.cluster.name}, {len(self.devices):,} devices, an append every {self.options.every} s each")
         for device in self.devices:
-            for _ in range(_HISTORY_LINES):
+            for _ in range(self.options.history):
                 device.append()
-        await self.search(0)  # The first one loads what all need.
         empty = megabytes(self.cluster.hub_processes())
         async with self.online():
             await self.settle()
@@ -170,8 +169,10 @@ def main():
     parser.add_argument("--every", type=float, default=5, help="seconds between a device's appends")
     parser.add_argument("--searches", type=float, default=10, help="a second")
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--history", type=int, default=50, help="lines of 1 kB that each device begins with")
     parser.add_argument("--no-faults", dest="faults", action="store_false")
     options = parser.parse_args()
+    gc.disable()  # Its pauses here would count as the hub's.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -9,6 +9,12 @@ def stopped_hub(tmp_path, cleanup, new_database):
 
 
 @pytest.fixture
+def indexes_on_disk(stopped_hub):
+    """Ask for it before `hub`."""
+    stopped_hub.machine.env["MMW_HUB_RAM_INDEX_BYTES"] = "0"
+
+
+@pytest.fixture
 def hub(stopped_hub):
     """Tests ask faster than an end user may."""
     return stopped_hub.start("--user-rate", "0")

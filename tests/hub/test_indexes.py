@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from mmwd.hub.accounts import Accounts
 from mmwd.memory.archive import Archive
 from mmwd.memory.entries import ForgetNote
@@ -40,7 +42,7 @@ def test_a_large_backlog_is_indexed_behind_answers_that_say_so(hub):
 
 
 def test_few_indexes_stay_open_and_closed_ones_are_erased_too(stopped_hub):
-    hub = stopped_hub.start("--open-indexes", "1")
+    hub = stopped_hub.start("--open-indexes", "1", "--ram-index-bytes", "0")
     clients = {word: hub.client(hub.add_key(word[:2])) for word in ("quokka", "axolotl", "heron")}
     notes = {word: remember(client, f"A {word}.") for word, client in clients.items()}
     for word, client in [*clients.items()] * 2:
@@ -57,7 +59,22 @@ def test_few_indexes_stay_open_and_closed_ones_are_erased_too(stopped_hub):
     assert "terms" in traces(hub.data, "heron")
 
 
-def test_a_forks_copy_of_a_forgotten_session_is_blanked_with_no_device_at_hand(hub):
+def test_an_index_moves_from_ram_to_disk_as_its_memory_grows(stopped_hub):
+    hub = stopped_hub.start("--ram-index-bytes", "1000")
+    client = hub.client()
+    kept, regretted = remember(client, "A heron."), remember(client, "A quokka.")
+    assert regretted in client.text("search", query="quokka")
+    sync(client, "push", wire.PushCall(CALLER, [ForgetNote("x", regretted)]))
+    assert regretted not in client.text("search", query="quokka")
+    assert not (hub.data / "index").exists()
+    later = remember(client, "A heron again. " * 100)
+    assert all(note in client.text("search", query="heron") for note in (kept, later))
+    assert ("terms" in traces(hub.data, "heron"), traces(hub.data, "quokka")) == (True, [])
+
+
+@pytest.mark.parametrize("ram_bytes", ["0", "10000"])
+def test_a_forks_copy_of_a_forgotten_session_is_blanked_with_no_device_at_hand(stopped_hub, ram_bytes):
+    hub = stopped_hub.start("--ram-index-bytes", ram_bytes)
     client, own = hub.client(), LINE.replace(b"u1", b"u2").replace(SECRET.encode(), b"heron")
     sync(client, "push", wire.PushCall(CALLER, pieces=[piece(LINE), piece(LINE + own, "fork")]))
     with hub.open_database() as db:

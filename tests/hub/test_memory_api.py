@@ -105,7 +105,7 @@ def test_threads_can_be_walked_listed_and_narrowed(app):
     }
 
 
-def test_forgotten_and_expired_items_leave_no_trace(app, hub):
+def test_forgotten_and_expired_items_leave_no_trace(indexes_on_disk, app, hub):
     token = github_token()
     app.add(said("I saw a quokka yesterday.", id="a"), said(f"Keep {token}", session="other", metadata={"t": token}))
     app.add(

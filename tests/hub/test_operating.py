@@ -87,7 +87,7 @@ def test_probes_metrics_and_logs_behind_a_proxy(stopped_hub):
     assert "low on disk" in client.text("remember", content="x")
 
 
-def test_an_account_is_exported_whole_and_deleted_without_trace(hub, tmp_path):
+def test_an_account_is_exported_whole_and_deleted_without_trace(indexes_on_disk, hub, tmp_path):
     person, key, other = hub.client(), hub.add_key("dev", "--service"), hub.client(hub.add_key("other"))
     sync(person, "push", wire.PushCall(CALLER, pieces=[piece(LINE)]))
     person.text("remember", content=f"A {SECRET} note.")

@@ -12,9 +12,9 @@ def start_replicas(tmp_path, cleanup):
     def start(url, *options, count=2, **variables):
         hubs = [cleanup.enter_context(Hub(tmp_path / f"replica{number}", url)) for number in range(count)]
         for hub in hubs:
-            hub.machine.env |= variables
+            hub.machine.env |= {"MMW_HUB_USER_RATE": "0", "MMW_HUB_RAM_INDEX_BYTES": "0"} | variables
         with ThreadPoolExecutor() as threads:
-            list(threads.map(lambda hub: hub.start("--user-rate", "0", *options), hubs))
+            list(threads.map(lambda hub: hub.start(*options), hubs))
         key = hubs[0].key
         for hub in hubs:
             hub.key = key

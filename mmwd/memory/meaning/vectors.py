@@ -40,7 +40,7 @@ class Vectors:
 
     def catch_up(self, catalog_path: Path) -> Iterator[int]:
         """Gives how many messages are left, after each batch. A new catalog means that something was erased."""
-        is_new = self._catalog is None or self._catalog.db.path != catalog_path
+        is_new = self._catalog is None or self._catalog.db.place != str(catalog_path)
         if self._catalog is None or is_new:
             self._catalog, self._blocks, self._done = Catalog(catalog_path), [], set()
         wanted = [
