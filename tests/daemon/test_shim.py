@@ -85,8 +85,6 @@ def test_a_restart_is_unseen_and_keeps_the_handshake(machine):
     shim = machine.shim().initialize("2025-06-18")
     for end in (lambda: machine.ctl("stop"), machine.kill):
         end()
-        # A killed process holds its sockets until its last thread is gone, and a call sent by then is in flight.
-        eventually(lambda: not psutil.Process(shim.process.pid).net_connections("unix"))
         assert shim.request("tools/call", name="search", arguments={})["error"]["code"] == -32602
 
 

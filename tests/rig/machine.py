@@ -219,6 +219,6 @@ class Machine:
 
 def is_alive(process):
     try:
-        return process.status() != psutil.STATUS_ZOMBIE
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1  # They hold its sockets.
     except psutil.NoSuchProcess:
         return False
