@@ -68,7 +68,7 @@ class FaultProxy(socketserver.ThreadingTCPServer):
     def __init__(self, target, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.target, self.port = target, self.server_address[1]
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.port}"
         self.choose = lambda call: None
