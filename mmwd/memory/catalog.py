@@ -91,11 +91,14 @@ class Catalog:
         sums = self.db.row("SELECT total(damaged), total(unknown), total(oversized) FROM branches")
         return int(sums[0]), int(sums[1]), int(sums[2])
 
+    def branch_ids(self, where: str, *arguments: object) -> set[int]:
+        return {row[0] for row in self.db.rows(f"SELECT id FROM branches WHERE {where}", *arguments)}
+
     def with_messages(self) -> set[int]:
-        return {row[0] for row in self.db.rows("SELECT id FROM branches WHERE messages + copies > 0")}
+        return self.branch_ids("messages + copies > 0")
 
     def tainted(self) -> list[int]:
-        return [row[0] for row in self.db.rows("SELECT id FROM branches WHERE tainted")]
+        return sorted(self.branch_ids("tainted"))
 
     def clear_taint(self, branch: int) -> None:
         self.db.run("UPDATE branches SET tainted = 0 WHERE id = ?", branch)

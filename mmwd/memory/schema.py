@@ -33,7 +33,7 @@ ARCHIVE = [
         touched BIGINT NOT NULL DEFAULT 0,
         PRIMARY KEY (memory, id)
     );
-    CREATE INDEX branches_by_stream ON branches (memory, session, client, name);
+    CREATE INDEX branches_by_stream ON branches (memory, session, client, name, updated, id);
     CREATE INDEX branches_by_source ON branches (memory, source, client);
     CREATE INDEX branches_by_change ON branches (memory, seq);
     CREATE INDEX branches_unshared ON branches (memory, length) WHERE shared < length;

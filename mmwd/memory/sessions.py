@@ -128,16 +128,16 @@ def iterate_sessions(
         projects = frozenset(p for p in match_projects(archive.projects(), filters.project) if in_scope(scope, p))
     client = client_named(filters.client) if filters.client else ""
     since, until = time_bounds(filters)
-    among = "TRUE" if projects is None else f"project IN ({placeholders([*projects]) or 'NULL'})"
+    among, arguments = "TRUE", [archive.memory]
+    if projects is not None:
+        named = placeholders([*projects]) or "NULL"
+        among = f"(session, client) IN (SELECT session, client FROM sessions WHERE memory = ? AND project IN ({named}))"
+        arguments += [archive.memory, *projects]
+    order = "CASE WHEN name = '' THEN updated ELSE 0 END DESC, session"
     latest = archive.db.rows(
-        f"SELECT client, session FROM sessions s WHERE memory = ? AND started <= ? AND {among} "
-        "ORDER BY (SELECT coalesce(max(updated), 0) FROM branches b "
-        "WHERE (b.memory, b.session, b.client, b.name) = (s.memory, s.session, s.client, '')) DESC, session",
-        archive.memory,
-        until,
-        *(projects or ()),
+        f"SELECT client, session FROM branches WHERE memory = ? AND {among} ORDER BY {order}", *arguments
     )
-    wanted = [row for row in latest if client in ("", row[0])]
+    wanted = [row for row in dict.fromkeys(latest) if client in ("", row[0])]
     for start in range(0, len(wanted), in_batches_of):
         batch = wanted[start : start + in_batches_of]
         ids = [row[1] for row in batch]
@@ -148,7 +148,7 @@ def iterate_sessions(
             branches[branch.client, branch.session].append(branch)
         outlines = memory.index.catalog.outlines([b.id for group in branches.values() for b in group])
         for key in ((row[0], row[1]) for row in batch):
-            if key in sessions and key in branches:
+            if key in sessions and key in branches and sessions[key].started <= until:
                 summary = summarise(sessions[key], branches[key], outlines, names)
                 on_device = filters.device.strip().casefold() in ("", *map(str.casefold, summary.devices))
                 if summary.messages and on_device and clock.from_iso(summary.updated) + 999 >= since:
@@ -156,11 +156,18 @@ def iterate_sessions(
 
 
 def list_sessions(memory: Memory, filters: Filters, limit: int | None = None) -> list[Summary]:
-    return list(islice(iterate_sessions(memory, filters), limit))
+    return list(islice(iterate_sessions(memory, filters, in_batches_of=50 if limit else 500), limit))
 
 
 def count_sessions(memory: Memory) -> int:
     """As many as `list_sessions` would give, at a fraction of the cost."""
-    told = memory.index.catalog.with_messages()
-    rows = memory.store.db.rows("SELECT id, client, session FROM branches WHERE memory = ?", memory.archive.memory)
-    return len({(client, session) for branch, client, session in rows if branch in told})
+    archive, catalog = memory.archive, memory.index.catalog
+    indexed = catalog.progress().seq
+    newer = {
+        row[0]
+        for row in archive.db.rows("SELECT id FROM branches WHERE memory = ? AND id > ?", archive.memory, indexed)
+    }
+    silent = catalog.branch_ids("messages + copies = 0") | newer - catalog.branch_ids("id > ?", indexed)
+    left_out = ",".join(map(str, [0, *silent]))
+    told = f"SELECT DISTINCT session, client FROM branches WHERE memory = ? AND id NOT IN ({left_out})"
+    return int(archive.db.value(f"SELECT count(*) FROM ({told}) AS told", archive.memory))

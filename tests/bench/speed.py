@@ -106,9 +106,12 @@ def run(machine, peer, key, seed, is_large):
     def search(query):
         return shim.call("search", query=query)
 
-    compare(
-        "Ranked search, two words, ms", median_ms(search, pairs), median_ms(peer.ranked, pairs), 20 if is_large else 3
-    )
+    # No query is asked twice, and the two take turns, so that a slow moment of the machine falls on both.
+    rounds = [
+        (median_ms(search, each), median_ms(peer.ranked, each)) for each, _ in map(queries, range(seed, seed + 6))
+    ]
+    compare("Ranked search, two words, ms", *map(statistics.median, zip(*rounds, strict=True)), 20 if is_large else 3)
+    compare("  the first hundred, after that rest", *rounds[0], 20 if is_large else 3)
     compare("A rare word anywhere, ms", median_ms(search, needles[:200]), median_ms(peer.anywhere, needles[:30]), 100)
     bound("A question of ten words, ms", median_ms(search, questions), 10)
     scoped = machine.shim(MMW_SCOPE="all").initialize()
