@@ -4,7 +4,8 @@ import os
 import ssl
 import sys
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
+from functools import lru_cache
 
 import anyio
 import httpx
@@ -15,6 +16,7 @@ from mmwd.settings import Config
 from mmwd.texts import tr
 
 Response = httpx.Response
+_parsed = lru_cache(64)(httpx.URL)
 _CONNECT_S = 5
 _KEPT_WARM_S = 90
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
@@ -70,24 +72,6 @@ async def read_body(response: Response, limit: int) -> bytes:
     return bytes(body)
 
 
-def open_http(endpoint: Endpoint, config: Config, *, silence_s: float | None = None) -> httpx.AsyncClient:
-    # httpx's own reading of the proxy variables fails on common values, and would proxy loopback.
-    proxy = "" if endpoint.is_loopback else config.proxy or endpoint.proxy
-    try:
-        client = httpx.AsyncClient(
-            verify=_trust(endpoint, config),
-            proxy=(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
-            trust_env=False,
-            timeout=httpx.Timeout(silence_s, connect=_CONNECT_S),
-            limits=httpx.Limits(max_connections=100, max_keepalive_connections=4, keepalive_expiry=_KEPT_WARM_S),
-        )
-    except (ImportError, ValueError, httpx.InvalidURL) as error:
-        raise MmwdError(tr("The proxy setting is not an http:// or https:// address. Correct it.")) from error
-    client.headers = httpx.Headers({"User-Agent": "mmwd", "Authorization": f"Bearer {endpoint.key}"})
-    client.headers.update(endpoint.headers)
-    return client
-
-
 def post_json(url: str, key: str, body: object, timeout_s: float) -> Response:
     """One blocking call to a service that a hub's operator chose, so the environment's proxy and CAs apply."""
     try:
@@ -97,21 +81,46 @@ def post_json(url: str, key: str, body: object, timeout_s: float) -> Response:
 
 
 class Http:
-    """Requests whose failures are worded for people."""
+    """Requests whose failures are worded for people. They go straight to httpx's transport: its client adds cookies,
+    redirects and a fifth of a millisecond, none of which is wanted."""
 
-    def __init__(self, endpoint: Endpoint, client: httpx.AsyncClient) -> None:
-        self._endpoint, self._client = endpoint, client
+    def __init__(self, endpoint: Endpoint, config: Config, *, silence_s: float | None = None) -> None:
+        # httpx's own reading of the proxy variables fails on common values, and would proxy loopback.
+        proxy = "" if endpoint.is_loopback else config.proxy or endpoint.proxy
+        try:
+            self._transport = httpx.AsyncHTTPTransport(
+                verify=_trust(endpoint, config),
+                proxy=(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
+                limits=httpx.Limits(max_connections=100, max_keepalive_connections=4, keepalive_expiry=_KEPT_WARM_S),
+            )
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            raise MmwdError(tr("The proxy setting is not an http:// or https:// address. Correct it.")) from error
+        self._endpoint, self._timeout = endpoint, httpx.Timeout(silence_s, connect=_CONNECT_S).as_dict()
+        self._headers = {"user-agent": "mmwd"} | ({"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {})
+        self._headers |= _lowered(dict(endpoint.headers))
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
-            await self._client.aclose()
+            await self._transport.aclose()
 
     @asynccontextmanager
     async def request(
-        self, method: str, url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        url: str,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        **extensions: object,
     ) -> AsyncIterator[Response]:
+        sent, extensions["timeout"] = self._headers | _lowered(headers or {}), self._timeout
+        request = httpx.Request(method, _parsed(url), content=body, headers=sent, extensions=extensions)
         try:
-            async with self._client.stream(method, url, content=body, headers=headers) as response:
+            async with aclosing(await self._transport.handle_async_request(request)) as response:
+                response.request = request
                 yield response
         except httpx.TransportError as error:
             raise _unreachable(self._endpoint, error) from error
+
+
+def _lowered(headers: Mapping[str, str]) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items()}

@@ -76,4 +76,4 @@ def run() -> None:
 
         from mmwd.daemon.server import serve
 
-        anyio.run(serve, state, listener, notify_ready)
+        anyio.run(serve, state, listener, notify_ready, backend_options={"use_uvloop": True})

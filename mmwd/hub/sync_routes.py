@@ -1,5 +1,6 @@
 """Sync over HTTP."""
 
+import random
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -49,7 +50,8 @@ async def _wait(hub: Hub, access: Access, call: wire.ChangesCall) -> object:
         latest = await hub.fairness.run(memory, partial(_perform, hub, access, "wait", call), is_sync=True)
         if latest != call.since:
             return latest
-        with anyio.move_on_after(wire.LONGEST_WAIT_S):
+        # Devices that came together, as after a restart, would otherwise come back together for ever.
+        with anyio.move_on_after(wire.LONGEST_WAIT_S * random.uniform(0.6, 1)):
             await heard.wait()
     return await hub.fairness.run(memory, lambda: hub.storage.store(memory).archive.counters().seq, is_sync=True)
 

@@ -5,12 +5,10 @@ from typing import TypeVar
 import msgspec
 
 from mmwd.endpoint import Endpoint
-from mmwd.http_client import Http, Response, open_http, read_body
+from mmwd.http_client import Http, Response, read_body
 from mmwd.settings import Config
 from mmwd.sync import failures, wire
 from mmwd.texts import tr
-
-__all__ = ["HubClient", "open_http"]
 
 T = TypeVar("T")
 
@@ -18,10 +16,10 @@ T = TypeVar("T")
 class HubClient:
     def __init__(self, endpoint: Endpoint, config: Config) -> None:
         self.endpoint = endpoint
-        self._http = Http(endpoint, open_http(endpoint, config, silence_s=wire.LONGEST_WAIT_S + 15))
+        self._http = Http(endpoint, config, silence_s=wire.LONGEST_WAIT_S + 15)
 
     async def close(self) -> None:
-        await self._http.close()
+        await self._http.aclose()
 
     async def call(self, name: str, request: msgspec.Struct, answer: type[T]) -> T:
         url = f"{self.endpoint.base}{wire.PREFIX}{name}"

@@ -21,7 +21,7 @@ from tests.bridge.servers import ONLY_LOOPBACK, SdkServer
 from tests.rig.machine import Machine, eventually
 from tests.rig.mcp_client import McpClient
 
-CLIENTS, CALLS = 5, 150
+CLIENTS, CALLS = 5, 1000
 
 
 class Direct:

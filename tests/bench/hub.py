@@ -22,7 +22,7 @@ from tests.bench.measuring import bound, compare, seconds
 from tests.rig.hub import Caller, Hub
 from tests.rig.machine import eventually
 
-NOTES, CALLS, ROUNDS, ADDS = 100, 200, 3, 40
+NOTES, CALLS, ROUNDS, ADDS = 100, 1000, 5, 200
 ACCEPT = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
 
 
@@ -36,7 +36,9 @@ def serve_with_sdk(folder, port):
 
     storage = Storage(Path(folder))
     account = storage.accounts.named("dev").id
-    context = Context(Memory(storage.store(account), storage.indexes / account), None, frozenset(), Provenance())
+    memory = Memory(storage.store(account), None)
+    memory.catch_up()
+    context = Context(memory, None, frozenset(), Provenance())
     server = MCPServer("peer", log_level="WARNING")
 
     @server.tool(structured_output=False)

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import socket
+from contextlib import aclosing
 from urllib.parse import urlsplit
 
 import anyio
@@ -11,7 +12,7 @@ from anyio import to_thread
 
 from mmwd.endpoint import Endpoint
 from mmwd.errors import MmwdError
-from mmwd.http_client import open_http
+from mmwd.http_client import Http
 from mmwd.hub.signin.apps import document_hosts
 from mmwd.settings import Config
 
@@ -39,9 +40,9 @@ async def _download(url: str) -> bytes:
     """From the address that was checked, since a second look-up could give another. No redirect is followed."""
     parts, body = urlsplit(url), b""
     pinned = parts._replace(netloc=f"{await _public_address(parts.hostname or '')}:{parts.port or 443}").geturl()
-    async with await to_thread.run_sync(open_http, Endpoint(url, ""), Config()) as http:
-        http.headers = {"Host": parts.netloc, "User-Agent": "mmwd", "Accept": "application/json"}
-        async with http.stream("GET", pinned, extensions={"sni_hostname": parts.hostname}) as response:
+    async with aclosing(await to_thread.run_sync(Http, Endpoint(url, ""), Config())) as http:
+        headers = {"Host": parts.netloc, "Accept": "application/json"}
+        async with http.request("GET", pinned, None, headers, sni_hostname=parts.hostname) as response:
             if response.status_code != 200:
                 raise MmwdError(f"Its host answered {response.status_code}.")
             async for chunk in response.aiter_raw():
@@ -56,9 +57,9 @@ async def fetch_document(url: str) -> Document:
     try:
         with anyio.fail_after(_WAIT_S):
             document = msgspec.json.decode(await _download(url), type=Document)
-    except MmwdError:
-        raise
     except Exception as error:  # Whatever another server does wrong is the client's error, not the hub's.
+        if type(error) is MmwdError:
+            raise
         raise MmwdError(f"It could not be fetched and read ({type(error).__name__}).") from error
     if document.client_id != url:
         raise MmwdError("Its client_id is not its own address.")

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import aclosing
 from urllib.parse import urlsplit
 
 import anyio
+import msgspec
 
 from mmwd import shim
 from mmwd.errors import MmwdError
@@ -52,13 +54,13 @@ def _rejected(endpoint: Endpoint, relogin: str) -> Finding:
 
 
 async def _ask_mcp(endpoint: Endpoint, config: Config) -> tuple[int, str]:
-    from mmwd.http_client import open_http
+    from mmwd.http_client import Http
 
     url = endpoint.url if urlsplit(endpoint.url).path else f"{endpoint.url}/mcp"
-    message = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _INITIALIZE}
-    headers = {"Accept": "application/json, text/event-stream"}
+    body = msgspec.json.encode({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": _INITIALIZE})
+    headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
     with anyio.fail_after(_WAIT_S):
-        async with open_http(endpoint, config) as http, http.stream("POST", url, json=message, headers=headers) as got:
+        async with aclosing(Http(endpoint, config)) as http, http.request("POST", url, body, headers) as got:
             return got.status_code, got.headers.get("content-type", "")
 
 

@@ -9,7 +9,7 @@ import anyio
 import msgspec
 
 from mmwd.endpoint import BrokenOffError, Endpoint, HubError, RejectedError, UnreachableError
-from mmwd.http_client import Http, Response, open_http, read_body
+from mmwd.http_client import Http, Response, read_body
 from mmwd.mcp.bridge.events import MAX_ANSWER_BYTES, EventReader
 from mmwd.mcp.protocol import UNKNOWN_METHOD, Json, RpcError, decode, error_reply
 from mmwd.settings import Config
@@ -57,12 +57,12 @@ def _is_stream(response: Response) -> bool:
 
 class Channel:
     def __init__(self, endpoint: Endpoint, config: Config, on_notification: Callable[[Json], None]) -> None:
-        self._http = Http(endpoint, open_http(endpoint, config))  # Each caller has a deadline for the whole.
+        self._http = Http(endpoint, config)  # Each caller has a deadline for the whole.
         self._on_notification = on_notification
         self.url = endpoint.url
 
     async def close(self) -> None:
-        await self._http.close()
+        await self._http.aclose()
 
     @contextlib.asynccontextmanager
     async def _request(self, method: str, headers: Headers, body: bytes | None = None) -> AsyncIterator[Response]:
