@@ -196,6 +196,9 @@ class Library:
     def reading(self, memory_id: str) -> Iterator[Reading]:
         """The index holds all that was stored before, unless there is too much of it to wait for."""
         with self._holding(memory_id) as slot, slot.lock:
+            if slot.memory and not slot.bulk and slot.memory.is_indexed():
+                yield Reading(slot.memory, True)
+                return
             memory = self._opened(slot, memory_id)
             if not slot.is_indexing:
                 memory = self._caught_up(slot, memory)

@@ -11,12 +11,17 @@ from mmwd import clock
 from mmwd.clients import Stream
 from mmwd.errors import NotFoundError
 from mmwd.memory.database import Database
-from mmwd.memory.frames import SMALL_BLOCK_BYTES, Block, unpack
+from mmwd.memory.frames import BLOCK_BYTES, SMALL_BLOCK_BYTES, Block, unpack
 from mmwd.memory.model import Branch, Position, Segment, Session, Tree, Writer
 from mmwd.texts import tr
 
 _BRANCH_COLUMNS = ", ".join(Branch.__struct_fields__)
 _decode_folders = msgspec.msgpack.Decoder(tuple[str, ...]).decode
+_FRAMES = """
+    SELECT start, size, crc, data FROM frames WHERE memory = ? AND branch = ?
+    AND start >= (SELECT max(start) FROM frames WHERE memory = ? AND branch = ? AND start <= ?) AND start < ?
+    ORDER BY start
+"""
 
 
 class Counters(NamedTuple):
@@ -219,23 +224,18 @@ class Archive:
         self.db.run("INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?)", self.memory, branch_id, *frame)
 
     def frame_at(self, branch_id: int, offset: int) -> Frame:
-        row = self.db.row(
-            "SELECT start, size, crc, data FROM frames WHERE memory = ? AND branch = ? AND start <= ? "
-            "ORDER BY start DESC LIMIT 1",
-            self.memory,
-            branch_id,
-            offset,
-        )
-        if not row or row[0] + row[1] <= offset:
-            raise _gone()
-        return Frame(*row)
+        return next(self.frames(branch_id, offset, offset + 1))
 
     def frames(self, branch_id: int, start: int, end: int) -> Iterator[Frame]:
-        """Looked up one at a time, so that a merge meanwhile does no harm and memory stays small."""
+        """Looked up a block's worth at a time, so that a merge meanwhile does no harm and memory stays small."""
         while start < end:
-            frame = self.frame_at(branch_id, start)
-            yield frame
-            start = frame.start + frame.size
+            asked, reach = start, min(end, start + BLOCK_BYTES // 2)
+            for frame in map(Frame._make, self.db.rows(_FRAMES, *(self.memory, branch_id) * 2, start, reach)):
+                if frame.start <= start < frame.start + frame.size:
+                    yield frame
+                    start = frame.start + frame.size
+            if start == asked:
+                raise _gone()
 
     def chunks(self, path: list[Segment], start: int = 0, end: int | None = None) -> Iterator[bytes]:
         for branch, segment_end in path:

@@ -90,7 +90,7 @@ class Notes:
         return not self.flags(note) & {"hidden", "overruled"}
 
     def conflicts(self, note: Note) -> list[Note]:
-        if not self._stands(note):
+        if not (note.fact_key and self._stands(note)):
             return []
         return [other for other in self.versions(note) if other.text != note.text and self._stands(other)]
 

@@ -123,14 +123,23 @@ class _Vocabulary:
         ]
         return Clue(queries, frequency, weight, worth, needles)
 
+    def _counted_near(self, field: str, word: str, terms: list[str]) -> list[tuple[str, str, int]]:
+        """Most are ruled out together, by the shortest start of the word that no term has."""
+        length = len(word)
+        while length > 1 and not self._starting(field, word[: length - 1]):
+            length -= 1
+        return self._counted(field, [term for term in terms if not term.startswith(word[:length])])
+
     def _guess(self, word: str) -> list[tuple[str, str, int]]:
         """For a word that is nowhere: words that begin with it, else the commonest one a keystroke away."""
         if len(word) < 5:
             return []
         if longer := self._starting(PROSE, word) + self._starting(TOOL, word):
             return longer[:_MAX_FORMS]
-        edits = _edits(word) if len(word) <= 24 else []
-        near = self._counted(PROSE, stems(" ".join(edits))) + self._counted(TOOL, edits)
+        if len(word) > 24:
+            return []
+        edits = _edits(word)
+        near = self._counted_near(PROSE, word, stems(" ".join(edits))) + self._counted_near(TOOL, word, edits)
         near = [each for each in near if len(each[1]) >= len(word) - 4]
         if not near:
             return []

@@ -17,6 +17,7 @@ from mmwd.sync.state import SyncState, step
 from tests.rig.transcripts import line
 
 _GATHER_S, _BETWEEN_WAITS_S = 0.15, 1  # As in the daemon.
+_JSON = "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n"
 
 
 class RefusedError(Exception):
@@ -61,7 +62,7 @@ class Connection:
                 self.close()
                 self._streams = await self._front.connect()
             reader, writer = self._streams
-            head = f"POST {path} HTTP/1.1\r\nHost: hub\r\nAuthorization: Bearer {self._key}\r\n"
+            head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:1\r\nAuthorization: Bearer {self._key}\r\n{_JSON}"
             writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
             head = await reader.readuntil(b"\r\n\r\n")
             answer = await reader.readexactly(int(head.partition(b"content-length: ")[2].partition(b"\r")[0]))

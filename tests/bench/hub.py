@@ -6,6 +6,7 @@ The SDK's server runs the very same tool functions over a copy of the same memor
 no log, while the hub does both.
 """
 
+import asyncio
 import re
 import shutil
 import socket
@@ -18,12 +19,12 @@ from pathlib import Path
 
 import psutil
 
+from tests.bench.crowd import Connection, Front
 from tests.bench.measuring import bound, compare, seconds
-from tests.rig.hub import Caller, Hub
+from tests.rig.hub import Hub
 from tests.rig.machine import eventually
 
-NOTES, CALLS, ROUNDS, ADDS = 100, 1000, 5, 200
-ACCEPT = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": "2025-11-25"}
+NOTES, CALLS, ROUNDS, ADDS = 100, 1600, 5, 200
 
 
 def serve_with_sdk(folder, port):
@@ -56,10 +57,18 @@ def cpu_used_ms(pid):
     return 1000 * sum(psutil.Process(pid).cpu_times()[:2])
 
 
-def cpu_ms(client, pid, tool, arguments):
+def cpu_ms(port, pid, key, connections, tool, arguments):
+    async def call_in_turn():
+        connection = Connection(Front([port]), key)
+        for _ in range(CALLS // connections):
+            assert "walrus7 " in await connection.tool(tool, **arguments)
+        connection.close()
+
+    async def call_together():
+        await asyncio.gather(*(call_in_turn() for _ in range(connections)))
+
     before = cpu_used_ms(pid)
-    for _ in range(CALLS):
-        assert "walrus7 " in client.text(tool, **arguments)
+    asyncio.run(call_together())
     return (cpu_used_ms(pid) - before) / CALLS
 
 
@@ -79,12 +88,12 @@ def compare_cpu(hub, scratch, stack):
     peer = stack.enter_context(subprocess.Popen(command, env=hub.machine.env))
     stack.callback(peer.kill)
     eventually(lambda: is_listening(port), 120)
-    theirs = stack.enter_context(Caller(base_url=f"http://127.0.0.1:{port}", headers=ACCEPT, trust_env=False))
-    ours.headers.update(ACCEPT)
+    sides = (hub.port, hub.process.pid), (port, peer.pid)
     for tool, arguments in {"read": {"id": re.search(r"n-\w+", saved[7])[0]}, "search": {"query": "walrus7"}}.items():
-        sides = (ours, hub.process.pid), (theirs, peer.pid)
-        rounds = [[cpu_ms(client, pid, tool, arguments) for client, pid in sides] for _ in range(ROUNDS)]
-        compare(f"CPU of tools/call {tool}, ms", *map(statistics.median, zip(*rounds, strict=True)), 2)
+        for connections in (32, 1):
+            rounds = [[cpu_ms(*side, hub.key, connections, tool, arguments) for side in sides] for _ in range(ROUNDS)]
+            medians = map(statistics.median, zip(*rounds, strict=True))
+            compare(f"CPU of tools/call {tool}, {connections} at once, ms", *medians, 2)
 
 
 def time_adding(hub):
