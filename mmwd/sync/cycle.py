@@ -51,7 +51,8 @@ class Syncer:
         self.standing = wire.Standing(link.account)
         self.uploaded = self.downloaded = 0
         self._batch_bytes = BATCH_BYTES
-        self._uploads = False
+        self._uploads = self._is_waiting = False
+        self._heard = 0.0
         self._report: wire.Report | None = None
         self._settled: tuple[object, ...] = ()
 
@@ -99,11 +100,18 @@ class Syncer:
     async def wait_for_changes(self) -> bool:
         """The hub holds this call open until it has something, or for most of a minute."""
         call = wire.ChangesCall(self.caller(), self.agreement.progress().since)
-        return await self.hub.call("wait", call, int) > self.agreement.progress().since
+        self._is_waiting = True
+        try:
+            return await self.hub.call("wait", call, int) > self.agreement.progress().since
+        finally:
+            self._is_waiting = False
 
     async def _exchange(self, thorough: bool) -> None:
         while True:
-            await self._hear()
+            # While the hub holds a call open it has no news, so an append costs one request.
+            if thorough or not self._is_waiting or time.monotonic() > self._heard + wire.LONGEST_WAIT_S:
+                await self._hear()
+                self._heard = time.monotonic()
             await self._push_entries(only_erasures=True)
             if not self.standing.reads:
                 raise NoticeError(self.standing.notice)

@@ -96,7 +96,8 @@ class Device:
         self.sent = self.sent_notes = self.lines = self.sent_lines = 0  # What the hub has acknowledged.
         self.last_word = self.sent_word = ""
         self.pulled, self.pulled_notes = defaultdict(bytearray), []
-        self.is_settled = False
+        self.is_settled = self._is_waiting = False
+        self._heard = 0
         self._branch, self._since, self._witness, self._wanted = 0, 0, wire.Witness(), {}
         self._state, self._report = SyncState(), None
         self._bell, self._cycled = asyncio.Event(), asyncio.Event()
@@ -121,7 +122,9 @@ class Device:
         return wire.Caller(self.id, self.id, True, self._witness, self._report)
 
     async def cycle(self):
-        await self._hear()
+        if not self._is_waiting or time.monotonic() > self._heard + wire.LONGEST_WAIT_S:
+            await self._hear()
+            self._heard = time.monotonic()
         if notes := self.notes[self.sent_notes :]:
             self._witness = (await self._calls.sync("push", wire.PushCall(self._caller(), notes), wire.Pushed)).witness
             self.sent_notes += len(notes)
@@ -170,13 +173,20 @@ class Device:
                     await self._bell.wait()
             await asyncio.sleep(_GATHER_S)
 
+    async def _wait(self):
+        self._is_waiting = True
+        try:
+            return await self._waits.sync("wait", wire.ChangesCall(self._caller(), self._since), int)
+        finally:
+            self._is_waiting = False
+
     async def keep_listening(self):
         while True:
             await self._cycled.wait()
             started = time.monotonic()
             try:
                 while self._state.follows_changes:
-                    if await self._waits.sync("wait", wire.ChangesCall(self._caller(), self._since), int) > self._since:
+                    if await self._wait() > self._since:
                         break
                     await asyncio.sleep(started + _BETWEEN_WAITS_S - time.monotonic())
                     started = time.monotonic()
