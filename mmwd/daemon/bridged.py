@@ -106,10 +106,8 @@ class BridgedTools:
         bridge, sees_local = await self._settled_route()
         if bridge is None:  # A client that never lists again may still know the prefix.
             return await self._local.call(name.removeprefix("local_"), arguments, meta)
-        local = self._local_names(bridge, sees_local)
-        if name in (bridge.known.tools or ()) or not (
-            tool := local.get(name) or local.get(name.removeprefix("local_"))
-        ):
+        local = {} if name in (bridge.known.tools or ()) else self._local_names(bridge, sees_local)
+        if not (tool := local.get(name) or local.get(name.removeprefix("local_"))):
             return await bridge.call(name, arguments, self._timeout_s)
         if sees_local:
             return await self._local.call(tool["name"], arguments, meta)

@@ -2,6 +2,8 @@
 
 import asyncio
 import math
+import os
+import sys
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
@@ -21,6 +23,11 @@ _BURST_S = 2
 
 def _too_many(detail: str, wait_s: float = 1, status: int = 429) -> RefusalError:
     return RefusalError(status, detail, {"Retry-After": str(math.ceil(wait_s))})
+
+
+def _lower_priority() -> None:
+    if sys.platform == "linux":  # Elsewhere it would be the whole process's.
+        os.nice(10)
 
 
 class Rate:
@@ -75,7 +82,7 @@ class Fairness:
         self._waiting = Crowd(_WAITING_PER_ACCOUNT, "This account has too many requests in progress. Slow down.")
         self._lanes: dict[str, asyncio.Semaphore] = {}
         self._threads = ThreadPoolExecutor(_THREADS, "request")
-        self._sync_threads = ThreadPoolExecutor(_SYNC_THREADS, "sync")
+        self._sync_threads = ThreadPoolExecutor(_SYNC_THREADS, "sync", _lower_priority)
         self._uploads = Crowd(_BYTES_PER_ACCOUNT, "This account has too many uploads in progress. Slow down.")
         self._all_uploads = Crowd(_BYTES, "The hub has too many uploads in progress. Try again shortly.", 503)
 
@@ -91,7 +98,7 @@ class Fairness:
     async def run(self, account: str, work: Callable[[], T], *, is_sync: bool = False) -> T:
         """Do blocking work in a thread, of which an account has only its share.
 
-        Sync has threads of its own, so that a person who asks something never queues behind a crowd of devices.
+        Sync has threads of its own, at low priority, so that a person's question does not wait for a crowd of devices.
         """
         lane, threads = (f"{account} sync", self._sync_threads) if is_sync else (account, self._threads)
         share = _SYNC_THREADS // 2 if is_sync else _THREADS_PER_ACCOUNT

@@ -10,6 +10,7 @@ import contextlib
 import http.client
 import json
 import os
+import random
 import statistics
 import sys
 import tempfile
@@ -85,7 +86,8 @@ def measure(program, machine, server, stack):
     clients["direct"] = Direct(server.port)
     times = {name: [] for name in clients}
     for number in range(CALLS):
-        for name, client in clients.items():
+        for name, client in random.sample(list(clients.items()), len(clients)):
+            time.sleep(0.002)  # The server is still tidying up after the last call.
             elapsed, echoed = timed(lambda client=client, text=f"call {number}": client.call("echo", text=text))
             assert echoed == f"call {number}"
             times[name].append(elapsed)
