@@ -12,11 +12,14 @@ from tests.rig.postgres import Postgres
 
 
 class Cluster:
-    def __init__(self, stack, scratch, replicas):
+    def __init__(self, stack, scratch, replicas, **variables):
         """With no replicas, it is on SQLite."""
         self.server = stack.enter_context(Postgres()) if replicas else None
         self.url = self.server.new_database() if replicas else ""
-        self.hubs = [stack.enter_context(Hub(scratch / f"hub{n}", self.url)).start() for n in range(replicas or 1)]
+        self.hubs = [stack.enter_context(Hub(scratch / f"hub{n}", self.url)) for n in range(replicas or 1)]
+        for hub in self.hubs:
+            hub.machine.env |= variables
+            hub.start()
         self.ports = [hub.port for hub in self.hubs]
         self.name = f"{replicas} replicas on PostgreSQL" if replicas else "SQLite"
 

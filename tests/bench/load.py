@@ -170,13 +170,15 @@ def main():
     parser.add_argument("--searches", type=float, default=10, help="a second")
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--history", type=int, default=50, help="lines of 1 kB that each device begins with")
+    parser.add_argument("--on-disk", action="store_true", help="keep every index on disk, as for large memories")
     parser.add_argument("--no-faults", dest="faults", action="store_false")
     options = parser.parse_args()
+    variables = {"MMW_HUB_RAM_INDEX_BYTES": "0"} if options.on_disk else {}
     gc.disable()  # Its pauses here would count as the hub's.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        run = Run(Cluster(stack, scratch, options.replicas), options)
+        run = Run(Cluster(stack, scratch, options.replicas, **variables), options)
         uvloop.run(run.all())
     sys.exit(bool(run.faults))
 
