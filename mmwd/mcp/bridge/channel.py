@@ -11,7 +11,7 @@ import msgspec
 from mmwd.endpoint import BrokenOffError, Endpoint, HubError, RejectedError, UnreachableError
 from mmwd.http_client import Http, Response, read_body
 from mmwd.mcp.bridge.events import MAX_ANSWER_BYTES, EventReader
-from mmwd.mcp.protocol import UNKNOWN_METHOD, Json, RpcError, decode, error_reply
+from mmwd.mcp.protocol import INVALID_PARAMS, UNKNOWN_METHOD, Json, RpcError, decode, error_reply
 from mmwd.settings import Config
 from mmwd.texts import tr
 
@@ -36,6 +36,13 @@ def _messages(data: bytes) -> list[Json]:
     except RpcError:
         return []
     return [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, dict)]
+
+
+def _encoded(message: Json) -> bytes:
+    try:
+        return msgspec.json.encode(message)
+    except RecursionError as error:  # It was decoded higher up the stack, where it just fitted.
+        raise RpcError(INVALID_PARAMS, "The arguments are nested too deeply. Flatten them.") from error
 
 
 def _answers(message: Json, request: Json) -> bool:
@@ -89,7 +96,7 @@ class Channel:
     async def post(self, message: Json, headers: Headers, *, may_resume: bool = False) -> Answer:
         events = EventReader()
         try:
-            async with self._request("POST", {**_POSTED, **headers}, msgspec.json.encode(message)) as response:
+            async with self._request("POST", {**_POSTED, **headers}, _encoded(message)) as response:
                 answer = Answer(response.status_code, None, session_id=response.headers.get("mcp-session-id", ""))
                 if not _is_stream(response):
                     return await self._read_plain(response, message, answer)
