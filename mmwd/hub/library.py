@@ -17,7 +17,7 @@ from mmwd.hub.options import Options
 from mmwd.hub.storage import LINEAGE_FILE, Storage
 from mmwd.logs import describe, log
 from mmwd.memory.database import placeholders
-from mmwd.memory.index import FORMAT, is_damage
+from mmwd.memory.index import generation_name, is_damage
 from mmwd.memory.memory import Memory
 
 _BULK_BYTES = 4 << 20  # A larger backlog is indexed in the background.
@@ -152,7 +152,7 @@ class Library:
         return found
 
     def _is_outdated(self, memory_id: str, erasures: int) -> bool:
-        return any(each.name != f"v{FORMAT}-{erasures}" for each in (self._storage.indexes / memory_id).glob("*"))
+        return any(each.name != generation_name(erasures) for each in (self._storage.indexes / memory_id).glob("*"))
 
     def _discard(self, memory_id: str) -> None:
         with self._holding(memory_id) as slot:

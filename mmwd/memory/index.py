@@ -14,6 +14,7 @@ from mmwd.memory.parsing import digest
 from mmwd.memory.traits import TRAIT_BITS
 
 FORMAT = 1  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
+_PREFIX = f"v{FORMAT}-"
 _TRASH = "discarded"
 PROSE, TOOL = "prose", "tool"
 TOOL_ROLES = ("tool_input", "tool_output")
@@ -46,11 +47,15 @@ def message_range(branch: int) -> tantivy.Query:
     return number_range("id", low << TRAIT_BITS, ((high + 1) << TRAIT_BITS) - 1)
 
 
+def generation_name(erasures: int) -> str:
+    return f"{_PREFIX}{erasures}"
+
+
 class Index:
     def __init__(self, root: Path | None, erasures: int) -> None:
         """With no root it is in RAM. It holds nothing that was erased when the archive's count was `erasures`."""
         self.erasures = erasures
-        self.folder = root and private_folder(root) / f"v{FORMAT}-{erasures}"
+        self.folder = root and private_folder(root) / generation_name(erasures)
         if self.folder and not (terms := self.folder / "terms").exists():
             shutil.rmtree(self.folder, ignore_errors=True)
             tantivy.Index(SCHEMA, str(private_folder(terms)))
@@ -102,7 +107,7 @@ def is_damage(error: BaseException) -> bool:
 
 
 def generations(root: Path) -> list[int]:
-    numbers = [folder.name.removeprefix(f"v{FORMAT}-") for folder in root.glob(f"v{FORMAT}-*")]
+    numbers = [folder.name.removeprefix(_PREFIX) for folder in root.glob(f"{_PREFIX}*")]
     return sorted(int(number) for number in numbers if number.isdigit())
 
 
