@@ -45,6 +45,10 @@ def _lock_number(name: str) -> int:
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest()) >> 1
 
 
+def _locking(scope: str) -> bytes:
+    return f"SELECT pg_advisory_xact_lock({_lock_number(scope)})".encode()
+
+
 @cache
 def _adapters() -> AdaptersMap:
     """Flags are stored as numbers, and one size of number lets a prepared query serve every value."""
@@ -125,16 +129,16 @@ class Postgres(Database):
 
     @contextmanager
     def transaction(self, scope: str = "") -> Iterator[None]:
-        held, lock = self._held, f"SELECT pg_advisory_xact_lock({_lock_number(scope)})".encode()
+        held = self._held
         if held.cursor:
             if scope not in held.scopes:
                 with self._cursor() as cursor:
-                    cursor.execute(lock, prepare=False)
+                    cursor.execute(_locking(scope), prepare=False)
                 held.scopes.add(scope)
             yield
             return
         with self._cursor() as cursor:
-            cursor.execute(b"BEGIN ISOLATION LEVEL READ COMMITTED; " + lock, prepare=False)
+            cursor.execute(b"BEGIN ISOLATION LEVEL READ COMMITTED; " + _locking(scope), prepare=False)
             held.cursor, held.scopes = cursor, {scope}
             try:
                 yield
