@@ -41,5 +41,6 @@ def test_imports_point_only_downwards():
     assert upwards == []
 
 
-def test_one_module_imports_httpx():
-    assert len([path for path, names in sources().items() if any(name.split(".")[0] == "httpx" for name in names)]) == 1
+def test_one_module_imports_the_http_client():
+    importers = {path for path, names in sources().items() for name in names if name.split(".")[0] == "aiohttp"}
+    assert len(importers) == 1

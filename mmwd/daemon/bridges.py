@@ -72,7 +72,7 @@ class Bridge:
             self._bell.ring()
 
     async def _connected(self) -> "Session":
-        def make() -> "Session":  # Loading httpx and the certificates would hold up local answers.
+        def make() -> "Session":  # Loading aiohttp and the certificates would hold up local answers.
             from mmwd.mcp.bridge.session import Session
 
             return Session(self.endpoint, load_config(self._state.config), self._bell.ring)

@@ -1,18 +1,14 @@
 """One caller on the socket: a shim, or mmwctl. shim.py describes the lines that pass."""
 
 import contextlib
-import os
-import socket
-import struct
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import anyio
 import msgspec
-from anyio.abc import SocketAttribute, SocketStream
 
 from mmwd.daemon.bridges import Bridges
+from mmwd.daemon.caller_socket import GONE, CallerSocket
 from mmwd.daemon.commands import GROUPS
 from mmwd.daemon.conversation import ShimConversation
 from mmwd.daemon.core import Daemon
@@ -23,50 +19,17 @@ from mmwd.mcp.protocol import INVALID_REQUEST, MAX_MESSAGE_BYTES, RpcError, deco
 from mmwd.texts import speak_to, tr
 
 _CALLS_AT_ONCE = 32
-GONE = (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError)
-
-
-def _peer_uid(stream: SocketStream) -> int:
-    raw = stream.extra(SocketAttribute.raw_socket)
-    if sys.platform == "darwin":
-        return int(struct.unpack_from("II", raw.getsockopt(0, 1, 76))[1])  # LOCAL_PEERCRED gives an xucred.
-    return int(struct.unpack("iII", raw.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1])
 
 
 class Connection:
-    def __init__(self, daemon: Daemon, bridges: Bridges, handover: Handover, stream: SocketStream) -> None:
-        self._daemon, self._bridges, self._handover, self._stream = daemon, bridges, handover, stream
-        self._buffer = bytearray()
-        self._sending = anyio.Lock(fast_acquire=True)
-        self._is_mid_line = False
+    def __init__(self, daemon: Daemon, bridges: Bridges, handover: Handover, lines: CallerSocket) -> None:
+        self._daemon, self._bridges, self._handover, self._lines = daemon, bridges, handover, lines
         self._running: dict[object, anyio.CancelScope] = {}
         self.reading = anyio.CancelScope()
         self.answering = anyio.CancelScope()
 
-    async def _line(self) -> bytes | None:
-        """None in place of a line that is too long."""
-        is_long, searched = False, 0
-        while (end := self._buffer.find(b"\n", searched)) < 0:
-            if len(self._buffer) > MAX_MESSAGE_BYTES:
-                is_long, self._buffer = True, bytearray()
-            searched = len(self._buffer)
-            self._buffer += await self._stream.receive()
-        line = bytes(self._buffer[:end])
-        del self._buffer[: end + 1]
-        return None if is_long else line
-
-    async def _send(self, data: bytes) -> None:
-        async with self._sending:
-            if self._is_mid_line:  # A send was cancelled, and more would be read as the rest of its line.
-                raise anyio.BrokenResourceError
-            self._is_mid_line = True
-            await self._stream.send(data)
-            self._is_mid_line = False
-
     async def serve(self) -> None:
-        if _peer_uid(self._stream) != os.getuid():
-            return
-        role, version, facts = (await self._line() or b"").decode().split(" ")
+        role, version, facts = (await self._lines.receive() or b"").decode().split(" ")
         pairs = bytes.fromhex(facts).decode(errors="replace").split("\0")
         caller = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
         speak_to(caller)
@@ -74,7 +37,7 @@ class Connection:
         if self._daemon.stopping.is_set():
             return
         self._daemon.welcome(caller)
-        await self._send(b"ok\n")
+        await self._lines.send(b"ok")
         if role == "mcp":
             await self._relay(caller)
         else:
@@ -83,10 +46,10 @@ class Connection:
 
     async def _command(self, caller: dict[str, str]) -> None:
         async def send(message: dict[str, Any]) -> None:
-            await self._send(msgspec.json.encode(message) + b"\n")
+            await self._lines.send(msgspec.json.encode(message))
 
         try:
-            if (line := await self._line()) is None:
+            if (line := await self._lines.receive()) is None:
                 raise MmwdError(
                     tr(
                         "A request may have {max_message_bytes} MiB. Give less text.",
@@ -114,24 +77,22 @@ class Connection:
                         with self.reading, contextlib.suppress(*GONE):
                             while True:
                                 await slots.acquire()
-                                line, begun = await self._line(), begun + 1
+                                line, begun = await self._lines.receive(), begun + 1
                                 calls.start_soon(self._answer, conversation, begun, line, slots)
                         aside.start_soon(self._discard_input)
-                async with self._sending:
-                    aside.cancel_scope.cancel()
-        await self._send(b"bye %d %d\n" % (begun, self._handover.is_replaced))
+                aside.cancel_scope.cancel()
+        await self._lines.send(b"bye %d %d" % (begun, self._handover.is_replaced))
 
     async def _discard_input(self) -> None:
         """A shim that is stuck in sending would not read its last replies. It keeps these lines for the next daemon."""
         with contextlib.suppress(*GONE):
-            while True:
-                await self._stream.receive()
+            await self._lines.discard_input()
 
     async def _tell_changes(self, conversation: ShimConversation) -> None:
         with contextlib.suppress(*GONE):
             while True:
                 for notification in await conversation.next_notifications():
-                    await self._send(b"0 %b\n" % msgspec.json.encode(notification))
+                    await self._lines.send(b"0 %b" % msgspec.json.encode(notification))
 
     async def _answer(
         self, conversation: ShimConversation, number: int, line: bytes | None, slots: anyio.Semaphore
@@ -154,7 +115,7 @@ class Connection:
         finally:
             slots.release()
         with contextlib.suppress(*GONE):
-            await self._send(b"%b %b\n" % (label, msgspec.json.encode(reply) if reply else b""))
+            await self._lines.send(b"%b %b" % (label, msgspec.json.encode(reply) if reply else b""))
 
     @contextlib.contextmanager
     def _cancellable(self, request_id: object) -> Iterator[None]:

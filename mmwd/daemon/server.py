@@ -1,5 +1,7 @@
 """Accept callers until told to stop; then let the calls under way finish."""
 
+import asyncio
+import contextlib
 import gc
 import os
 import signal
@@ -8,11 +10,12 @@ from collections.abc import Callable
 
 import anyio
 from anyio import to_thread
-from anyio.abc import SocketListener, SocketStream, TaskGroup
+from anyio.abc import TaskGroup
 
 from mmwd import __version__
 from mmwd.daemon.bridges import Bridges
-from mmwd.daemon.connection import GONE, Connection
+from mmwd.daemon.caller_socket import GONE, CallerSocket, is_own_user
+from mmwd.daemon.connection import Connection
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.handover import Handover
 from mmwd.heap import use_one_heap
@@ -28,20 +31,26 @@ class _Callers:
         self._daemon, self._bridges, self._handover = daemon, bridges, Handover(daemon.stopping)
         self._connections: set[Connection] = set()
 
-    async def accept(self, listener: SocketListener, tasks: TaskGroup) -> None:
+    async def accept(self, listener: socket.socket, tasks: TaskGroup) -> None:
+        listener.setblocking(False)
         while True:
-            tasks.start_soon(self._serve, await listener.accept())
+            peer, _ = await asyncio.get_running_loop().sock_accept(listener)
+            tasks.start_soon(self._serve, peer)
 
-    async def _serve(self, stream: SocketStream) -> None:
-        connection = Connection(self._daemon, self._bridges, self._handover, stream)
-        self._connections.add(connection)
+    async def _serve(self, peer: socket.socket) -> None:
         try:
-            async with stream:
-                await connection.serve()
-        except GONE:
-            pass
+            if is_own_user(peer):
+                with contextlib.closing(await CallerSocket.open(peer)) as lines, contextlib.suppress(*GONE):
+                    await self._converse(Connection(self._daemon, self._bridges, self._handover, lines))
+            else:
+                peer.close()
         except Exception as error:
             log("connection_failed", "warning", error=describe(error))
+
+    async def _converse(self, connection: Connection) -> None:
+        self._connections.add(connection)
+        try:
+            await connection.serve()
         finally:
             self._connections.discard(connection)
 
@@ -80,11 +89,12 @@ async def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[],
         tasks.start_soon(_stop_on_signal, daemon)
         tasks.start_soon(daemon.run_tasks)
         tasks.start_soon(_log_start)
-        async with await SocketListener.from_socket(bound) as listener, anyio.create_task_group() as accepting:
-            accepting.start_soon(daemon.supervisor.keep, "socket", lambda: callers.accept(listener, tasks))
+        async with anyio.create_task_group() as accepting:
+            accepting.start_soon(daemon.supervisor.keep, "socket", lambda: callers.accept(bound, tasks))
             on_ready()
             await daemon.stopping.wait()
             accepting.cancel_scope.cancel()
+        bound.close()
         await callers.dismiss()
         tasks.cancel_scope.cancel()
     daemon.memory.rest()

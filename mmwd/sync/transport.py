@@ -25,7 +25,7 @@ class HubClient:
         url = f"{self.endpoint.base}{wire.PREFIX}{name}"
         async with self._http.request("POST", url, msgspec.msgpack.encode(request)) as response:
             body = await read_body(response, 2 * wire.MAX_BODY_BYTES)
-        if response.status_code != 200 or response.headers.get("content-type") != wire.MEDIA_TYPE:
+        if response.status != 200 or response.headers.get("content-type") != wire.MEDIA_TYPE:
             raise self._refusal(response, body)
         try:
             return msgspec.msgpack.decode(body, type=answer)
@@ -33,14 +33,14 @@ class HubClient:
             raise failures.OddAnswerError from error
 
     def _refusal(self, response: Response, body: bytes) -> failures.HubError:
-        status, base = response.status_code, self.endpoint.base
+        status, base = response.status, self.endpoint.base
         try:
             detail = str(msgspec.json.decode(body)["detail"])[:500]
         except (ValueError, KeyError, TypeError, RecursionError):
             detail = ""
         match status:
             case 401 | 403:
-                return failures.RejectedError(status, detail or response.reason_phrase)
+                return failures.RejectedError(status, detail or response.reason or "")
             case 402 if detail:
                 return failures.NoticeError(detail)
             case 409:
@@ -61,7 +61,7 @@ class HubClient:
                         "{base} answered {status} {reason_phrase}.",
                         base=base,
                         status=status,
-                        reason_phrase=response.reason_phrase,
+                        reason_phrase=response.reason or "",
                     )
                 )
             case 301 | 302 | 307 | 308:

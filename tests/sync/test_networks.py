@@ -1,5 +1,6 @@
 """Proxies and private certificates. Every server here is the test's own, on loopback."""
 
+import base64
 import contextlib
 import select
 import socket
@@ -30,7 +31,11 @@ def company_proxy(secured, cleanup):
 
     class Tunnel(socketserver.BaseRequestHandler):
         def handle(self):
-            server.asked.append(self.request.recv(4096).split()[1].decode())
+            server.heard = self.request.recv(4096)
+            server.asked.append(server.heard.split()[1].decode())
+            if server.is_refusing:
+                self.request.sendall(b"HTTP/1.1 407 Who are you\r\nContent-Length: 0\r\n\r\n")
+                return
             self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", secured.port)) as hub:
                 other = {hub: self.request, self.request: hub}
@@ -39,6 +44,7 @@ def company_proxy(secured, cleanup):
 
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel)
     server.daemon_threads, server.asked, server.url = True, [], f"http://127.0.0.1:{server.server_address[1]}"
+    server.is_refusing = False
     threading.Thread(target=cleanup.enter_context(server).serve_forever).start()
     cleanup.callback(server.shutdown)
     return server
@@ -74,6 +80,15 @@ def test_the_proxy_of_the_login_shell_serves_a_daemon_that_has_none(machine, hub
     session.user("more")
     assert machine.sync()["confirmed"]["bytes"] == len(session.bytes())
     assert set(company_proxy.asked) == {"hub.test:443"}
+
+
+def test_a_proxy_gets_its_password_but_not_the_key_and_no_error_shows_either(machine, company_proxy):
+    company_proxy.is_refusing = True
+    proxy = company_proxy.url.replace("//", "//ann:open%40sesame@")
+    said = machine.ctl("login", code=1, MMW_ENDPOINT="hub.test", MMW_API_KEY="the-key", HTTPS_PROXY=proxy).stderr
+    assert base64.b64encode(b"ann:open@sesame") in company_proxy.heard
+    assert b"the-key" not in company_proxy.heard
+    assert ("407 Who are you" in said, "sesame" in said) == (True, False)
 
 
 def test_loopback_never_goes_through_a_proxy(machine, hub, company_proxy):

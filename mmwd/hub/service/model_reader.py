@@ -54,10 +54,10 @@ class ModelReader:
         ]
         body = {"model": self._model.name, "messages": messages, "response_format": {"type": "json_object"}}
         try:
-            response = post_json(f"{self._model.url}/chat/completions", self._model.key, body, _TIMEOUT_S)
-            if not response.is_success:
-                raise ModelError(f"The reader's endpoint answered {response.status_code}. Check MMW_HUB_READER_*.")
-            content = response.json()["choices"][0]["message"]["content"]
+            status, answer = post_json(f"{self._model.url}/chat/completions", self._model.key, body, _TIMEOUT_S)
+            if status != 200:
+                raise ModelError(f"The reader's endpoint answered {status}. Check MMW_HUB_READER_*.")
+            content = msgspec.json.decode(answer)["choices"][0]["message"]["content"]
             return msgspec.json.decode(content[content.find("{") : content.rfind("}") + 1], type=_Reply).facts
         except UnreachableError as error:
             raise ModelError(f"The reader's endpoint is unreachable ({error}).") from error

@@ -61,7 +61,7 @@ async def _ask_mcp(endpoint: Endpoint, config: Config) -> tuple[int, str]:
     headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
     with anyio.fail_after(_WAIT_S):
         async with aclosing(Http(endpoint, config)) as http, http.request("POST", url, body, headers) as got:
-            return got.status_code, got.headers.get("content-type", "")
+            return got.status, got.headers.get("content-type", "")
 
 
 def _check_other_server(endpoint: Endpoint, config: Config, relogin: str) -> Finding | None:
@@ -90,7 +90,7 @@ def _check_other_server(endpoint: Endpoint, config: Config, relogin: str) -> Fin
 
 
 def _explain(error: MmwdError, endpoint: Endpoint, state: StateFolder, relogin: str) -> Finding | None:
-    config, underlying = load_config(state.config), str(error.__cause__)
+    config, underlying = load_config(state.config), str(error)
     has_proxy = not endpoint.is_loopback and (config.proxy or endpoint.proxy)
     if isinstance(error, failures.RejectedError):
         return _rejected(endpoint, relogin)
@@ -98,7 +98,8 @@ def _explain(error: MmwdError, endpoint: Endpoint, state: StateFolder, relogin: 
         return _check_other_server(endpoint, config, relogin)
     if isinstance(error, failures.NoticeError):
         return Finding("subscription", str(error), "mmwctl status")
-    if "CERTIFICATE_VERIFY_FAILED" in underlying or isinstance(error.__cause__, OSError):
+    is_bad_ca_file = isinstance(error.__cause__, OSError) and not isinstance(error, failures.HubError)
+    if "CERTIFICATE_VERIFY_FAILED" in underlying or is_bad_ca_file:
         return Finding("certificate", str(error), edit(state.config))
     if "WRONG_VERSION_NUMBER" in underlying or "record layer failure" in underlying:
         cause = tr(
