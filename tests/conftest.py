@@ -18,6 +18,7 @@ from tests.rig.proxy import FaultProxy
 
 _KEPT = ("PATH", "CI", "CLIENTS_BIN", "PYTEST_", "HF_", "MMWD_TEST_")
 _ON_BOTH_DATABASES = (
+    "fuzz/test_sign_in",
     "fuzz/test_hub.py",
     "hub/",
     "replicas/test_moving.py::test_a_migration",

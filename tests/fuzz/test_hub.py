@@ -33,7 +33,7 @@ def faults(hub):
 
 def answered(hub, response):
     if response.status_code >= 500 or b'"code":-32603' in response.content:
-        where = [line for line in hub.log().splitlines() if "request_failed" in line][-1]
+        where = [line for line in hub.log().splitlines() if "_failed" in line][-1]
         raise AssertionError(f"{json.loads(where)['error']} on {response.url} {response.request.content[:600]}")
     return response
 

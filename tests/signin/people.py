@@ -27,9 +27,11 @@ class Person(httpx.Client):
         super().__init__(base_url=hub.url, trust_env=False, verify=False, timeout=60)
         self.hub, self.name = hub, name
 
+    def csrf(self, page):
+        return re.search(r'name="csrf" value="([^"]+)"', self.get(page).text)[1]
+
     def submit(self, page, action=None, **fields):
-        csrf = re.search(r'name="csrf" value="([^"]+)"', self.get(page).text)[1]
-        return self.post(action or page, data={"csrf": csrf, **fields})
+        return self.post(action or page, data={"csrf": self.csrf(page), **fields})
 
     def join(self):
         self.link = invitation(self.hub, self.name)
