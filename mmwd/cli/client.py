@@ -25,7 +25,7 @@ def is_running() -> bool:
 
 
 def ask(
-    command: str, /, *, start: bool = True, on_part: Callable[[Any], None] | None = None, **arguments: object
+    command: str, /, *, start: bool = True, on_part: Callable[[Any], object] | None = None, **arguments: object
 ) -> Json:
     # Under systemd, merely connecting would start it.
     connection = shim.connect("ctl", start=start) if start or is_running() else None

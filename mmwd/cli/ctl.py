@@ -3,13 +3,14 @@
 import click
 
 from mmwd import __version__
-from mmwd.cli import account, finding, notes, privacy, service, setup, ui
+from mmwd.cli import account, exporting, finding, notes, privacy, service, setup, ui
 from mmwd.cli.running import run_command
 
 
 @click.group(
     commands=[
         *finding.COMMANDS,
+        *exporting.COMMANDS,
         *notes.COMMANDS,
         *account.COMMANDS,
         *privacy.COMMANDS,

@@ -1,7 +1,5 @@
 """Commands that find, read and restore sessions."""
 
-import re
-import sys
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -114,7 +112,7 @@ def sessions(limit: int | None, as_json: bool, **filters: str) -> None:
     _remark(answer)
 
 
-def _about(about: Json) -> str:
+def about_text(about: Json) -> str:
     facts = [
         about["client"],
         about["project"],
@@ -163,7 +161,7 @@ def show(id: str, branch: int | None, around: int, full: bool, as_json: bool) ->
 
     def take(page: Json) -> None:
         if not as_json:
-            head = [] if pages else [styled(page["about"]["title"], bold=True), safe(_about(page["about"]))]
+            head = [] if pages else [styled(page["about"]["title"], bold=True), safe(about_text(page["about"]))]
             echo_recalled("\n".join([*head, *(_message_text(message, page, full) for message in page.pop("messages"))]))
         pages.append(page)
 
@@ -179,55 +177,6 @@ def show(id: str, branch: int | None, around: int, full: bool, as_json: bool) ->
     else:
         for name, first in pages[0]["files"]:
             say(tr("\nAlso {name}: mmwctl show {first} --around 500", name=name, first=first))
-
-
-def _markdown(message: Json) -> str:
-    text = safe(message["text"]).strip("\n")
-    if message["role"].startswith("tool"):
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-        text = f"{fence}\n{text}\n{fence}"
-    else:  # Outside code, markup in the text stays text when the file is rendered.
-        pieces = re.split(r"(^```.*?^```|`[^`\n]+`)", text, flags=re.MULTILINE | re.DOTALL)
-        pieces[::2] = [re.sub(r"<|!(?=\[)", r"\\\g<0>", piece) for piece in pieces[::2]]
-        text = "".join(pieces)
-    who = f"{message['role'].replace('_', ' ').capitalize()} {safe(message.get('tool', ''))}".strip()
-    return f"\n## {who} ({message['when']})\n\n{text}"
-
-
-@click.command()
-@click.argument("id")
-@click.option("--format", "form", type=click.Choice(["markdown", "jsonl"], case_sensitive=False), default="markdown")
-@click.option("--file", default="", help="With jsonl: a sub-agent or side file, as `show` names it.")
-@branch_option
-@json_option
-def export(id: str, form: str, file: str, branch: int | None, as_json: bool) -> None:
-    """Print a session. As jsonl it is the client's own file, byte for byte but for masks.
-
-    \b
-    mmwctl export 9855c958 > session.md
-    mmwctl export 9855c958 --format jsonl > session.jsonl
-    """
-    if as_json and form != "jsonl" and not file:
-        click.get_current_context().invoke(show, id=id, branch=branch, around=500, as_json=True)
-        return
-    if form == "jsonl" or file:
-        from binascii import a2b_base64
-
-        def write(part: str) -> None:
-            data = a2b_base64(part)
-            click.echo(safe(data.decode(errors="replace")) if sys.stdout.isatty() else data, nl=False)
-
-        ask("export", id=id, branch=branch or 1, file=file, on_part=write)
-        return
-
-    def take(page: Json) -> None:
-        if not page["earlier"]:
-            title = re.sub(r"[<\[]", r"\\\g<0>", page["about"]["title"] or tr("Session"))
-            say(f"# {title}\n\n{_about(page['about'])}")
-        click.echo("\n".join(map(_markdown, page["messages"])))
-
-    for note in ask("show", id=id, branch=branch or 1, around=500, on_part=take).get("notes", ()):
-        click.echo(_markdown(note))
 
 
 @click.command()
@@ -261,4 +210,4 @@ def restore(id: str, cwd: str | None, branch: int | None, as_json: bool) -> None
     say(tr("Resume it with:\n\n  {command}", command=restored["command"]))
 
 
-COMMANDS = [search, sessions, show, export, restore]
+COMMANDS = [search, sessions, show, restore]

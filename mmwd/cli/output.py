@@ -17,6 +17,7 @@ Json = dict[str, Any]
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MODEL_SHELLS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI", "OPENCODE")
+_MARKED_PIECE = r"(?s).{1,24000}(?:\n|\Z)|.{24000}"  # One pair of marks reaches only so far.
 _RECALLED_KEYS = ("text", "title", "titles")
 _UNITS = (translatable("bytes"), translatable("KB"), translatable("MB"), translatable("GB"))
 
@@ -39,17 +40,18 @@ def warn(text: str) -> None:
     click.echo(styled(text, fg="yellow"), err=True)
 
 
-def _is_read_by_model() -> bool:
+def is_read_by_model() -> bool:
     return any(name in os.environ for name in _MODEL_SHELLS) and not sys.stdout.isatty()
 
 
 def recalled(text: str) -> str:
     """When a model runs the command, text from the memory is marked, so that capture does not keep it again."""
-    if not _is_read_by_model():
+    if not is_read_by_model():
         return text
     from mmwd.masking import mark_recalled
 
-    return mark_recalled(click.unstyle(text))
+    pieces = re.findall(_MARKED_PIECE, click.unstyle(text))
+    return "\n".join(mark_recalled(piece.removesuffix("\n")) for piece in pieces)
 
 
 def _with_marks(value: object, key: str = "") -> object:
@@ -62,7 +64,7 @@ def _with_marks(value: object, key: str = "") -> object:
 
 
 def print_json(value: object) -> None:
-    value = _with_marks(value) if _is_read_by_model() else value
+    value = _with_marks(value) if is_read_by_model() else value
     text = json.dumps(value, ensure_ascii=False, indent=1 if sys.stdout.isatty() else None)
     click.echo(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
 

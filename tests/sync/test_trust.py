@@ -89,6 +89,23 @@ def test_json_that_a_model_asks_for_is_not_captured_again(machine, shell):
     assert machine.json("show", session.id)["messages"][0]["text"] == 'the "confidential" zebra'
 
 
+def test_an_export_that_a_model_asks_for_is_not_captured_again(machine):
+    session = Claude(machine).user("the confidential zebra").tool("cat log", "confidential\n" * 200_000)
+    printed = machine.ctl("export", session.id, CLAUDECODE="1").stdout
+    assert printed.count("confidential") > 200_000
+    asker = Claude(machine).tool("mmwctl", printed)
+    machine.sync()
+    assert b"confidential" not in machine.export(asker.id)
+    exact = ("export", session.id, "--format", "jsonl")
+    refused = machine.ctl(*exact, code=2, CLAUDECODE="1")
+    assert (refused.stdout, "--output" in refused.stderr) == ("", True)
+    assert machine.ctl(*exact, "-o", "kept.jsonl", CLAUDECODE="1").stdout == ""
+    assert "File exists" in machine.ctl("export", session.id, "-o", "kept.jsonl", code=1).stderr
+    assert (machine.home / "kept.jsonl").read_bytes() == session.bytes()
+    machine.ctl("export", "nothing", "-o", "empty.md", code=1)
+    assert not (machine.home / "empty.md").exists()
+
+
 def test_a_secret_counts_once_however_often_its_record_is_written(machine):
     token, rollout = github_token(), Codex(machine)
     item, event = rollout.said("user", f"{token} and {github_token()}").splitlines(keepends=True)
