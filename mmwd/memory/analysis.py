@@ -1,6 +1,7 @@
 """How text becomes terms, for the index and for queries alike."""
 
 import re
+import threading
 from functools import lru_cache
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
@@ -31,8 +32,22 @@ def stemming_analyzer() -> TextAnalyzer:
     return stemmed.filter(Filter.ascii_fold()).build()
 
 
-plain = plain_analyzer().analyze
-stems = stemming_analyzer().analyze
+class _Analyzers(threading.local):
+    """An analyzer raises an error if a second thread enters it."""
+
+    def __init__(self) -> None:
+        self.plain, self.stemming = plain_analyzer(), stemming_analyzer()
+
+
+_analyzers = _Analyzers()
+
+
+def plain(text: str) -> list[str]:
+    return _analyzers.plain.analyze(text)
+
+
+def stems(text: str) -> list[str]:
+    return _analyzers.stemming.analyze(text)
 
 
 def spaced(text: str) -> str:
