@@ -19,6 +19,7 @@ _THREADS, _SYNC_THREADS, _THREADS_PER_ACCOUNT, _WAITING_PER_ACCOUNT = 16, 4, 4, 
 _SMALL_BYTES, _BYTES_PER_ACCOUNT, _BYTES = 64 << 10, 64 << 20, 256 << 20  # Of uploads in progress.
 _AT_ONCE_PER_USER, _AT_ONCE_PER_PERSON = 4, 64
 _BURST_S = 2
+_QUICK_S, _DISTRUST_S = 0.002, 1
 
 
 def _too_many(detail: str, wait_s: float = 1, status: int = 429) -> RefusalError:
@@ -80,6 +81,7 @@ class Fairness:
             _AT_ONCE_PER_PERSON, f"An account may have {_AT_ONCE_PER_PERSON} MCP requests at once. Slow down."
         )
         self._waiting = Crowd(_WAITING_PER_ACCOUNT, "This account has too many requests in progress. Slow down.")
+        self._threads_only_until = 0.0
         self._lanes: dict[str, asyncio.Semaphore] = {}
         self._threads = ThreadPoolExecutor(_THREADS, "request")
         self._sync_threads = ThreadPoolExecutor(_SYNC_THREADS, "sync", _lower_priority)
@@ -94,6 +96,20 @@ class Fairness:
             return
         with self._uploads.joined(account, size), self._all_uploads.joined("", size):
             yield
+
+    async def run_soon(self, account: str, work: Callable[[], T], is_small: Callable[[], bool]) -> T:
+        """On a quiet hub, small work is done at once, since waking a thread would add a third to its cost.
+
+        If it was not quick after all, threads take all work for a while, so it holds up others once at most.
+        """
+        started = time.monotonic()
+        if self._lanes or started < self._threads_only_until or not is_small():
+            return await self.run(account, work)
+        try:
+            return work()
+        finally:
+            if time.monotonic() - started > _QUICK_S:
+                self._threads_only_until = time.monotonic() + _DISTRUST_S
 
     async def run(self, account: str, work: Callable[[], T], *, is_sync: bool = False) -> T:
         """Do blocking work in a thread, of which an account has only its share.

@@ -186,6 +186,13 @@ class Library:
         elif self._is_outdated(memory_id, erasures):
             self.finish_erasures(memory_id)
 
+    def is_at_hand(self, memory_id: str) -> bool:
+        """Whether it is small, and reading it would wait for no lock, index or server."""
+        slot = self._slots.get(memory_id)
+        if self._storage.postgres or len(self._slots) > self._limit or not (slot and (memory := slot.memory)):
+            return False
+        return slot.is_in_ram and not (slot.bulk or slot.lock.locked()) and memory.is_indexed()
+
     @contextmanager
     def writing(self, memory_id: str) -> Iterator[Memory]:
         """For work that does not read the index."""

@@ -40,7 +40,11 @@ class PersonTools:
         if (tool := TOOLS.get(name)) is None:
             raise RpcError(INVALID_PARAMS, f"Unknown tool: {name[:128]}")
         given, by = tool.parse(arguments), self._provenance(meta)
-        return text_result(await self._hub.fairness.run(self._access.account.id, lambda: self._run(tool, given, by)))
+        hub, account = self._hub, self._access.account.id
+        answer = await hub.fairness.run_soon(
+            account, lambda: self._run(tool, given, by), lambda: not tool.writes and hub.library.is_at_hand(account)
+        )
+        return text_result(answer)
 
     def _provenance(self, meta: Json) -> Provenance:
         """With no session, a legacy client's name is known only from its User-Agent."""
