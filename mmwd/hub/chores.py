@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from mmwd import clock
 from mmwd.hub.library import Library
+from mmwd.hub.outdated import renew_if_outdated
 from mmwd.hub.refusals import DatabaseDownError
 from mmwd.hub.storage import Storage
 from mmwd.logs import describe, log
@@ -87,7 +88,7 @@ class Janitor:
     def _check_index(self, memory: str) -> None:
         self._unchecked.discard(memory)
         try:
-            self._library.renew_if_outdated(memory)
+            renew_if_outdated(self._storage, self._library, memory)
         except Exception:
             self._unchecked.add(memory)
             raise
@@ -102,7 +103,7 @@ class Janitor:
             if store.forgotten_origins():  # Only indexing finds a forgotten session's copies in its forks.
                 self._library.finish_erasures(memory)
             else:
-                self._library.renew_if_outdated(memory)
+                renew_if_outdated(self._storage, self._library, memory)
             store.archive.flush_erasures()
             after = store.archive.counters()
             if after.erasures != before.erasures:

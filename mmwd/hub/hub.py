@@ -12,6 +12,7 @@ from mmwd.hub.gate import Gate
 from mmwd.hub.library import Library
 from mmwd.hub.news import Change, News
 from mmwd.hub.options import Options
+from mmwd.hub.outdated import discard_outdated
 from mmwd.hub.replicas import Replicas
 from mmwd.hub.service.background import BackgroundReader
 from mmwd.hub.storage import Storage
@@ -33,7 +34,7 @@ class Hub:
     def start(self) -> None:
         shutil.rmtree(self.storage.exports, ignore_errors=True)  # One that a crash cut off would outlast a forget.
         self._on_loop = asyncio.get_running_loop().call_soon_threadsafe
-        self.library.discard_outdated()
+        discard_outdated(self.storage, self.library)
         steps: dict[str, Callable[[], None]] = {"janitor": self._janitor.step, "reader": self.reader.step}
         if self._replicas:
             steps["sender"] = self._replicas.send
@@ -51,5 +52,5 @@ class Hub:
 
     def _rejoin(self) -> None:
         """Anything may have happened while this replica was not listening."""
-        self.library.discard_outdated()
+        discard_outdated(self.storage, self.library)
         self._on_loop(self.news.announce_all)

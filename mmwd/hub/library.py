@@ -14,17 +14,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mmwd.hub.options import Options
-from mmwd.hub.storage import LINEAGE_FILE, Storage
+from mmwd.hub.storage import Storage
 from mmwd.logs import describe, log
-from mmwd.memory.database import placeholders
-from mmwd.memory.index import generation_name, is_damage
+from mmwd.memory.index import is_damage
 from mmwd.memory.memory import Memory
 
 _BULK_BYTES = 4 << 20  # A larger backlog is indexed in the background.
 _PATIENCE_S = 0.25
 _IDLE_S = 600
 _WRITERS = 4  # Each holds 12 MB and several threads, and takes a millisecond to make.
-_PAGE = 500
 
 
 class Reading(NamedTuple):
@@ -87,7 +85,7 @@ class Library:
             self._trim(self._limit)
 
     def _trim(self, limit: int) -> None:
-        for oldest in self._ids() if len(self._slots) > limit else ():
+        for oldest in self.open_ids() if len(self._slots) > limit else ():
             if len(self._slots) > limit:
                 self._close(oldest)
 
@@ -105,7 +103,7 @@ class Library:
                 memory = self._opened(slot, memory_id)
             yield slot, memory
 
-    def _ids(self) -> list[str]:
+    def open_ids(self) -> list[str]:
         with self._lock:
             return list(self._slots)
 
@@ -131,11 +129,11 @@ class Library:
     def close_unneeded(self) -> None:
         """Closing waits for the disk, so room is made here, and a request rarely has to."""
         self._trim(self._limit - self._limit // 4)
-        ids = self._ids()
-        erasures = self._erasures(ids)
+        ids = self.open_ids()
+        erasures = self._storage.erasures(ids)
         for memory_id in ids:
             if memory_id not in erasures:  # A request or a rebuild may have been writing there while it was deleted.
-                self._discard(memory_id)
+                self.discard(memory_id)
             elif (slot := self._slots.get(memory_id)) and (memory := slot.memory):
                 holds_erased = slot.is_in_ram and memory.index.erasures != erasures[memory_id]
                 if holds_erased or time.monotonic() - slot.used > _IDLE_S:
@@ -143,48 +141,16 @@ class Library:
             else:
                 self._close(memory_id)
 
-    def _erasures(self, ids: list[str]) -> dict[str, int]:
-        """Of those that still exist."""
-        found: dict[str, int] = {}
-        for page in (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE)):
-            sql = f"SELECT memory, erasures FROM memories WHERE memory IN ({placeholders(page)})"
-            found.update(self._storage.db.rows(sql, *page))
-        return found
-
-    def _is_outdated(self, memory_id: str, erasures: int) -> bool:
-        return any(each.name != generation_name(erasures) for each in (self._storage.indexes / memory_id).glob("*"))
-
-    def _discard(self, memory_id: str) -> None:
+    def discard(self, memory_id: str) -> None:
         with self._holding(memory_id) as slot:
 
-            def discard() -> None:
+            def remove() -> None:
                 slot.close()
                 slot.bulk = None
                 shutil.rmtree(self._storage.indexes / memory_id, ignore_errors=True)
 
-            self._when_quiet(slot, discard)
+            self._when_quiet(slot, remove)
         self._close(memory_id)
-
-    def discard_outdated(self) -> None:
-        """For a hub that was away: no index stays that holds erased words, or that was made from another database."""
-        storage = self._storage
-        ids = list({*self._ids(), *(folder.name for folder in storage.indexes.glob("*"))})
-        marker, lineage = storage.folder / LINEAGE_FILE, storage.postgres and storage.postgres.lineage()
-        is_foreign = bool(lineage) and not (marker.exists() and marker.read_text() == lineage)
-        erasures = {} if is_foreign else self._erasures(ids)
-        for memory_id in ids:
-            if memory_id not in erasures or self._is_outdated(memory_id, erasures[memory_id]):
-                self._discard(memory_id)
-        if lineage and is_foreign:
-            storage.store.cache_clear()
-            marker.write_text(lineage)
-
-    def renew_if_outdated(self, memory_id: str) -> None:
-        erasures = self._erasures([memory_id]).get(memory_id)
-        if erasures is None:
-            self._discard(memory_id)
-        elif self._is_outdated(memory_id, erasures):
-            self.finish_erasures(memory_id)
 
     def is_at_hand(self, memory_id: str) -> bool:
         """Whether it is small, and reading it would wait for no lock, index or server."""

@@ -14,7 +14,7 @@ from mmwd.hub.end_users import EndUsers
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.schema import HUB
 from mmwd.hub.signin.schema import SIGN_IN
-from mmwd.memory.database import Database
+from mmwd.memory.database import Database, placeholders
 from mmwd.memory.schema import ARCHIVE, ITEMS
 from mmwd.memory.sqlite import Sqlite
 from mmwd.memory.store import Store
@@ -28,6 +28,7 @@ SCHEMAS = {"archive": ARCHIVE, "items": ITEMS, "hub": HUB, "sign_in": SIGN_IN}
 SQLITE_FILE = "hub.db"
 LINEAGE_FILE = "postgres"  # In a replica's folder: the database that its indexes were made from.
 _OPEN_STORES = 4096
+_PAGE = 500
 USED_BYTES = """
     SELECT coalesce(sum(size), 0) FROM memories
     WHERE memory IN (SELECT ? UNION ALL SELECT memory FROM end_users WHERE account = ?)
@@ -91,6 +92,14 @@ class Storage:
             raise RefusalError(402, access.account.notice)
         if self.is_low_on_disk():
             raise RefusalError(507, "The hub is low on disk, and took nothing. Its operator must free space.")
+
+    def erasures(self, memories: list[str]) -> dict[str, int]:
+        """The count of each that still exists."""
+        found: dict[str, int] = {}
+        for page in (memories[start : start + _PAGE] for start in range(0, len(memories), _PAGE)):
+            sql = f"SELECT memory, erasures FROM memories WHERE memory IN ({placeholders(page)})"
+            found.update(self.db.rows(sql, *page))
+        return found
 
     def used_bytes(self, account: str) -> int:
         """Its own memory and its end users' together."""
