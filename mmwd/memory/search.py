@@ -19,7 +19,7 @@ from mmwd.memory.traits import MINOR, TRAIT_BITS
 from mmwd.memory.views import Hit, Viewer
 
 SNIPPET_CHARACTERS = 240
-_SAME_SESSION, _SAME_SESSION_LATER = 0.98, 0.9  # For each hit that the session has; later hits are for breadth.
+_SAME_SESSION, _SAME_SESSION_LATER = 0.98, 0.75  # For each hit that the session has; later hits are for breadth.
 _MINOR, _ASKER, _NOTE = 0.85, 0.35, 1.3
 _PER_SESSION, _AGENTS = 7, 4  # Of every ten hits, while there are others to show.
 _REORDERED = 10
