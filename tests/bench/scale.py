@@ -37,12 +37,13 @@ class Import(NamedTuple):
     newest_s: float
     search_p95_ms: float
     peak_mb: float
+    unmapped_peak_mb: float  # Less the files that are mapped, whose pages the kernel can take back.
 
 
 def watch_import(machine, home, questions):
     """Import, while a client asks four questions a second."""
     newest = max(home.glob(".c*/**/*.jsonl"), key=lambda path: path.stat().st_mtime).stem[-36:]
-    first, peak, latencies, start = 0, 0, [], time.perf_counter()
+    first, peak, unmapped_peak, latencies, start = 0, 0, 0, [], time.perf_counter()
     with ThreadPoolExecutor(1) as pool:
         syncing = pool.submit(seconds, machine.sync)
         shim, daemon = machine.shim(MMW_SCOPE="all").initialize(), eventually(machine.daemon)
@@ -53,11 +54,14 @@ def watch_import(machine, home, questions):
                 first = time.perf_counter() - start
             latencies.append(seconds(partial(shim.call, "search", query=question)))
             with contextlib.suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(each.memory_info().rss for each in [daemon, *daemon.children()]))
+                held = [each.memory_info() for each in [daemon, *daemon.children()]]
+                peak = max(peak, sum(each.rss for each in held))
+                unmapped_peak = max(unmapped_peak, sum(each.rss - each.shared for each in held))
             if is_over:
                 break
             wait([syncing], 0.25)
-    return Import(syncing.result(), first or float("inf"), 1000 * percentile(latencies, 95), peak / 1e6)
+    p95_ms = 1000 * percentile(latencies, 95)
+    return Import(syncing.result(), first or float("inf"), p95_ms, peak / 1e6, unmapped_peak / 1e6)
 
 
 class Bench:
@@ -115,9 +119,11 @@ def size(bench):
     (small, _, seen_small), (large, key, seen) = bench.imported(megabytes / 10), bench.imported(megabytes)
     print(f"From {megabytes / 10:,g} MB to {megabytes:,g} MB")
     growth([small, large], [seen_small.seconds, seen.seconds])
-    bound("  importing: newest session searchable, s", seen.newest_s, 2)
-    bound("  importing: search p95, ms", seen.search_p95_ms, 50)
-    bound("  importing: all processes, MB", seen.peak_mb, 500)
+    for amount, each in ((megabytes / 10, seen_small), (megabytes, seen)):
+        bound(f"  importing {amount:,g} MB: newest searchable, s", each.newest_s, 2)
+        bound("    search p95, ms", each.search_p95_ms, 50)
+        bound("    all processes, MB", each.peak_mb, 500)
+        bound("    less mapped files, MB", each.unmapped_peak_mb, 500)
     shim = large.shim(MMW_SCOPE="all")
     missed = sum(each["session"] not in shim.call("search", query=each["word"]) for each in key["needles"])
     bound("  needles not found", missed, 0)
