@@ -9,6 +9,8 @@ from mmwd.texts import tr
 
 _ORIGIN = re.compile(r"https?://(?:[a-z0-9.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?")
 
+_MODEL_URL = re.compile(r"https?://[^/@]+(?:/|$)", re.IGNORECASE)  # With no password, which the log would show.
+
 
 @dataclass(frozen=True)
 class Model:
@@ -23,7 +25,7 @@ class Model:
         url, name, key = (os.environ.get(f"MMW_HUB_READER_{part}", "").strip() for part in ("URL", "MODEL", "KEY"))
         if not (url or name):
             return None
-        if not (name and url.lower().startswith(("http://", "https://"))):
+        if not (name and _MODEL_URL.match(url)):
             raise UsageError(
                 tr(
                     "To read facts with a model, set both MMW_HUB_READER_URL (like http://127.0.0.1:11434/v1) "

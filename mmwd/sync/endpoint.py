@@ -10,12 +10,12 @@ from mmwd.settings import Config
 from mmwd.shim import credentials_fault
 from mmwd.texts import tr
 
-__all__ = ["Endpoint", "given_endpoint"]
+__all__ = ["Endpoint", "given_endpoint", "proxy_for"]
 
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~]*)", re.ASCII)
 
 
-def _proxy_for(url: str, environment: Mapping[str, str]) -> str:
+def proxy_for(url: str, environment: Mapping[str, str]) -> str:
     from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
     address = urlsplit(url)
@@ -38,13 +38,20 @@ def given_endpoint(environment: Mapping[str, str], config: Config) -> Endpoint |
         is_valid = address.scheme in ("http", "https") and address.hostname and address.port != 0
     except ValueError:
         is_valid = False
-    if not is_valid or address.username or not url.isprintable() or " " in url:
+    if not is_valid or "@" in address.netloc or not url.isprintable() or " " in url:
         raise MmwdError(
             tr("MMW_ENDPOINT is not a web address. Write it like https://hub.example.com, with no user name.")
         )
     headers = []
     for number, line in enumerate(environment.get("MMW_HEADERS", "").splitlines(), 1):
         if found := _HEADER.fullmatch(line.strip()):
+            if found[1].lower() in ("content-length", "transfer-encoding"):
+                raise MmwdError(
+                    tr(
+                        "MMW_HEADERS cannot set {name}, which differs for each request. Remove that line.",
+                        name=found[1],
+                    )
+                )
             headers.append((found[1], found[2]))
         elif line.strip():
             raise MmwdError(
@@ -56,7 +63,7 @@ def given_endpoint(environment: Mapping[str, str], config: Config) -> Endpoint |
         url,
         environment["MMW_API_KEY"].strip(),
         tuple(headers),
-        _proxy_for(url, environment) if has_proxy else "",
+        proxy_for(url, environment) if has_proxy else "",
         environment.get("SSL_CERT_FILE", ""),
     )
     if address.scheme == "http" and not (endpoint.is_loopback or config.allow_http):

@@ -33,14 +33,14 @@ class HubClient:
             raise failures.OddAnswerError from error
 
     def _refusal(self, response: Response, body: bytes) -> failures.HubError:
-        status, base = response.status, self.endpoint.base
+        status, base, reason = response.status, self.endpoint.base, self._http.quoted(response.reason or "")
         try:
-            detail = str(msgspec.json.decode(body)["detail"])[:500]
+            detail = self._http.quoted(str(msgspec.json.decode(body)["detail"]))
         except (ValueError, KeyError, TypeError, RecursionError):
             detail = ""
         match status:
             case 401 | 403:
-                return failures.RejectedError(status, detail or response.reason or "")
+                return failures.RejectedError(status, detail or reason)
             case 402 if detail:
                 return failures.NoticeError(detail)
             case 409:
@@ -57,19 +57,14 @@ class HubClient:
                 return failures.BusyError(detail or tr("The hub is low on disk."))
             case 407 | 408 | 429 | 502 | 503 | 504:
                 return failures.UnreachableError(
-                    tr(
-                        "{base} answered {status} {reason_phrase}.",
-                        base=base,
-                        status=status,
-                        reason_phrase=response.reason or "",
-                    )
+                    tr("{base} answered {status} {reason_phrase}.", base=base, status=status, reason_phrase=reason)
                 )
             case 301 | 302 | 307 | 308:
                 return failures.HubError(
                     tr(
                         "{base} redirects to {location}. Use that address.",
                         base=base,
-                        location=response.headers.get("location"),
+                        location=self._http.quoted(response.headers.get("location", "")),
                     )
                 )
         if status >= 500 or status == 422:

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 from tests.rig import needs
@@ -75,6 +76,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.writelines(chunks)
+
+    def trickle(self, *chunks):
+        for chunk in chunks:
+            self.wfile.write(chunk)
+            time.sleep(0.05)
 
     def hang_up(self):
         self.close_connection = True

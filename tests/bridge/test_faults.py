@@ -1,4 +1,5 @@
 import base64
+import gzip
 import itertools
 import json
 import random
@@ -14,6 +15,9 @@ LOST_ANSWERS = {
     "hang_up": lambda http, _: http.hang_up(),
     "gateway": lambda http, _: http.reply(b"<html>", 502),
     "stream_ends": lambda http, message: http.stream(event(done(message))[:-9]),
+    "not_http": lambda http, _: http.wfile.write(b"SSH-2.0\r\n"),
+    "bad_chunk": lambda http, _: http.trickle(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", b"zz\r\n"),
+    "compressed": lambda http, _: http.reply(gzip.compress(b"{}"), Content_Encoding="gzip"),
     "cut_body": lambda http, _: (http.reply(b"{", Content_Length=99), http.hang_up()),
 }
 
@@ -52,6 +56,22 @@ def test_an_odd_answer_becomes_a_tool_error_and_the_next_call_works(bridge_to, s
     server.on_call(lambda http, _: http.reply(body, status))
     assert said in shim.call("write", is_error=True)
     assert (shim.call("write"), len(server.got("tools/call"))) == ("done", 2)
+
+
+@pytest.mark.parametrize(
+    ("head", "said"),
+    [
+        (b"500 Bad\xff\x1b day", "500 (Bad day)"),
+        (b"307 Moved\r\nLocation: /else\xffwhere", "/elsewhere. Set MMW_ENDPOINT"),
+        (b"401 Not the-whole-key", "rejected the API key (Not …)"),
+    ],
+    ids=range(3),
+)
+def test_a_servers_words_are_shown_without_odd_bytes_or_the_key(bridge_to, server, head, said):
+    server.key = "the-whole-key"
+    server.on_call(lambda http, _: http.wfile.write(b"HTTP/1.1 %b\r\nContent-Length: 0\r\n\r\n" % head))
+    assert said in bridge_to(server, MMW_API_KEY=server.key).call("write", is_error=True)
+    assert server.got("tools/call")[0][1]["Accept-Encoding"] == "identity"
 
 
 def test_a_servers_own_error_is_passed_on_and_not_tried_again(bridge_to, server):
@@ -170,7 +190,11 @@ def test_the_key_follows_no_redirect_to_another_server(bridge_to, server, cleanu
 
 @pytest.mark.parametrize(
     ("variables", "named"),
-    [({"MMW_HEADERS": "no colon"}, "MMW_HEADERS"), ({"MMW_CALL_TIMEOUT": "soon"}, "MMW_CALL_TIMEOUT")],
+    [
+        ({"MMW_HEADERS": "no colon"}, "MMW_HEADERS"),
+        ({"MMW_HEADERS": "Content-Length: 1"}, "Content-Length"),
+        ({"MMW_CALL_TIMEOUT": "soon"}, "MMW_CALL_TIMEOUT"),
+    ],
 )
 def test_a_bad_setting_is_named_to_the_client(bridge_to, server, variables, named):
     assert named in bridge_to(server, **variables).request("initialize")["error"]["message"]

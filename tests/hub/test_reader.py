@@ -64,7 +64,8 @@ def test_yesterday_is_counted_in_the_items_own_time_zone():
 
 def test_a_model_reads_items_and_its_work_survives_an_outage_and_a_restart(stopped_hub, cleanup):
     hub, model = stopped_hub, cleanup.enter_context(FactModel())
-    hub.machine.env |= model.settings
+    hub.machine.env |= model.settings | {"http_proxy": "http://127.0.0.1:1"}
+    (hub.machine.home / ".netrc").write_text("default login ann password sesame")
     key = hub.add_key("shop", "--service")
     app = hub.start("--user-rate", "0").client(key, "ann")
     app.ask("add", items=[{"id": "a", "text": "Rex came home with us.", "at": "2023-05-08"}])

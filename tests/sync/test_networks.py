@@ -84,9 +84,9 @@ def test_the_proxy_of_the_login_shell_serves_a_daemon_that_has_none(machine, hub
 
 def test_a_proxy_gets_its_password_but_not_the_key_and_no_error_shows_either(machine, company_proxy):
     company_proxy.is_refusing = True
-    proxy = company_proxy.url.replace("//", "//ann:open%40sesame@")
+    proxy = company_proxy.url.replace("//", "//анна:open%40sesame@")
     said = machine.ctl("login", code=1, MMW_ENDPOINT="hub.test", MMW_API_KEY="the-key", HTTPS_PROXY=proxy).stderr
-    assert base64.b64encode(b"ann:open@sesame") in company_proxy.heard
+    assert base64.b64encode("анна:open@sesame".encode()) in company_proxy.heard
     assert b"the-key" not in company_proxy.heard
     assert ("407 Who are you" in said, "sesame" in said) == (True, False)
 

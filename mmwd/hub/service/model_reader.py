@@ -1,11 +1,12 @@
 """Draw facts from a passage with a model behind an OpenAI-compatible endpoint."""
 
+import os
 from datetime import date
 from typing import Annotated
 
 import msgspec
 
-from mmwd.endpoint import UnreachableError
+from mmwd.endpoint import Endpoint, HubError
 from mmwd.errors import MmwdError
 from mmwd.http_client import post_json
 from mmwd.hub.options import Model
@@ -14,6 +15,7 @@ from mmwd.memory.claims import EVENT, local_time, speaker_of
 from mmwd.memory.entries import Claim
 from mmwd.memory.items import Finding
 from mmwd.memory.passages import Passage
+from mmwd.sync.endpoint import proxy_for
 
 _TIMEOUT_S = 120
 _PROMPT = (
@@ -45,7 +47,8 @@ class ModelError(MmwdError):
 
 class ModelReader:
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self._model, url = model, f"{model.url}/chat/completions"
+        self._endpoint = Endpoint(url, model.key, proxy=proxy_for(url, os.environ))
 
     def _ask(self, question: object) -> list[_Drawn]:
         messages = [
@@ -54,13 +57,13 @@ class ModelReader:
         ]
         body = {"model": self._model.name, "messages": messages, "response_format": {"type": "json_object"}}
         try:
-            status, answer = post_json(f"{self._model.url}/chat/completions", self._model.key, body, _TIMEOUT_S)
+            status, answer = post_json(self._endpoint, msgspec.json.encode(body), _TIMEOUT_S)
             if status != 200:
                 raise ModelError(f"The reader's endpoint answered {status}. Check MMW_HUB_READER_*.")
             content = msgspec.json.decode(answer)["choices"][0]["message"]["content"]
             return msgspec.json.decode(content[content.find("{") : content.rfind("}") + 1], type=_Reply).facts
-        except UnreachableError as error:
-            raise ModelError(f"The reader's endpoint is unreachable ({error}).") from error
+        except HubError as error:
+            raise ModelError(f"The reader's endpoint failed. {error}") from error
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ModelError("The reader's model did not answer with the JSON that it was asked for.") from error
 

@@ -55,7 +55,7 @@ def _detail(messages: list[Json]) -> str:
         error = message.get("error")
         words = error.get("message") if isinstance(error, dict) else message.get("detail") or error
         if isinstance(words, str):
-            return "".join(filter(str.isprintable, words[:500]))
+            return words
     return ""
 
 
@@ -83,13 +83,13 @@ class Channel:
                 with contextlib.suppress(ValueError):  # It is no address at all.
                     target = urljoin(self.url, target)
                     # Many servers move /mcp to /mcp/. The key never follows to another host.
-                    is_near = urlsplit(target)[:2] == urlsplit(self.url)[:2]
+                    is_near = target.isprintable() and urlsplit(target)[:2] == urlsplit(self.url)[:2]
                 if not (may_follow and is_near and response.status in (307, 308)):
                     raise HubError(
                         tr(
                             "{url} redirects to {target}. Set MMW_ENDPOINT to the final address.",
                             url=self.url,
-                            target=target[:200],
+                            target=self._http.quoted(target),
                         )
                     )
                 self.url = target
@@ -136,7 +136,7 @@ class Channel:
     async def _read_plain(self, response: Response, request: Json, answer: Answer) -> Answer:
         messages = _messages(await read_body(response, MAX_ANSWER_BYTES))
         answer.reply = next((each for each in messages if _answers(each, request)), None)
-        answer.detail = _detail(messages) or response.reason or ""
+        answer.detail = self._http.quoted(_detail(messages) or response.reason or "")
         if answer.status in (401, 403):
             raise RejectedError(answer.status, answer.detail)
         if answer.status in (407, 408, 429):

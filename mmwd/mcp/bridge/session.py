@@ -140,7 +140,7 @@ class Session:
             raise HubError(
                 tr("{url} speaks only a version of MCP that mmwd does not. Upgrade mmwd.", url=self._channel.url)
             )
-        if version is None or not answer.session_id.isascii():
+        if version is None or not (answer.session_id.isascii() and answer.session_id.isprintable()):
             raise self._unusable(answer)
         terms = _terms(version, answer)
         await self._channel.post({"jsonrpc": "2.0", "method": "notifications/initialized"}, terms.headers)
