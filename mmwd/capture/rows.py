@@ -129,20 +129,18 @@ class _Follower:
         for name, path in self._side_files.items():
             with suppress(FileNotFoundError), Source(str(path)) as source:
                 side = Stream(cursor.stream.client, self._session, name)
-                self._add(about, side, Position(), source.chunks(), Counter())
+                self._add(about, Cursor(side), source.chunks())
         with self._store.db.transaction():
-            masked = Counter(cursor.masked)
-            cursor.branch, cursor.offset = self._add(about, cursor.stream, cursor.position, [data], masked)
-            cursor.masked, cursor.stamp = dict(masked), 0
+            self._add(about, cursor, [data])
+            cursor.stamp = 0
             self._cursors.put(self._file.path, cursor)
             self._cursors.put_rows(self._file.path, self._seen)
         self._lines, self._seen, self._side_files = bytearray(), {}, {}
         return True
 
-    def _add(
-        self, about: tuple[Session, Writer], stream: Stream, at: Position, chunks: Iterable[bytes], counts: Counter[str]
-    ) -> Position:
-        masker = Masker(is_json=stream.is_json, fingerprints=self._admission.fingerprints)
+    def _add(self, about: tuple[Session, Writer], cursor: Cursor, chunks: Iterable[bytes]) -> None:
+        stream, at = cursor.stream, cursor.position
+        masker = Masker(is_json=stream.is_json, fingerprints=self._admission.fingerprints, recent=cursor.recent_secrets)
 
         def masked() -> Iterable[bytes]:
             yield from map(masker.feed, chunks)
@@ -150,6 +148,6 @@ class _Follower:
 
         for data in filter(None, masked()):
             at = self._store.add_bytes(about[0], stream, at, cut(data), about[1])
-        counts += masker.counts
-        self._store.count_masks(at, counts)
-        return at
+        cursor.branch, cursor.offset = at
+        cursor.masked, cursor.recent_secrets = dict(Counter(cursor.masked) + masker.counts), masker.recent
+        self._store.count_masks(at, cursor.masked)

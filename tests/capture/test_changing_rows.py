@@ -182,3 +182,11 @@ def test_the_empty_files_that_gemini_writes_on_resuming_make_no_branch_and_no_ba
         session.path.with_name(f"session-{number}-{session.id[:8]}.jsonl").write_bytes(stub)
     assert not any(machine.sync()["backlog"].values())
     assert machine.versions(session.id) == [session.bytes()]
+
+
+def test_a_secret_in_a_row_that_changes_is_counted_once(machine):
+    session = OpenCode(machine)
+    part = session.part("assistant", type="tool", state={"status": "running", "input": github_token()})
+    assert machine.sync()["masked"] == {"github_token": 1}
+    session.change(part, state={"status": "completed", "output": github_token()})
+    assert machine.sync()["masked"] == {"github_token": 2}
