@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _START_TIMEOUT_S = 20
 _SUCCESSOR_WAIT_S = 15
 _REPLAYED_LINES = 32
+_PARENT = os.getppid()
 _PARENT_CHECK_S = 2
 _LAST_REPLIES_S = 10
 _LONGEST_SOCKET_PATH = 103
@@ -210,13 +211,16 @@ def connect(role: str, *, start: bool, version: str = __version__) -> _socket.so
 
 
 def _write(data: bytes) -> None:
+    """A pipe that has room takes PIPE_BUF bytes without blocking, so a client that stops reading holds no shim."""
     view = memoryview(data)
     while view:
-        select.select([], [1], [])  # A client may have made the pipe non-blocking.
-        try:
-            view = view[os.write(1, view) :]
-        except BlockingIOError:
-            continue
+        if select.select([], [1], [], _PARENT_CHECK_S)[1]:
+            try:
+                view = view[os.write(1, view[: select.PIPE_BUF]) :]
+            except BlockingIOError:  # A client may have made the pipe non-blocking.
+                continue
+        elif os.getppid() != _PARENT:
+            raise BrokenPipeError
 
 
 def _refuse(line: bytes, reason: str) -> None:
@@ -250,12 +254,13 @@ class Relay:
         self._sent = 0
         self._in_flight: dict[int, bytes] = {}
         self._handshake: list[bytes] = []
-        self._from_daemon = bytearray()
+        self._from_daemon, self._to_daemon = bytearray(), bytearray()
         self._version = __version__
         self._successor_due = 0.0
 
     def _attach(self, daemon: _socket.socket | None) -> None:
         if daemon:
+            daemon.setblocking(False)
             # A version is claimed once. After a downgrade, open shims would else replace each other's daemons forever.
             self._daemon, self._sent, self._version, self._successor_due = daemon, 0, "0", 0.0
             for earlier in self._handshake:
@@ -285,16 +290,23 @@ class Relay:
         self._sent += 1
         if not is_replay:
             self._in_flight[self._sent] = line
-        try:  # noqa: SIM105
-            self._daemon.sendall(line + b"\n")
+        self._to_daemon += line + b"\n"
+        self._flush(self._daemon)
+
+    def _flush(self, daemon: _socket.socket) -> None:
+        """It never waits: the daemon takes no more lines while its replies go unread."""
+        try:
+            del self._to_daemon[: daemon.send(self._to_daemon)]
+        except BlockingIOError:
+            pass
         except OSError:
-            pass  # The next read finds the connection closed.
+            self._to_daemon.clear()  # The next read finds the connection closed.
 
     def _hang_up(self, daemon: _socket.socket, begun: int) -> None:
         """What the daemon has begun is never sent twice."""
         daemon.close()
         unanswered = self._in_flight
-        self._daemon, self._in_flight, self._from_daemon = None, {}, bytearray()
+        self._daemon, self._in_flight, self._from_daemon, self._to_daemon = None, {}, bytearray(), bytearray()
         for number, line in unanswered.items():
             if number > begun:
                 self._send(line)
@@ -322,14 +334,17 @@ class Relay:
                 _write(message + b"\n")
 
     def run(self) -> None:
-        parent, from_client, deadline = os.getppid(), bytearray(), 0.0
-        while os.getppid() == parent and (not deadline or (self._in_flight and time.monotonic() < deadline)):
+        from_client, deadline = bytearray(), 0.0
+        while os.getppid() == _PARENT and (not deadline or (self._in_flight and time.monotonic() < deadline)):
             pause = 0.2 if self._awaits_successor() else _PARENT_CHECK_S
             daemon = self._daemon
-            sources = ([daemon.fileno()] if daemon else []) + ([] if deadline else [0])
-            ready = select.select(sources, [], [], pause)[0]
+            link = [daemon.fileno()] if daemon else []
+            sources = link if deadline or self._to_daemon else [*link, 0]
+            ready, has_room, _ = select.select(sources, link if self._to_daemon else [], [], pause)
             if daemon and daemon.fileno() in ready:
                 self._hear(daemon)
+            elif daemon and has_room:
+                self._flush(daemon)
             elif ready:
                 data = os.read(0, 1 << 16)
                 for line in _take_lines(from_client, data or b"\n"):

@@ -1,5 +1,6 @@
 """Ask the daemon."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -33,7 +34,8 @@ def ask(
         raise DaemonNotRunningError(tr("The daemon is not running. `mmwctl sync` starts it."))
     display = ProgressDisplay()
     try:
-        connection.sendall(json.dumps([command, arguments]).encode() + b"\n")
+        with contextlib.suppress(BrokenPipeError):  # It would pass for closed output, and end the command in silence.
+            connection.sendall(json.dumps([command, arguments]).encode() + b"\n")
         with open(connection.fileno(), "rb", closefd=False) as replies:
             for line in replies:
                 reply = json.loads(line) if line.endswith(b"\n") else {}

@@ -40,10 +40,6 @@ class CallerSocket:
             else:
                 return None if is_long else line[:-1]
 
-    async def discard_input(self) -> None:
-        while await self._reader.read(1 << 16):
-            pass
-
     async def send(self, line: bytes) -> None:
         """A line is never cut or mixed with another, even if its send is cancelled."""
         if self._writer.is_closing():

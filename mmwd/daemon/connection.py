@@ -79,14 +79,8 @@ class Connection:
                                 await slots.acquire()
                                 line, begun = await self._lines.receive(), begun + 1
                                 calls.start_soon(self._answer, conversation, begun, line, slots)
-                        aside.start_soon(self._discard_input)
                 aside.cancel_scope.cancel()
         await self._lines.send(b"bye %d %d" % (begun, self._handover.is_replaced))
-
-    async def _discard_input(self) -> None:
-        """A shim that is stuck in sending would not read its last replies. It keeps these lines for the next daemon."""
-        with contextlib.suppress(*GONE):
-            await self._lines.discard_input()
 
     async def _tell_changes(self, conversation: ShimConversation) -> None:
         with contextlib.suppress(*GONE):
@@ -112,10 +106,9 @@ class Connection:
                 reply = await conversation.answer(message)
         except RpcError as error:
             reply = error_reply(None, error)
-        finally:
-            slots.release()
         with contextlib.suppress(*GONE):
             await self._lines.send(b"%b %b" % (label, msgspec.json.encode(reply) if reply else b""))
+        slots.release()  # Only now, or replies would pile up for a shim that does not read them.
 
     @contextlib.contextmanager
     def _cancellable(self, request_id: object) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Claim the state folder and the socket, then run the daemon."""
 
 import os
+import resource
 import socket
 import time
 from typing import IO
@@ -11,6 +12,7 @@ from mmwd.paths import StateFolder
 from mmwd.texts import tr
 
 _ACTIVATED_SOCKET = 3
+_DESCRIPTORS = 4096  # Each shim takes one, and macOS begins with 256.
 _LOCK_WAIT_S = 3  # A daemon that is leaving, or was just killed, holds the lock a moment longer.
 
 
@@ -66,8 +68,14 @@ def notify_ready() -> None:
             manager.sendto(b"READY=1", f"\0{address[1:]}" if address.startswith("@") else address)
 
 
+def _allow_more_descriptors() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
+
+
 def run() -> None:
     os.umask(0o077)
+    _allow_more_descriptors()
     state = StateFolder()
     private_folder(state.root)
     with _lock(state), _listen(state) as listener:

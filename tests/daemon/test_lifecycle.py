@@ -1,12 +1,15 @@
 import json
 import plistlib
 import shutil
+import socket
 import stat
 import subprocess
 import sys
 
 import psutil
+import pytest
 
+from mmwd.shim import socket_path
 from tests.rig import needs
 from tests.rig.machine import BIN, copy_tree, eventually, is_alive
 from tests.rig.systemd import user_manager
@@ -44,6 +47,25 @@ def test_stopping_during_an_import_ends_the_workers(machine):
     machine.ctl("stop")
     eventually(lambda: not any(map(is_alive, workers)))
     assert machine.sync()["sessions"] == 10
+
+
+def test_the_daemon_takes_no_more_from_a_caller_that_does_not_read(machine):
+    machine.sync()
+    with socket.socket(socket.AF_UNIX) as caller:
+        caller.connect(socket_path(str(machine.state)))
+        caller.settimeout(1)
+        request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"x": "x" * 10_000}})
+        with pytest.raises(TimeoutError):
+            caller.sendall(b"mcp 0 \n" + f"{request}\n".encode() * 3000)
+        assert machine.status()["health"] == "ok"
+
+
+def test_a_low_limit_on_descriptors_does_not_limit_callers(machine, cleanup):
+    machine.prefix = ["sh", "-c", 'ulimit -Sn 64; exec "$@"', "sh"]
+    machine.sync()
+    for _ in range(100):
+        cleanup.enter_context(socket.socket(socket.AF_UNIX)).connect(socket_path(str(machine.state)))
+    assert machine.status()["problems"] == []
 
 
 def test_a_state_folder_too_deep_for_a_socket_works(machines, tmp_path):

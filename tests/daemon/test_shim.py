@@ -1,8 +1,11 @@
+import fcntl
 import json
 import os
 import signal
 import subprocess
 import sys
+import termios
+import threading
 
 import anyio
 import psutil
@@ -107,17 +110,33 @@ def test_the_shim_answers_what_it_was_sent_and_exits_at_the_end_of_input(machine
     assert (done.returncode, json.loads(done.stdout)) == (0, {"jsonrpc": "2.0", "id": 7, "result": {}})
 
 
-def test_the_shim_exits_when_its_parent_dies_with_the_input_still_open(machine):
+@pytest.mark.parametrize("unread", [0, 100])
+def test_the_shim_exits_when_its_parent_dies_with_the_pipes_still_open(machine, unread):
     parent = subprocess.Popen(
         ["sh", "-c", "mmw-agent; true"], env=machine.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )
-    parent.stdin.write(b'{"jsonrpc":"2.0","id":1,"method":"ping"}\n')
+    parent.stdin.write(b'{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n' * (1 + unread))
     parent.stdin.flush()
     parent.stdout.readline()
+    if unread:
+        eventually(
+            lambda: int.from_bytes(fcntl.ioctl(parent.stdout, termios.FIONREAD, b"1234"), sys.byteorder) > 30_000
+        )
     [shim] = psutil.Process(parent.pid).children()
     os.kill(parent.pid, signal.SIGKILL)
     parent.wait()
     eventually(lambda: not is_alive(shim))
+
+
+def test_a_client_that_reads_late_is_held_back_and_then_gets_every_reply(machine):
+    shim = machine.shim().initialize()
+    small = [{"jsonrpc": "2.0", "id": n, "method": "tools/list"} for n in range(300)]
+    large = [{"jsonrpc": "2.0", "id": 300 + n, "method": "ping", "params": {"x": "x" * 4_000_000}} for n in range(4)]
+    sending = threading.Thread(target=shim.send, args=["\n".join(map(json.dumps, small + large)).encode()])
+    sending.start()
+    assert machine.status()["health"] == "ok"
+    assert sorted(reply["id"] for _ in range(304) if "result" in (reply := shim.receive())) == list(range(304))
+    sending.join()
 
 
 def test_shims_that_start_together_share_one_daemon(machine):
