@@ -36,9 +36,13 @@ class EndUsers:
         return memory
 
     def ensure(self, account: str, name: str) -> str:
+        """A request may have been let in before its account was deleted, which begins with the keys."""
         while not (memory := self.memory_of(account, name)):
-            sql = "INSERT INTO end_users VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
-            self._db.run(sql, account, name, secrets.token_hex(12), clock.now())
+            with self._db.transaction(account):
+                if not self._db.row("SELECT 1 FROM keys WHERE account = ?", account):
+                    raise RefusalError(403, "this account was deleted")
+                sql = "INSERT INTO end_users VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+                self._db.run(sql, account, name, secrets.token_hex(12), clock.now())
         return memory
 
     def of(self, account: str) -> dict[str, str]:

@@ -87,10 +87,11 @@ def export(storage: Storage, name: str, end_user: str | None, target: Path, acto
 
 def delete(storage: Storage, name: str, end_user: str | None) -> None:
     account, db = storage.accounts.named(name), storage.db
-    memories = list(_memories(storage, account, end_user).values())
     # Its keys go first and the account last, so that nothing comes in meanwhile and it can be run again.
-    for table in ACCOUNT_TABLES if end_user is None else ():
-        db.run(f"DELETE FROM {table} WHERE account = ?", account.id)
+    with db.transaction(account.id):
+        for table in ACCOUNT_TABLES if end_user is None else ():
+            db.run(f"DELETE FROM {table} WHERE account = ?", account.id)
+    memories = list(_memories(storage, account, end_user).values())
     for memory in memories:
         with db.transaction(memory):
             for table in MEMORY_TABLES:
