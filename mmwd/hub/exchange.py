@@ -50,7 +50,6 @@ class Exchange:
         self._store = storage.store(self._memory)
         self._archive = self._store.archive
         self._devices = Devices(storage.db, self._memory)
-        self.has_only_appended = False
 
     @property
     def _oldest(self) -> int:
@@ -184,7 +183,8 @@ class Exchange:
         if not self._access.may_write:
             raise RefusalError(403, "this key is read-only")
 
-    def push(self, call: wire.PushCall) -> wire.Pushed:
+    def push(self, call: wire.PushCall) -> tuple[wire.Pushed, bool]:
+        """The answer, and whether the push did no more than append."""
         self._admit(call.caller)
         self._require_writing_key()
         erasures = sum(kind_of(entry) in ERASURE_KINDS for entry in call.entries)
@@ -200,11 +200,10 @@ class Exchange:
             witness = self._witness(now)
             if erasures:
                 self._audit("erased", device=call.caller.device, orders=erasures)
-        self.has_only_appended = now.flushed == now.erasures and not call.entries
         if now.erasures:
             self._store.sweep()
             self._archive.flush_erasures()
-        return wire.Pushed(self._standing(now), witness, acks)
+        return wire.Pushed(self._standing(now), witness, acks), now.flushed == now.erasures and not call.entries
 
     def _take(self, piece: wire.Piece, blocks: list[Block] | None) -> wire.Ack:
         account = self._access.account

@@ -18,7 +18,7 @@ from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
 from mmwd.sync import wire
 
-_CALLS: dict[str, tuple[type[msgspec.Struct], Callable[[Exchange, Any], object]]] = {
+_CALLS: dict[str, tuple[type[msgspec.Struct], Callable[[Exchange, Any], Any]]] = {
     "account": (wire.AccountCall, Exchange.account),
     "changes": (wire.ChangesCall, Exchange.changes),
     "wait": (wire.ChangesCall, Exchange.latest),
@@ -35,11 +35,11 @@ def _decoded(body: bytes, kind: type[msgspec.Struct]) -> Any:
 
 
 def _perform(hub: Hub, access: Access, name: str, call: Any) -> object:
-    exchange = Exchange(hub.storage, access)
-    result = _CALLS[name][1](exchange, call)
+    result = _CALLS[name][1](Exchange(hub.storage, access), call)
     if name == "push":
+        result, has_only_appended = result
         # A device that only appended learns nothing from the change, unless it has a new state to report.
-        is_steady = exchange.has_only_appended and call.caller.report == wire.Report("ok")
+        is_steady = has_only_appended and call.caller.report == wire.Report("ok")
         hub.changed(access.account.id, call.caller.device if is_steady else "")
     return result
 

@@ -95,7 +95,7 @@ class Device:
             raise failures.HistoryChangedError from refusal
         if fault in ("cut", "lost_ack"):
             raise failures.UnreachableError(fault)
-        return msgspec.msgpack.decode(msgspec.msgpack.encode(result), type=answer)
+        return msgspec.msgpack.decode(msgspec.msgpack.encode(result[0] if name == "push" else result), type=answer)
 
 
 class World(RuleBasedStateMachine):
