@@ -19,7 +19,7 @@ _THREADS, _SYNC_THREADS, _THREADS_PER_ACCOUNT, _WAITING_PER_ACCOUNT = 16, 4, 4, 
 _SMALL_BYTES, _BYTES_PER_ACCOUNT, _BYTES = 64 << 10, 64 << 20, 256 << 20  # Of uploads in progress.
 _AT_ONCE_PER_USER, _AT_ONCE_PER_PERSON = 4, 64
 _BURST_S = 2
-_QUICK_S, _DISTRUST_S = 0.002, 1
+_QUICK_S, _DISTRUST = 0.002, 100
 
 
 def _too_many(detail: str, wait_s: float = 1, status: int = 429) -> RefusalError:
@@ -97,19 +97,20 @@ class Fairness:
         with self._uploads.joined(account, size), self._all_uploads.joined("", size):
             yield
 
-    async def run_soon(self, account: str, work: Callable[[], T], is_small: Callable[[], bool]) -> T:
-        """On a quiet hub, small work is done at once, since waking a thread would add a third to its cost.
+    async def run_soon(self, account: str, work: Callable[[], T], at_once: Callable[[], T | None]) -> T:
+        """On a quiet hub `at_once` is tried first, since waking a thread would add a third to small work's cost.
 
-        If it was not quick after all, threads take all work for a while, so it holds up others once at most.
+        It gives None if it would have to wait. If it was slow all the same, threads take all work for a hundred
+        times as long, so that it holds up others for a hundredth of the time at most.
         """
-        started = time.monotonic()
-        if self._lanes or started < self._threads_only_until or not is_small():
-            return await self.run(account, work)
-        try:
-            return work()
-        finally:
-            if time.monotonic() - started > _QUICK_S:
-                self._threads_only_until = time.monotonic() + _DISTRUST_S
+        started, result = time.monotonic(), None
+        if not self._lanes and started >= self._threads_only_until:
+            try:
+                result = at_once()
+            finally:
+                if (taken := time.monotonic() - started) > _QUICK_S:
+                    self._threads_only_until = started + _DISTRUST * taken
+        return await self.run(account, work) if result is None else result
 
     async def run(self, account: str, work: Callable[[], T], *, is_sync: bool = False) -> T:
         """Do blocking work in a thread, of which an account has only its share.

@@ -71,7 +71,7 @@ class Library:
         return len(self._slots)
 
     @contextmanager
-    def _holding(self, memory_id: str) -> Iterator[_Slot]:
+    def _holding(self, memory_id: str, *, trims: bool = True) -> Iterator[_Slot]:
         with self._lock:
             slot = self._slots.get(memory_id) or self._slots.setdefault(memory_id, _Slot())
             self._slots.move_to_end(memory_id)
@@ -82,7 +82,8 @@ class Library:
         finally:
             with self._lock:
                 slot.users -= 1
-            self._trim(self._limit)
+            if trims:
+                self._trim(self._limit)
 
     def _trim(self, limit: int) -> None:
         for oldest in self.open_ids() if len(self._slots) > limit else ():
@@ -152,12 +153,21 @@ class Library:
             self._when_quiet(slot, remove)
         self._close(memory_id)
 
-    def is_at_hand(self, memory_id: str) -> bool:
-        """Whether it is small, and reading it would wait for no lock, index or server."""
-        slot = self._slots.get(memory_id)
-        if self._storage.postgres or len(self._slots) > self._limit or not (slot and (memory := slot.memory)):
-            return False
-        return slot.is_in_ram and not (slot.bulk or slot.lock.locked()) and memory.is_indexed()
+    @contextmanager
+    def at_hand(self, memory_id: str) -> Iterator[Reading | None]:
+        """A small memory, if reading it waits for no lock, index or server. Nobody can close it meanwhile."""
+        if self._storage.postgres or memory_id not in self._slots:
+            yield None
+            return
+        with self._holding(memory_id, trims=False) as slot:
+            if not slot.lock.acquire(blocking=False):
+                yield None
+                return
+            try:
+                memory = slot.memory if slot.is_in_ram and not slot.bulk else None
+                yield Reading(memory, True) if memory and memory.is_indexed() else None
+            finally:
+                slot.lock.release()
 
     @contextmanager
     def writing(self, memory_id: str) -> Iterator[Memory]:

@@ -6,7 +6,9 @@ import shutil
 import socket
 import subprocess
 import threading
+import time
 from contextlib import closing
+from functools import partial
 from zipfile import ZipFile
 
 import anyio
@@ -15,9 +17,11 @@ import pytest
 
 from mmwd.hub.fairness import Fairness
 from mmwd.hub.leaving import MEMORY_TABLES
+from mmwd.hub.library import Library
 from mmwd.hub.options import Options
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.storage import Storage
+from mmwd.memory.notes import Draft, Notes, Provenance
 from mmwd.sync import wire
 from tests.hub.test_isolation import LINE, SECRET, sync
 from tests.rig import needs
@@ -110,6 +114,15 @@ def test_an_account_is_exported_whole_and_deleted_without_trace(indexes_on_disk,
     assert "heron stays" in other.text("search", query="heron")
 
 
+def test_an_add_that_was_under_way_leaves_nothing_of_a_deleted_account(app, hub):
+    body = json.dumps({"items": [{"text": SECRET}]}).encode()
+    with closing(http.client.HTTPConnection("127.0.0.1", hub.port)) as slow:
+        slow.request("POST", "/v1/memory/add", body[:1], dict(app.headers) | {"Content-Length": len(body)})
+        hub.admin("account", "delete", "shop", "--yes")
+        slow.send(body[1:])
+        assert (slow.getresponse().status, traces(hub.data, SECRET)) == (403, [])
+
+
 def test_deletion_knows_every_table_that_holds_a_memory(tmp_path):
     with closing(Storage(tmp_path / "hub").db) as db:
         sql = "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE c.name = 'memory'"
@@ -159,6 +172,31 @@ def test_an_account_with_slow_work_leaves_threads_for_the_others():
                 release.set()
 
     anyio.run(run)
+
+
+def test_work_that_was_slow_on_the_event_loop_goes_to_threads_from_then_on():
+    async def run():
+        soon = partial(Fairness(Options()).run_soon, "dev", lambda: "thread")
+        return [await soon(at_once) for at_once in (lambda: time.sleep(0.05) or "loop", lambda: "loop")]
+
+    assert anyio.run(run) == ["loop", "thread"]
+
+
+def test_a_memory_is_at_hand_only_if_reading_it_would_not_wait(tmp_path, cleanup):
+    storage = Storage(tmp_path / "hub")
+    cleanup.callback(storage.db.close)
+    library = Library(storage, Options())
+
+    def is_at_hand():
+        with library.at_hand("dev") as reading:
+            return reading is not None
+
+    assert not is_at_hand()
+    with library.reading("dev"):
+        assert not is_at_hand()
+    assert is_at_hand()
+    Notes(storage.store("dev")).remember(Draft(content="Not yet indexed."), Provenance(device="hub"))
+    assert not is_at_hand()
 
 
 def test_systemd_accepts_the_unit(tmp_path):
