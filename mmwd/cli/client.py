@@ -14,14 +14,13 @@ from mmwd.errors import DaemonNotRunningError, MmwdError
 from mmwd.texts import tr
 
 
-def is_running() -> bool:
-    try:
-        with open(os.path.join(shim.state_folder(), "mmwd.lock"), "rb") as lock:
+def is_running(pid: int | None = None) -> bool:
+    """Any daemon, or that one. Its process says nothing, as it stays until whoever started it collects it."""
+    with contextlib.suppress(FileNotFoundError), open(os.path.join(shim.state_folder(), "mmwd.lock"), "rb") as lock:
+        try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
+        except BlockingIOError:
+            return pid is None or lock.read() in (b"", b"%d" % pid)
     return False
 
 

@@ -62,11 +62,7 @@ def stop() -> None:
     """Stop the daemon. A client's next call, or a command that needs it, starts it again."""
     pid = ask("stop", start=False)["pid"]
     deadline = time.monotonic() + _STOP_WAIT_S
-    while is_running():
-        try:
-            os.kill(pid, 0)
-        except ProcessLookupError:  # A client has started the next one already.
-            break
+    while is_running(pid):
         if time.monotonic() > deadline:
             raise MmwdError(tr("The daemon (pid {pid}) has not stopped. It is safe to kill.", pid=pid))
         time.sleep(0.02)

@@ -1,5 +1,6 @@
 """Claim the state folder and the socket, then run the daemon."""
 
+import contextlib
 import os
 import resource
 import socket
@@ -37,6 +38,9 @@ def _lock(state: StateFolder) -> IO[bytes]:
                 tr("A daemon is running on {root} already. `mmwctl stop` ends it.", root=state.root)
             )
         time.sleep(0.02)
+    with contextlib.suppress(OSError):  # On a full disk the daemon still answers.
+        lock.truncate(0)
+        os.write(lock.fileno(), b"%d" % os.getpid())  # So that `stop` can tell this daemon from the next.
     return lock
 
 

@@ -68,6 +68,19 @@ def test_a_low_limit_on_descriptors_does_not_limit_callers(machine, cleanup):
     assert machine.status()["problems"] == []
 
 
+def test_stop_returns_though_the_old_process_lingers_and_the_next_daemon_runs(machine):
+    old = subprocess.Popen(["mmwd"], env=machine.env)
+    eventually(machine.daemon)
+    with socket.socket(socket.AF_UNIX) as stalled:  # It keeps the old daemon until `stop` is paused.
+        stalled.connect(socket_path(str(machine.state)))
+        stop = psutil.Popen(["mmwctl", "stop"], env=machine.env)
+        eventually(lambda: not machine.daemon())
+        stop.suspend()
+    assert machine.sync()["pid"] != old.pid
+    stop.resume()
+    assert (stop.wait(60), old.wait(30)) == (0, 0)
+
+
 def test_a_state_folder_too_deep_for_a_socket_works(machines, tmp_path):
     machine = machines("laptop", MMW_AGENT_HOME=str(tmp_path / ("deep" * 40)))
     assert machine.sync()["running"]
@@ -115,7 +128,8 @@ def test_transcript_text_cannot_act_on_the_terminal(machine):
 def test_usage_errors_and_unknown_ids_have_their_exit_codes(machine):
     assert "2026-05-23" in machine.ctl("search", "x", "--since", "whenever", code=2).stderr
     assert "claude" in machine.ctl("search", "x", "--client", "emacs", code=2).stderr
-    assert "There is no session" in machine.ctl("show", "abc", code=1).stderr
+    for command, given in (("show", "abc"), ("show", ""), ("export", "")):
+        assert "There is no session" in machine.ctl(command, given, code=1).stderr
 
 
 def test_the_launchd_agent_runs_the_daemon(machine):

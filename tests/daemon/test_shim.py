@@ -110,6 +110,10 @@ def test_the_shim_answers_what_it_was_sent_and_exits_at_the_end_of_input(machine
     assert (done.returncode, json.loads(done.stdout)) == (0, {"jsonrpc": "2.0", "id": 7, "result": {}})
 
 
+def bytes_waiting(pipe):
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
+
+
 @pytest.mark.parametrize("unread", [0, 100])
 def test_the_shim_exits_when_its_parent_dies_with_the_pipes_still_open(machine, unread):
     parent = subprocess.Popen(
@@ -118,10 +122,7 @@ def test_the_shim_exits_when_its_parent_dies_with_the_pipes_still_open(machine, 
     parent.stdin.write(b'{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n' * (1 + unread))
     parent.stdin.flush()
     parent.stdout.readline()
-    if unread:
-        eventually(
-            lambda: int.from_bytes(fcntl.ioctl(parent.stdout, termios.FIONREAD, b"1234"), sys.byteorder) > 30_000
-        )
+    eventually(lambda: not unread or bytes_waiting(parent.stdout) > 30_000)
     [shim] = psutil.Process(parent.pid).children()
     os.kill(parent.pid, signal.SIGKILL)
     parent.wait()

@@ -54,11 +54,11 @@ class Sessions(Commands):
             await self._settle()
         reader, is_hit = Reader(self._memory), message_id(id) is not None
         before, after = (around, around) if is_hit else (0, _PAGE)
-        while id:
+        while True:
             page = await to_thread.run_sync(partial(reader.page, id, before=before, after=after, version=branch))
             await self._send({"part": page})
-            id = "" if is_hit else page.later
-        return {}
+            if is_hit or not (id := page.later):
+                return {}
 
     async def export(self, id: str, branch: int, file: str) -> Json:
         if await self._freshen():
