@@ -32,9 +32,11 @@ class Admission:
         client, tree = CLIENTS[stream.client], Path(file.tree.folder)
         known = self._store.archive.session(stream.client, stream.session)
         earlier = [each for other in self._cursors.of_session(stream.session).values() for each in other.folders]
-        placed = [] if cursor.offset else client.folders_by_place(tree, file.relative, self._exclusions.folders())
+        by_place = not (cursor.offset or file.loose)
+        placed = client.folders_by_place(tree, file.relative, self._exclusions.folders()) if by_place else []
         worked_in = [*(known.folders if known else ()), *earlier, *map(self._masked, [*placed, *folders])]
-        worked_in = worked_in or list(map(self._masked, client.folders_nearby(tree, file.relative)))
+        if not (worked_in or file.loose):
+            worked_in = list(map(self._masked, client.folders_nearby(tree, file.relative)))
         project = known.project if known else ""
         if not project:
             where = (next(iter(worked_in), ""), remote)

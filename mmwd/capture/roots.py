@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from mmwd.clients import CLIENTS
+from mmwd.clients import CLIENTS, Stream
 from mmwd.errors import MmwdError
 from mmwd.settings import Config
 from mmwd.texts import tr
@@ -36,6 +36,7 @@ class SourceFile(NamedTuple):
     written: int
     stamp: int  # Changes whenever the file may have; unlike the mtime, no writer can set it back.
     session: str = ""  # If this is one session of a database; the path is then <database>/<session>.
+    loose: Stream | None = None  # For a transcript outside any client's folder, whose place says nothing.
 
     @property
     def on_disk(self) -> str:
@@ -43,11 +44,15 @@ class SourceFile(NamedTuple):
 
     @property
     def is_database(self) -> bool:
-        return CLIENTS[self.tree.root.client].has_database and not self.session
+        return CLIENTS[self.tree.root.client].has_database and not (self.session or self.loose)
 
     @property
     def relative(self) -> str:
         return self.path[len(self.tree.folder) + 1 :]
+
+
+def shown_path(path: str) -> str:
+    return os.fsencode(path).decode(errors="replace")
 
 
 def _root(client: str, folder: str | Path) -> Root:
@@ -80,8 +85,11 @@ def find_roots(environment: Mapping[str, str], config: Config) -> list[Root]:
 
 
 def look_at(tree: SourceTree, path: str) -> SourceFile | None:
-    if not CLIENTS[tree.root.client].wants(path[len(tree.folder) + 1 :]):
-        return None
+    file = stat_file(tree, path) if CLIENTS[tree.root.client].wants(path[len(tree.folder) + 1 :]) else None
+    return _with_log(file) if file and file.is_database else file
+
+
+def stat_file(tree: SourceTree, path: str) -> SourceFile | None:
     try:
         found = os.stat(path)
     except OSError:
@@ -89,8 +97,7 @@ def look_at(tree: SourceTree, path: str) -> SourceFile | None:
     if not stat.S_ISREG(found.st_mode):  # Opening a pipe would wait for ever.
         return None
     stamp = hash((found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
-    file = SourceFile(tree, path, found.st_size, max(0, found.st_mtime_ns // 1_000_000), stamp)
-    return _with_log(file) if file.is_database else file
+    return SourceFile(tree, path, found.st_size, max(0, found.st_mtime_ns // 1_000_000), stamp)
 
 
 def _with_log(database: SourceFile) -> SourceFile:

@@ -30,11 +30,12 @@ class Tailer:
 
     def capture(self, file: SourceFile, *, check_whole: bool = False) -> None:
         client = CLIENTS[file.tree.root.client]
-        if client.holds_rows(file.relative):
+        if not file.loose and client.holds_rows(file.relative):
             capture_rows(self._store, self._admission, file)
             return
         with Source(file.path) as source:
             old = self._cursors.get(file.path)
+            old = None if old and file.loose and old.stream != file.loose else old
             if old and self._admission.still_excludes(old):  # Or every append would have it read from its start.
                 self._cursors.put(file.path, msgspec.structs.replace(old, stamp=file.stamp))
                 return
@@ -43,7 +44,8 @@ class Tailer:
                 cursor = old
             else:
                 head = b"".join(source.chunks(0, HEAD_BYTES))
-                stream = client.identify(file.relative, head) or (old.stream if old else Stream(client.name, ""))
+                stream = file.loose or client.identify(file.relative, head)
+                stream = stream or (old.stream if old else Stream(client.name, ""))
                 if not stream.session:  # Marked as done, or it would be queued again by every scan.
                     self._cursors.put(file.path, Cursor(stream, file.stamp, is_torn=bool(head) and b"\n" not in head))
                     return

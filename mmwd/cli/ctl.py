@@ -3,7 +3,7 @@
 import click
 
 from mmwd import __version__
-from mmwd.cli import account, exporting, finding, notes, privacy, service, setup, ui
+from mmwd.cli import account, exporting, finding, importing, notes, privacy, service, setup, ui
 from mmwd.cli.running import run_command
 
 
@@ -11,6 +11,7 @@ from mmwd.cli.running import run_command
     commands=[
         *finding.COMMANDS,
         *exporting.COMMANDS,
+        *importing.COMMANDS,
         *notes.COMMANDS,
         *account.COMMANDS,
         *privacy.COMMANDS,

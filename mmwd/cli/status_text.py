@@ -70,8 +70,6 @@ def _local(status: Json) -> Iterator[Row]:
         yield tr("Not read"), ", ".join(faults)
     for path, reason in unread["files"].items():
         yield "", f"{path}: {reason}"
-    for problem in status["problems"]:
-        yield tr("Problem"), problem
 
 
 def _sync(status: Json) -> Iterator[Row]:
@@ -145,5 +143,6 @@ def _sync(status: Json) -> Iterator[Row]:
 
 def print_status(status: Json) -> None:
     local = _local(status) if status["running"] else [(tr("Daemon"), tr("not running; `mmwctl sync` starts it"))]
-    for label, text in (*local, *_sync(status)):
+    problems = [(tr("Problem"), problem) for problem in status["problems"]]
+    for label, text in (*local, *problems, *_sync(status)):
         click.echo(styled(f"{label:<11}", bold=True) + styled(text))

@@ -92,6 +92,7 @@ class Client(ABC):
     below_variable = ""  # Where that folder then is, inside the one that the variable names.
     default_folder: str
     trees: tuple[str, ...]  # The parts of that folder that hold sessions.
+    retention_setting = ""  # If it deletes sessions after 30 days, the setting that changes this.
     has_database = False  # Whether its files are SQLite databases of many sessions.
     files_by_folder = False  # Whether a session's place depends on its working folder.
     needs_parent = False  # Whether a fork cannot be resumed without its parent's file.
@@ -116,6 +117,10 @@ class Client(ABC):
     def identify(self, relative: str, head: bytes) -> Stream | None:
         """Name the stream of a file that holds no rows, or give None while too little of it is written."""
         raise NotImplementedError
+
+    def session_in(self, records: list[Record]) -> str:
+        """The session whose main transcript begins and ends with these records; empty if they do not tell."""
+        return ""
 
     def holds_rows(self, relative: str) -> bool:
         """Whether this file is changed in place, and so is read through `open_table`."""

@@ -67,6 +67,7 @@ class _Line(msgspec.Struct, rename="camel", gc=False):
     message: _Body | str | None = None
     attachment: _Attachment | None = None
     content: Any = None
+    is_sidechain: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
     entrypoint: str | None = None
@@ -139,6 +140,7 @@ class ClaudeCode(Client):
     variable = "CLAUDE_CONFIG_DIR"
     default_folder = ".claude"
     trees = ("projects",)
+    retention_setting = "cleanupPeriodDays"
     echo_kinds = _ECHOES
     files_by_folder = True
 
@@ -157,6 +159,11 @@ class ClaudeCode(Client):
             parent = _SESSION_ID.search(head)
             return Stream(self.name, parent[1].decode(), owner) if parent else None
         return Stream(self.name, owner.removesuffix(".jsonl"))
+
+    def session_in(self, records: list[Record]) -> str:
+        """The last one named, since old resumes begin with the records of another."""
+        lines: list[_Line] = [record.detail for record in reversed(records) if record.messages]
+        return next((line.session_id for line in lines if line.session_id and not line.is_sidechain), "")
 
     def folders_nearby(self, tree: Path, relative: str) -> list[str]:
         folder, owner, *rest = relative.split("/")

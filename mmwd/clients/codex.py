@@ -163,6 +163,9 @@ class Codex(Client):
         named = _ID_IN_NAME.match(relative.rpartition("/")[2])
         return Stream(self.name, named[1]) if named else None
 
+    def session_in(self, records: list[Record]) -> str:
+        return next((record.detail[1].id or "" for record in records if record.kind == "session_meta"), "")
+
     def folders(self, data: bytes) -> list[str]:
         early = _EARLY_FOLDER.findall(data, 0, 1 << 20)
         return super().folders(data) or [folder.decode("utf-8", "replace") for folder in early]

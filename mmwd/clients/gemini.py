@@ -176,6 +176,7 @@ class GeminiCli(Client):
     variable = "GEMINI_CLI_HOME"
     below_variable = default_folder = ".gemini"
     trees = ("tmp",)
+    retention_setting = "general.sessionRetention"
     echo_kinds = frozenset({"$patch", "$set", "header", "messages"})
     structure_keys = frozenset(b"startTime lastUpdated kind removeIds orderIds projectHash".split())
     files_by_folder = True
@@ -204,6 +205,9 @@ class GeminiCli(Client):
             return None
         named = _SESSION_ID.search(head)
         return Stream(self.name, named[1].decode() if named else owner.removesuffix(".jsonl"))
+
+    def session_in(self, records: list[Record]) -> str:
+        return next((record.detail.session_id for record in records if record.kind == "header"), "")
 
     def _says_something(self, line: bytes) -> bool:
         """Damage counts, so that it is kept and reported."""

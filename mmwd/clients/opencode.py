@@ -237,6 +237,9 @@ class OpenCode(Client):
     def wants(self, relative: str) -> bool:
         return relative.endswith(".db") and "/" not in relative
 
+    def session_in(self, records: list[Record]) -> str:
+        return next((record.detail.id for record in records if record.kind == "session"), "")
+
     def holds_rows(self, relative: str) -> bool:
         return True
 

@@ -1,10 +1,12 @@
 """Check a key at an endpoint that may be a hub or any other MCP server. It needs no running daemon."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import anyio
 import msgspec
 
+from mmwd import clock
 from mmwd.endpoint import Endpoint, HubError, RejectedError, UnreachableError
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config
@@ -15,6 +17,7 @@ from mmwd.sync.report import Check, CycleReport, unlinked_cycle
 from mmwd.texts import tr
 
 _CHECK_S = 5
+_SAFE_PAUSE_MS = 7 * clock.DAY
 
 
 async def _mcp_fault(state: StateFolder, endpoint: Endpoint) -> HubError | None:
@@ -51,10 +54,27 @@ async def check_server(state: StateFolder, endpoint: Endpoint) -> tuple[Check, w
     return checked, None
 
 
+def _history_at_risk(state: StateFolder, environment: Mapping[str, str]) -> list[str]:
+    """What was written since the last capture is no older than that, so after a recent one no folder is listed."""
+    files = [path for path in (state.archive, Path(f"{state.archive}-wal")) if path.exists()]
+    captured = max((path.stat().st_mtime_ns // 10**6 for path in files), default=0)
+    if clock.now() - captured < _SAFE_PAUSE_MS:
+        return []
+    from mmwd.capture.retention import retention_warnings
+
+    advice = tr("Some are not captured yet: run `mmwctl sync`, and `mmwctl install` to keep capturing.")
+    return [f"{warning} {advice}" for warning in retention_warnings(environment, load_config(state.config), captured)]
+
+
 def status_without_daemon(state: StateFolder, environment: Mapping[str, str]) -> dict[str, object]:
     endpoint = current_endpoint(state, environment)
     checked = anyio.run(check_server, state, endpoint)[0] if endpoint else None
     has_consent = load_receipt(state, load_link(state)) is not None
     is_fine = checked is None or (checked.state == "ok" and not checked.notice and has_consent)
     cycle = CycleReport() if checked is None or is_fine else unlinked_cycle(checked, [])
-    return {"running": False, "hub": msgspec.to_builtins(checked), "last_cycle": msgspec.to_builtins(cycle)}
+    return {
+        "running": False,
+        "problems": _history_at_risk(state, environment),
+        "hub": msgspec.to_builtins(checked),
+        "last_cycle": msgspec.to_builtins(cycle),
+    }

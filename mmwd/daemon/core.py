@@ -38,6 +38,7 @@ class Daemon:
         self.memory.nearest = self.semantic.nearest
         self.stopping = anyio.Event()
         self.tool_threads = anyio.CapacityLimiter(_TOOL_THREADS)
+        self.import_thread = anyio.CapacityLimiter(1)  # Two imports of one folder would share its cursors.
         self.syncing = Syncing(state, self.memory, self.roots, lambda: self.ingest.wake())
         watcher = make_watcher(self.config.watcher)
         self.ingest: Ingest = Ingest(state, self.memory, watcher, lambda: self.device.id, self._notice_change)

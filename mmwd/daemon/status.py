@@ -1,7 +1,8 @@
 """Status, derived from what has been read, indexed and confirmed."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from typing import Literal
 
 import msgspec
@@ -9,7 +10,8 @@ from anyio import to_thread
 
 from mmwd import __version__, clock
 from mmwd.capture.cursors import Cursors
-from mmwd.clients import Stream
+from mmwd.capture.roots import shown_path
+from mmwd.clients import CLIENTS, Stream
 from mmwd.daemon.checking import check_server
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.ingest import Progress
@@ -20,8 +22,10 @@ from mmwd.sync.cycle import Syncer
 from mmwd.sync.link import load_link, load_receipt, uncovered
 from mmwd.sync.linking import check_endpoint, current_endpoint
 from mmwd.sync.report import Check, CycleReport, unlinked_cycle
+from mmwd.texts import tr
 
 _LISTED_FILES = 20
+_UNKNOWN_IN_A_ROW = 20  # More than a few sessions in which nothing was said would hold.
 
 
 class Backlog(msgspec.Struct):
@@ -73,8 +77,22 @@ def _iso(when: int) -> str | None:
     return clock.to_iso(when) if when else None
 
 
-def _shown(path: str) -> str:
-    return os.fsencode(path).decode(errors="replace")
+def _unknown_formats(daemon: Daemon) -> Iterator[str]:
+    """Names each client whose latest transcripts hold much, and nothing that can be read."""
+    catalog, archive = daemon.memory.index.catalog, daemon.memory.archive
+    if catalog.unread()[1] < _UNKNOWN_IN_A_ROW:
+        return
+    sql = "SELECT id FROM branches WHERE device = ? AND client = ? AND name = '' ORDER BY written DESC LIMIT 50"
+    for client in CLIENTS.values():
+        latest = [row[0] for row in archive.db.rows(sql, daemon.device.id, client.name)]
+        outlines = filter(None, map(catalog.outlines(latest).get, latest))
+        unread = takewhile(lambda outline: not (outline.messages or outline.copies), outlines)
+        if sum(outline.unknown for outline in unread) >= _UNKNOWN_IN_A_ROW:
+            yield tr(
+                "The latest {title} sessions are in a form that this mmwd cannot read. They are kept, but not "
+                "searched. Upgrade mmwd.",
+                title=client.title,
+            )
 
 
 def _local(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
@@ -85,16 +103,16 @@ def _local(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
         *memory.index.catalog.unread(),
         sum(cursor.is_torn for cursor in Cursors(archive.db).unusual().values()),
         len(unreadable),
-        {_shown(path): unreadable[path] for path in sorted(unreadable)[:_LISTED_FILES]},
+        {shown_path(path): unreadable[path] for path in sorted(unreadable)[:_LISTED_FILES]},
     )
     touched = archive.db.value("SELECT max(touched) FROM branches WHERE device = ?", daemon.device.id)
-    problems = [*filter(None, [ingest.error]), *daemon.supervisor.problems()]
+    problems = [*filter(None, [ingest.error]), *daemon.supervisor.problems(), *_unknown_formats(daemon)]
     return Status(
         health="failing" if problems else "catching_up" if progress or unread_files[0] else "ok",
         pid=os.getpid(),
         device=archive.device_names().get(daemon.device.id, daemon.device.name),
-        state_folder=_shown(str(daemon.state.root)),
-        watching=[_shown(root.folder) for root in daemon.roots()],
+        state_folder=shown_path(str(daemon.state.root)),
+        watching=[shown_path(root.folder) for root in daemon.roots()],
         watcher=ingest.watcher.name,
         sessions=count_sessions(memory),
         archived_bytes=archive.counters().size,

@@ -68,6 +68,12 @@ class Syncing:
         self.ended = self.next_try = self.succeeded = 0
 
     def sources(self) -> list[tuple[str, str]]:
+        """What consent can cover: the watched folders, then those that were imported or are watched no more."""
+        sql = "SELECT DISTINCT client, source FROM branches WHERE memory = ? AND source >= '/' AND source < '0'"
+        captured = self._memory.store.db.rows(sql, self._memory.archive.memory)
+        return list(dict.fromkeys([*self._watched_sources(), *((client, folder) for client, folder in captured)]))
+
+    def _watched_sources(self) -> list[tuple[str, str]]:
         """The clients and folders that are watched now, and that hold sessions or once did."""
         sql = "SELECT 1 FROM branches WHERE memory = ? AND source = ? AND client = ? LIMIT 1"
         db, memory = self._memory.store.db, self._memory.archive.memory
@@ -146,7 +152,7 @@ class Syncing:
         except Exception as error:
             self._finish(error.outcome if isinstance(error, HubError) else "failed", describe(error))
             return
-        if lacks_consent(receipt, self.sources()):
+        if lacks_consent(receipt, self._watched_sources()):
             self._finish("no_consent")
         elif not syncer.standing.writes and (syncer.pusher.unshared() or syncer.pusher.unshared_entries()):
             self._finish("failed", tr("This key is read-only, so nothing is uploaded. Log in with one that may write."))

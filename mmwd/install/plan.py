@@ -1,6 +1,7 @@
 """What `install` and `uninstall` would change, as steps that can be shown before they are taken."""
 
 import contextlib
+import os
 import shlex
 import shutil
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from mmwd.capture.retention import retention_warnings
 from mmwd.errors import MmwdError
 from mmwd.files import private_folder
 from mmwd.install import hooks, programs
@@ -269,4 +271,16 @@ class Planner:
             self.plan.remarks.append(
                 tr("Your memory stays in {root}; `mmwctl uninstall --purge` erases it.", root=root)
             )
+        if steps:
+            self._warn_of_retention(is_purge)
         return self.plan
+
+    def _warn_of_retention(self, is_purge: bool) -> None:
+        advice = (
+            tr("The archive may hold the only copy of older ones; `mmwctl export` saves one.")
+            if is_purge
+            else tr("New ones will no longer be kept by mmwd.")
+        )
+        with contextlib.suppress(MmwdError):  # A broken config must not keep anyone from leaving.
+            warnings = retention_warnings(os.environ, load_config(self._state.config))
+            self.plan.remarks += [f"{warning} {advice}" for warning in warnings]

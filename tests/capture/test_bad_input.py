@@ -202,3 +202,13 @@ def assert_terms_match_catalog(machine):
     machine.ctl("stop")
     index = Index(machine.state / "index", 0)
     assert index.searcher.num_docs == index.catalog.db.value("SELECT count(*) FROM messages")
+
+
+def test_health_fails_while_a_clients_latest_sessions_cannot_be_read(machine):
+    Claude(machine).user("readable").write(b'{"type":"novelty"}\n' * 30)
+    assert machine.sync()["health"] == "ok"
+    Claude(machine).write(b'{"type":"turn-v2","text":"hello"}\n' * 30)
+    status = machine.sync()
+    assert (status["health"], "Claude Code" in status["problems"][0]) == ("failing", True)
+    Claude(machine).user("readable again")
+    assert machine.sync()["health"] == "ok"

@@ -1,6 +1,7 @@
 """What mmwctl can ask of the daemon."""
 
 from mmwd.daemon.commands.erasing import Erasing
+from mmwd.daemon.commands.importing import Importing
 from mmwd.daemon.commands.notes import NoteCommands
 from mmwd.daemon.commands.page import PageCommands
 from mmwd.daemon.commands.running import Running
@@ -8,7 +9,7 @@ from mmwd.daemon.commands.sessions import Sessions
 
 GROUPS = {
     name: group
-    for group in (Running, Sessions, Erasing, NoteCommands, PageCommands)
+    for group in (Running, Sessions, Importing, Erasing, NoteCommands, PageCommands)
     for name in vars(group)
     if not name.startswith("_")
 }

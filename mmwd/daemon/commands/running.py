@@ -84,23 +84,21 @@ class Running(Commands):
     def _summarise_sources(self) -> Json:
         archive, exclusions = self._memory.archive, Exclusions(self._daemon.state.exclusions)
         sessions = {(each.client, each.session): each for each in archive.sessions()}
-        watched = self._daemon.syncing.sources()
-        present = {folder: Cursors(archive.db).sessions_under(folder) for _, folder in watched}
-        listed: dict[tuple[str, str], set[str]] = {source: set() for source in watched}
+        kept = self._daemon.syncing.sources()
+        present = {folder: Cursors(archive.db).sessions_under(folder) for _, folder in kept}
+        listed: dict[tuple[str, str], set[str]] = {source: set() for source in kept}
         projects: Counter[str] = Counter()
         told = self._memory.index.catalog.with_messages()
         for branch in archive.branches():
             session = sessions.get((branch.client, branch.session))
             homes = [
-                (c, f)
-                for c, f in watched
-                if c == branch.client and (f == branch.source or branch.session in present[f])
+                (c, f) for c, f in kept if c == branch.client and (f == branch.source or branch.session in present[f])
             ]
             if session and homes and exclusions.treatment(session.folders) == Treatment.SYNCED:
                 projects[session.project] += branch.length - branch.fork
                 listed[homes[0]] |= {branch.session} if branch.id in told else set()
         sources = [
-            {"client": c, "title": CLIENTS[c].title, "folder": f, "sessions": len(listed[c, f])} for c, f in watched
+            {"client": c, "title": CLIENTS[c].title, "folder": f, "sessions": len(listed[c, f])} for c, f in kept
         ]
         looked_in = [tree.folder for tree in self._daemon.ingest.scanner.trees]
         return {"sources": sources, "projects": dict(projects.most_common()), "looked_in": looked_in}

@@ -1,0 +1,84 @@
+"""Find the sessions in a folder or file that is read once, and not watched."""
+
+import os
+
+from mmwd.capture.cursors import Cursors
+from mmwd.capture.databases import changed_sessions
+from mmwd.capture.roots import Root, SourceFile, SourceTree, stat_file, walk
+from mmwd.capture.source import Source
+from mmwd.clients import CLIENTS, Client, Stream
+from mmwd.clients.base import HEAD_BYTES, Record
+from mmwd.clients.lines import read_line
+from mmwd.errors import MmwdError, UsageError
+from mmwd.logs import describe
+from mmwd.texts import tr
+
+
+def find_files(path: str, client: str, cursors: Cursors, faults: dict[str, str]) -> list[SourceFile]:
+    """`client` may be empty. What cannot be read goes into `faults`."""
+    if client and client not in CLIENTS:
+        raise UsageError(
+            tr("There is no client {wanted!r}. Use one of: {clients}.", wanted=client[:40], clients=", ".join(CLIENTS))
+        )
+    clients = [CLIENTS[client]] if client else list(CLIENTS.values())
+    if not os.path.isdir(path):
+        return [_loose_file(path, clients)]
+    files = []
+    for tree in (tree for root in _roots(path, clients) for tree in root.trees()):
+        for file in walk(tree, tree.folder, refused=lambda folder, error: faults.update({folder: describe(error)})):
+            try:
+                files += changed_sessions(file, cursors, set(cursors.stamps(file.path))) if file.is_database else [file]
+            except (MmwdError, OSError) as error:
+                faults[file.path] = describe(error)
+    if not (files or faults):
+        raise MmwdError(
+            tr(
+                "Found no sessions in {path}. Give a home folder, a client's folder such as .claude, or a transcript. "
+                "A client's folder under another name needs --client.",
+                path=path,
+            )
+        )
+    return files
+
+
+def _roots(path: str, clients: list[Client]) -> list[Root]:
+    """By name alone: any home may have a `projects` or `tmp` that holds other things."""
+    inside = [Root(each.name, os.path.realpath(os.path.join(path, each.default_folder))) for each in clients]
+    named = [each for each in clients if os.path.basename(each.default_folder) == os.path.basename(path)]
+    itself = [Root(each.name, os.path.realpath(path)) for each in (clients if len(clients) == 1 else named)]
+    return [root for root in inside if os.path.isdir(root.folder)] or itself
+
+
+def _loose_file(path: str, clients: list[Client]) -> SourceFile:
+    """A transcript under any name. It is a source of its own, so consent to it covers nothing beside it."""
+    lines, path = _lines_at_both_ends(path), os.path.realpath(path)
+    read = {each: _known_records(each, lines) for each in clients}
+    client = max(clients, key=lambda each: _count_messages(read[each]))
+    session = client.session_in(read[client]) if _count_messages(read[client]) else ""
+    file = stat_file(SourceTree(Root(client.name, path), os.path.dirname(path)), path)
+    if not (session and file):
+        raise MmwdError(
+            tr(
+                "{path} is not a session's main transcript. Give a file from `mmwctl export --format jsonl`, or the "
+                "client's whole folder.",
+                path=path,
+            )
+        )
+    return file._replace(loose=Stream(client.name, session))
+
+
+def _known_records(client: Client, lines: list[bytes]) -> list[Record]:
+    return [record for line in lines for record in read_line(client, line)[0] if record.is_known]
+
+
+def _count_messages(records: list[Record]) -> int:
+    return sum(len(record.messages) for record in records)
+
+
+def _lines_at_both_ends(path: str) -> list[bytes]:
+    if not os.path.isfile(path):  # Opening a pipe would wait for ever.
+        return []
+    with Source(path) as source:
+        head = b"".join(source.chunks(0, HEAD_BYTES))
+        tail = b"".join(source.chunks(max(HEAD_BYTES, source.size - HEAD_BYTES), max(HEAD_BYTES, source.size)))
+    return [line for line in (*head.split(b"\n"), *tail.split(b"\n")) if line.startswith((b"{", b"\xef\xbb\xbf{"))]

@@ -1,0 +1,46 @@
+"""The command that takes in sessions from an old machine, a backup or an export."""
+
+import os
+
+import click
+
+from mmwd.cli.client import ask
+from mmwd.cli.output import json_option, print_json, say, warn
+from mmwd.errors import MmwdError
+from mmwd.texts import plural, tr
+
+
+@click.command("import")
+@click.argument("path", type=click.Path(exists=True))
+@click.option("--client", default="", help="Whose folder it is, if its name does not say.")
+@json_option
+def import_sessions(path: str, client: str, as_json: bool) -> None:
+    """Read sessions once from a home folder, a client's folder or an exported transcript.
+
+    \b
+    mmwctl import /mnt/old-laptop/home/me
+    mmwctl import claude-backup --client claude
+    mmwctl import session.jsonl
+    """
+    report = ask("import_sessions", path_hex=os.fsencode(os.path.abspath(path)).hex(), client=client.strip().lower())
+    if as_json:
+        print_json(report)
+    else:
+        say(tr("The memory now holds {sessions} from there.", sessions=plural("session|sessions", report["sessions"])))
+        if report["excluded"] or report["forgotten"]:
+            say(
+                tr(
+                    "Left out: {excluded} in excluded projects, {forgotten} forgotten.",
+                    excluded=report["excluded"],
+                    forgotten=report["forgotten"],
+                )
+            )
+        if report["needs_consent"]:
+            say(tr("They stay on this computer until you run `mmwctl consent`."))
+        for file, reason in report["unreadable"].items():
+            warn(tr("Cannot read {path}: {reason}", path=file, reason=reason))
+    if report["unreadable"]:
+        raise MmwdError(tr("Not everything could be done. Mend what is named above, and run this again."))
+
+
+COMMANDS = [import_sessions]

@@ -1,0 +1,61 @@
+"""The command that reads sessions from elsewhere, once."""
+
+import os
+from collections import Counter
+
+from anyio import from_thread, to_thread
+
+from mmwd.capture.batch import capture_all
+from mmwd.capture.cursors import Cursors
+from mmwd.capture.exclusion import Exclusions
+from mmwd.capture.importing import find_files
+from mmwd.capture.roots import SourceFile, shown_path
+from mmwd.capture.tail import Tailer
+from mmwd.daemon.commands.base import Commands, Json
+from mmwd.daemon.ingest import Progress
+from mmwd.heap import return_free_memory
+from mmwd.sync.link import load_link, load_receipt, uncovered
+from mmwd.texts import translatable
+
+
+class Importing(Commands):
+    async def import_sessions(self, path_hex: str, client: str) -> Json:
+        path = os.fsdecode(bytes.fromhex(path_hex))  # A name need not be UTF-8.
+        faults: dict[str, str] = {}
+        files = await to_thread.run_sync(self._capture, path, client, faults, limiter=self._daemon.import_thread)
+        await self._settle(thorough=True)
+        self._daemon.announce_write()
+        counts = await to_thread.run_sync(self._count, files)
+        link = load_link(self._daemon.state)
+        sources = set(self._daemon.syncing.sources()) & {file.tree.root for file in files}
+        missing = uncovered(load_receipt(self._daemon.state, link), sources)
+        unreadable = {shown_path(name): reason for name, reason in faults.items()}
+        return {**counts, "needs_consent": bool(link and missing), "unreadable": unreadable}
+
+    def _capture(self, path: str, client: str, faults: dict[str, str]) -> list[SourceFile]:
+        daemon, files = self._daemon, find_files(path, client, Cursors(self._store.db), faults)
+        unwatched = [file for file in files if not daemon.ingest.scanner.concerns(file.path)]
+        progress = Progress(translatable("importing"), 0, sum(file.size for file in unwatched))
+
+        def report(file: SourceFile, reason: str) -> None:
+            if reason:
+                faults[file.path] = reason
+            progress.done += file.size
+            from_thread.check_cancelled()
+            from_thread.run(self._show, progress)
+
+        tailer = Tailer(self._store, daemon.device.id, Exclusions(daemon.state.exclusions))
+        capture_all(tailer, unwatched, report, check_whole=True)
+        return_free_memory()
+        return files
+
+    def _count(self, files: list[SourceFile]) -> dict[str, int]:
+        cursors = filter(None, map(Cursors(self._store.db).get, (file.path for file in files)))
+        told = self._memory.index.catalog.with_messages()
+        counted = [each for each in cursors if each.branch in told or each.state in ("excluded", "forgotten")]
+        states = Counter({each.stream: each.state for each in counted if not each.stream.name}.values())
+        return {
+            "sessions": states["read"] + states["appended"],
+            "excluded": states["excluded"],
+            "forgotten": states["forgotten"],
+        }
