@@ -79,6 +79,16 @@ def set_cookie(
     response.set_cookie(name, value, days * 86_400 or None, path=path, secure=is_secure, httponly=True, samesite=sites)
 
 
+async def _posted(request: Request) -> bytes:
+    """The body, or enough of it to show that it is too large."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_FORM_BYTES:
+            break
+    return bytes(body)
+
+
 class Visit(Generic[G]):
     """One request, as a page's function sees it."""
 
@@ -130,14 +140,11 @@ class Visit(Generic[G]):
         is_ours = came.path.startswith(self.url("/")) and not came.path.startswith(("//", "/\\"))
         return RedirectResponse(f"{came.path}?{came.query}".rstrip("?"), 303) if is_ours else self.redirect("/")
 
-    async def read_form(self) -> None:
+    def read_form(self, body: bytes) -> None:
         if is_foreign(self.request):
             raise PageError(403, "error_forged")
-        body = bytearray()
-        async for chunk in self.request.stream():
-            body += chunk
-            if len(body) > MAX_FORM_BYTES:
-                raise PageError(413, "error_too_large")
+        if len(body) > MAX_FORM_BYTES:
+            raise PageError(413, "error_too_large")
         self.form = {name: value.replace("\r\n", "\n") for name, value in parse_qsl(body.decode(errors="replace"))}
         if not is_same_secret(self.form.get("csrf", ""), self.visitor.csrf):
             raise PageError(403, "error_forged")
@@ -190,16 +197,18 @@ class Site:
             return context.run(page, visit)
 
         async def answer(request: Request) -> Response:
+            try:  # First, since a slow sender may be signed out or deleted by the time that the form is whole.
+                body = await _posted(request) if method == "POST" else b""
+            except ClientDisconnect:
+                return Response(status_code=400)
             visitor = await identify(request)
             if isinstance(visitor, Response):
                 return secured(visitor)
             visit = Visit(self, request, visitor)
             try:
                 if method == "POST":
-                    await visit.read_form()
+                    visit.read_form(body)
                 return secured(await self.run(translated, visit))
-            except ClientDisconnect:
-                return Response(status_code=400)
             except Exception as error:
                 return secured(visit.explain(error))
 

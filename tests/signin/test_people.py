@@ -1,10 +1,14 @@
 """Invitations, signing in, and what guards the pages."""
 
+import http.client
 import json
 import re
+from contextlib import closing
 from pathlib import Path
 
-from mmwd.hub.signin import pages
+from mmwd import clock
+from mmwd.hub.signin import pages, people
+from mmwd.hub.storage import Storage
 from mmwd.web.site import Site
 from tests.signin.people import PASSWORD, App, Person, invitation, sent_back
 
@@ -21,6 +25,26 @@ def test_an_invitation_works_once_and_a_new_password_signs_browsers_out(person, 
     assert person.submit("/my/sign-in", name=person.name, password=PASSWORD).status_code == 403
     typed = {"name": f" {person.name.upper()} ", "password": "пароль подлиннее"}
     assert person.submit("/my/sign-in?next=//other.example/my/", **typed).headers["location"] == "/my/"
+
+
+def test_a_form_that_is_still_arriving_does_not_bring_a_deleted_account_back(person, shared_hub):
+    form = f"access=write&csrf={person.csrf('/my/keys')}".encode()
+    headers = {"Cookie": f"mmw_hub={person.cookies['mmw_hub']}", "Content-Length": len(form)}
+    with closing(http.client.HTTPConnection("127.0.0.1", shared_hub.port)) as slow:
+        slow.request("POST", "/my/keys", form[:1], headers)
+        shared_hub.admin("account", "delete", person.name, "--yes")
+        slow.send(form[1:])
+        assert (slow.getresponse().status, person.name in shared_hub.admin("account", "list", "--json")) == (303, False)
+
+
+def test_a_password_that_is_removed_while_it_is_checked_lets_nobody_in(tmp_path, cleanup, monkeypatch):
+    storage = Storage(tmp_path / "hub")
+    cleanup.callback(storage.db.close)
+    everyone = people.People(storage)
+    account = everyone.accept(everyone.invite("dev", clock.LATEST).partition("=")[2], PASSWORD)
+    assert everyone.sign_in_by_password("dev", PASSWORD)
+    monkeypatch.setattr(people, "_as_typed_anywhere", lambda password: everyone.lock_out(account) or password)
+    assert everyone.sign_in_by_password("dev", PASSWORD) is None
 
 
 def test_guessing_is_limited_and_nothing_of_sign_in_lives_in_the_process(hub, cleanup):

@@ -8,7 +8,7 @@ from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from mmwd.hub.accounts import Access, Account, hashed
+from mmwd.hub.accounts import Access, hashed
 from mmwd.hub.hub import Hub
 from mmwd.hub.signin.apps import with_query
 from mmwd.hub.signin.attempts import Attempts
@@ -63,11 +63,11 @@ class Door:
             access=Access(account, ACTOR, may_write=True),
         )
 
-    def _let_in(self, visit: Visit[Guest], account: Account) -> Response:
-        self._by_name.forgive(account.name)
+    def _let_in(self, visit: Visit[Guest], name: str, cookie: str) -> Response:
+        self._by_name.forgive(name)
         wanted = visit.asked("next")
         response = RedirectResponse(wanted if wanted.startswith(f"{PREFIX}/") else f"{PREFIX}/", 303)
-        return self._with_cookie(visit, response, self._people.sign_in(account))
+        return self._with_cookie(visit, response, cookie)
 
     def sign_in_page(self, visit: Visit[Guest], status: int = 200, problem: str = "") -> Response:
         return self._with_cookie(visit, visit.render("sign_in.html", status, problem=problem))
@@ -76,8 +76,8 @@ class Door:
         name = visit.form.get("name", "").strip().lower()
         if not (self._by_anyone.take() and self._by_name.take(name)):
             return self.sign_in_page(visit, 429, "too_many_tries")
-        account = self._people.verify(name, visit.form.get("password", "")[: PASSWORD_LENGTHS.stop])
-        return self._let_in(visit, account) if account else self.sign_in_page(visit, 403, "wrong_password")
+        cookie = self._people.sign_in_by_password(name, visit.form.get("password", "")[: PASSWORD_LENGTHS.stop])
+        return self._let_in(visit, name, cookie) if cookie else self.sign_in_page(visit, 403, "wrong_password")
 
     def sign_out(self, visit: Visit[Guest]) -> Response:
         self._people.sign_out(self._cookie(visit.request))
@@ -98,4 +98,4 @@ class Door:
             return self.welcome_page(visit, "passwords_differ")
         if not (self._people.invited(invitation) and (account := self._people.accept(invitation, password))):
             raise PageError(404, "error_invitation")
-        return self._let_in(visit, account)
+        return self._let_in(visit, account.name, self._people.sign_in(account))

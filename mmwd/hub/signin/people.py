@@ -63,7 +63,8 @@ class People:
             for table in ("invitations", "passwords", "browsers"):
                 self._db.run(f"DELETE FROM {table} WHERE account = ?", account.id)
 
-    def verify(self, name: str, password: str) -> Account | None:
+    def sign_in_by_password(self, name: str, password: str) -> str | None:
+        """Gives the browser's cookie."""
         sql = "SELECT id, hash FROM accounts JOIN passwords ON account = id WHERE name = ?"
         known = name.isprintable() and self._db.row(sql, name)
         if not known:
@@ -74,7 +75,9 @@ class People:
                 _HASHER.verify(known[1], _as_typed_anywhere(password))
         except VerifyMismatchError:
             return None
-        return self._accounts.current(known[0])
+        with self._db.transaction():  # The password may have been changed or removed during the slow check.
+            account = self._accounts.current(known[0]) if self._db.row(sql, name) == known else None
+            return self.sign_in(account) if account else None
 
     def sign_in(self, account: Account) -> str:
         """Gives the browser's cookie."""
