@@ -6,7 +6,7 @@ import click
 
 from mmwd.cli.client import ask
 from mmwd.cli.output import json_option, print_json, say, warn
-from mmwd.errors import MmwdError
+from mmwd.errors import MmwdError, UsageError
 from mmwd.texts import plural, tr
 
 
@@ -22,7 +22,9 @@ def import_sessions(path: str, client: str, as_json: bool) -> None:
     mmwctl import claude-backup --client claude
     mmwctl import session.jsonl
     """
-    report = ask("import_sessions", path_hex=os.fsencode(os.path.abspath(path)).hex(), client=client.strip().lower())
+    if click.format_filename(real := os.path.realpath(path)) != real:
+        raise UsageError(tr("That path is not UTF-8. Rename it, or move it elsewhere."))
+    report = ask("import_sessions", path=os.path.abspath(path), client=client.strip().lower())
     if as_json:
         print_json(report)
     else:

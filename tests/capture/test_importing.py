@@ -71,4 +71,6 @@ def test_other_things_are_refused(machine):
     (machine.home / "agent.jsonl").write_bytes(Claude(machine).said("user", "a task", isSidechain=True))
     for path in ("agent.jsonl", "elsewhere/projects/shop/docs/plan.md"):
         assert "main transcript" in machine.ctl("import", path, code=1).stderr
+    (machine.home / "caf\udce9").mkdir()
+    assert "UTF-8" in machine.ctl("import", "caf\udce9", code=2).stderr
     assert machine.sync()["archived_bytes"] == 0

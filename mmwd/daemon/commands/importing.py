@@ -1,6 +1,5 @@
 """The command that reads sessions from elsewhere, once."""
 
-import os
 from collections import Counter
 
 from anyio import from_thread, to_thread
@@ -19,8 +18,7 @@ from mmwd.texts import translatable
 
 
 class Importing(Commands):
-    async def import_sessions(self, path_hex: str, client: str) -> Json:
-        path = os.fsdecode(bytes.fromhex(path_hex))  # A name need not be UTF-8.
+    async def import_sessions(self, path: str, client: str) -> Json:
         faults: dict[str, str] = {}
         files = await to_thread.run_sync(self._capture, path, client, faults, limiter=self._daemon.import_thread)
         await self._settle(thorough=True)
@@ -53,7 +51,7 @@ class Importing(Commands):
         cursors = filter(None, map(Cursors(self._store.db).get, (file.path for file in files)))
         told = self._memory.index.catalog.with_messages()
         counted = [each for each in cursors if each.branch in told or each.state in ("excluded", "forgotten")]
-        states = Counter({each.stream: each.state for each in counted if not each.stream.name}.values())
+        states = Counter({(each.stream.client, each.stream.session): each.state for each in counted}.values())
         return {
             "sessions": states["read"] + states["appended"],
             "excluded": states["excluded"],
