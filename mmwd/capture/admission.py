@@ -28,6 +28,7 @@ class Admission:
         self, file: SourceFile, cursor: Cursor, folders: Iterable[str], times: tuple[int, int], remote: str = ""
     ) -> tuple[Session, Writer]:
         """`folders` and `times` are those that the new bytes name."""
+        self._exclusions = self._exclusions.renewed()  # People exclude projects while the first import runs.
         stream, (first, last) = cursor.stream, times
         client, tree = CLIENTS[stream.client], Path(file.tree.folder)
         known = self._store.archive.session(stream.client, stream.session)

@@ -1,6 +1,7 @@
 """Projects that a person has left out, with `mmwctl exclude` or a .mmwignore file."""
 
 import os
+import time
 from collections.abc import Iterable
 from enum import IntEnum
 from pathlib import Path
@@ -11,6 +12,7 @@ from mmwd.settings import load_json, save_json
 from mmwd.texts import tr
 
 IGNORE_FILE = ".mmwignore"
+_TRUSTED_S = 1
 
 
 class Treatment(IntEnum):
@@ -41,9 +43,15 @@ class Exclusions:
     """It remembers what it has seen on disk, so make a new one for each round of work."""
 
     def __init__(self, path: Path) -> None:
+        self._path, self._made = path, time.monotonic()
         self._listed = load_exclusions(path)
         self._own: dict[str, Treatment] = {}
         self._inherited: dict[str, Treatment] = {}
+
+    def renewed(self) -> "Exclusions":
+        """For a long round: a change to the list holds at once, and a new .mmwignore within a second."""
+        is_current = time.monotonic() - self._made < _TRUSTED_S and load_exclusions(self._path) == self._listed
+        return self if is_current else Exclusions(self._path)
 
     def folders(self) -> list[str]:
         return list(self._listed)

@@ -1,8 +1,17 @@
-"""`mmwctl import` reads a folder or a file once."""
+"""Reading many sessions in one go, as `mmwctl import` does."""
 
+import os
 import shutil
+from contextlib import closing
 
+from mmwd.capture.batch import capture_all
+from mmwd.capture.exclusion import Exclusions
+from mmwd.capture.roots import Root, walk
+from mmwd.capture.tail import Tailer
 from mmwd.clients import CLIENTS
+from mmwd.daemon.storage import open_store
+from mmwd.files import private_folder
+from mmwd.paths import StateFolder
 from tests.clients.sample import CONVERSATION, NOT_STORED, SECRET
 from tests.clients.test_contract import by_client, files_in, install
 from tests.rig.machine import traces
@@ -74,3 +83,15 @@ def test_other_things_are_refused(machine):
     (machine.home / "caf\udce9").mkdir()
     assert "UTF-8" in machine.ctl("import", "caf\udce9", code=2).stderr
     assert machine.sync()["archived_bytes"] == 0
+
+
+def test_an_exclusion_holds_for_the_rest_of_a_round_that_is_under_way(machine):
+    private = Claude(machine, machine.project("private")).user("privateword")
+    os.utime(private.path, (10**9, 10**9))  # The oldest is read last.
+    public = Claude(machine).user("hello")
+    state, [tree] = StateFolder(private_folder(machine.state)), Root("claude", str(machine.home / ".claude")).trees()
+    store = open_store(state)
+    with closing(store.db):
+        tailer = Tailer(store, "device", Exclusions(state.exclusions))
+        capture_all(tailer, list(walk(tree, tree.folder)), lambda *_: machine.ctl("exclude", private.cwd))
+        assert [each.session for each in store.archive.sessions()] == [public.id]
