@@ -12,7 +12,7 @@ from mmwd.texts import plural, tr, translatable
 F = TypeVar("F", bound=Callable[..., None])
 _FOLDED_LINES = 12
 _ROLE_COLOURS = {"user": "green", "assistant": "cyan", "note": "magenta"}
-_FLAGS = (translatable("stale"), translatable("hidden"), translatable("overruled"))
+_FLAGS = (translatable("stale"), translatable("hidden"), translatable("overruled"), translatable("headless"))
 
 branch_option = click.option(
     "--branch", type=click.IntRange(1), help="Which version, if it has several; 1 is the latest."
@@ -100,6 +100,7 @@ def sessions(limit: int | None, as_json: bool, **filters: str) -> None:
             each["project"].rpartition("/")[2][:20],
             each["messages"],
             tr("[sub-agent] ") * each["is_agent"]
+            + f"[{tr('headless')}] " * each["is_headless"]
             + f"[{plural('branch|branches', each['branches'])}] " * (each["branches"] > 1)
             + each["title"],
         )

@@ -34,7 +34,7 @@ def _project(project: str) -> str:
 
 
 def _marks(hit: Hit) -> list[str]:
-    marks = [flag for flag in ("stale", "hidden", "overruled") if getattr(hit, flag)]
+    marks = [flag for flag in ("stale", "hidden", "overruled", "headless") if getattr(hit, flag)]
     if hit.conflict:
         marks.append(f"conflict with {', '.join(hit.conflict[:3])}")
     if hit.fact_key:
@@ -57,6 +57,7 @@ def _session_line(about: Summary) -> str:
     branches = f", {about.branches} branches" if about.branches > 1 else ""
     parent = f", {'sub-agent' if about.is_agent else 'fork'} of {about.parent}" if about.parent else ""
     where = f"{_project(about.project)} {about.client}@{_short('+'.join(about.devices))}"
+    where += ", headless" if about.is_headless else ""
     return f"session {about.session} {_minute(about.updated)} {where}, {about.messages} messages{branches}{parent}"
 
 

@@ -8,6 +8,8 @@ from mmwd.memory.reading import Reader
 from mmwd.memory.sessions import Summary, iterate_sessions
 from mmwd.memory.views import Hit
 
+_HEADLESS_PASSED_OVER = 200
+
 
 class Recent(NamedTuple):
     about: Summary
@@ -15,10 +17,14 @@ class Recent(NamedTuple):
 
 
 def recent(memory: Memory, filters: Filters, limit: int, scope: Scope, asker: str = "") -> list[Recent]:
-    reader, found = Reader(memory, scope), []
+    """Headless runs fill half of the list at most, as long as other sessions are not too far back."""
+    chosen: list[Summary] = []
+    held: list[Summary] = []
     for about in iterate_sessions(memory, filters, scope, in_batches_of=4 * limit):
         if not about.is_agent and about.session != asker:
-            found.append(Recent(about, reader.last_words(about.session)))
-            if len(found) == limit:
+            is_crowding = about.is_headless and sum(each.is_headless for each in chosen) >= limit // 2
+            (held if is_crowding else chosen).append(about)
+            if len(chosen) == limit or len(held) == _HEADLESS_PASSED_OVER:
                 break
-    return found
+    reader, latest = Reader(memory, scope), sorted((chosen + held)[:limit], key=lambda each: each.updated, reverse=True)
+    return [Recent(about, reader.last_words(about.session)) for about in latest]

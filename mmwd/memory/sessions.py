@@ -32,6 +32,7 @@ class Summary(msgspec.Struct):
     size: int
     parent: str
     is_agent: bool
+    is_headless: bool
     agents: int
     masked: dict[str, int]
 
@@ -107,6 +108,7 @@ def summarise(session: Session, branches: list[Branch], outlines: dict[int, Outl
         size=sum(branch.length - branch.fork for branch in branches),
         parent=main.parent,
         is_agent=bool(main.is_agent),
+        is_headless=bool(main.is_headless),
         agents=len(agents),
         masked=dict(masked_in(branches)),
     )

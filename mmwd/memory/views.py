@@ -32,6 +32,7 @@ class Hit(msgspec.Struct, omit_defaults=True):
     tool: str = ""
     agent: str = ""  # The sub-agent that said it.
     parent: str = ""  # The session that started that sub-agent.
+    headless: bool = False  # A script ran that session.
     workspace: str = ""
     fact_key: str = ""
     source_id: str = ""
@@ -114,6 +115,8 @@ class Viewer:
         if outline.is_agent:
             hit.agent = branch.name.rpartition("/")[2].removesuffix(".jsonl") or branch.session
             hit.parent = outline.parent or branch.session
+        else:
+            hit.headless = bool(outline.is_headless)
         return hit
 
     def _passage(self, note: Note, number: int) -> Hit:

@@ -1,5 +1,7 @@
 """What comes first, and what may not crowd out the rest."""
 
+import re
+
 from tests.rig.transcripts import Claude, Codex
 
 
@@ -77,6 +79,18 @@ def test_recent_tells_what_was_last_done_in_this_project(machine):
     answer = machine.shim(MMW_SCOPE="all", CLAUDE_CODE_SESSION_ID=asker.id).call("recent")
     assert answer.index(last.id) < answer.index("tests remain") < answer.index("older work")
     assert not any(words in answer for words in ("other project", "where were we"))
+
+
+def test_headless_runs_are_labelled_and_leave_room_for_conversations(machine):
+    talk = Codex(machine, days_ago=2).user("the heron plan")
+    runs = [Codex(machine, days_ago=number / 100, source="exec").user(f"heron job{number}") for number in range(20)]
+    machine.sync()
+    shim = machine.shim()
+    listed = re.findall(r"^session (\S+) .*?(headless)?, \d+ messages", shim.call("recent"), re.MULTILINE)
+    assert listed == [*((run.id, "headless") for run in runs[:4]), (talk.id, "")]
+    assert ["[headless]" in shim.call("search", query=word) for word in ("job3", "plan")] == [True, False]
+    assert machine.ctl("sessions").stdout.count("[headless]") == 20
+    assert "[headless]" in machine.ctl("search", "job3").stdout
 
 
 def test_read_pages_through_a_whole_session(machine):
