@@ -10,6 +10,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from mmwd import clock
+from mmwd.endpoint import BrokenOffError
 from mmwd.memory.model import Branch
 from mmwd.memory.store import Store
 from mmwd.sync import wire
@@ -29,6 +30,7 @@ from mmwd.sync.push import Permission, Pusher
 from mmwd.sync.remote import Remote
 from mmwd.texts import tr
 
+_SLOW_LINK_BATCH = 256 << 10
 _SMALLEST_BATCH = 4 << 10
 _REPLAN_S = 1.0  # A long transfer looks this often for something newer to put first.
 _FETCH_AT_ONCE = 200
@@ -163,6 +165,10 @@ class Syncer:
                 raise
             self._batch_bytes //= 2
             return None
+        except BrokenOffError:  # On a slow link, a full batch would time out in every cycle.
+            if self._batch_bytes > _SLOW_LINK_BATCH:
+                self._batch_bytes //= 2
+            raise
         self._accept(pushed.standing)
         await to_thread.run_sync(self.agreement.advance, pushed.witness)
         return pushed.acks

@@ -38,7 +38,7 @@ class _Handler(socketserver.StreamRequestHandler):
     def _relay(self, request):
         proxy = self.server
         call = request.split(b" ")[1].decode().rpartition("/")[2]
-        fault = "413" if len(request) > proxy.body_limit else proxy.choose(call)
+        fault = proxy.past_limit if len(request) > proxy.body_limit else proxy.choose(call)
         with proxy.lock:
             proxy.calls[call] += 1
             proxy.sent += len(request)
@@ -72,7 +72,7 @@ class FaultProxy(socketserver.ThreadingTCPServer):
         self.target, self.port = target, self.server_address[1]
         self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.port}"
         self.choose = lambda call: None
-        self.body_limit = float("inf")
+        self.body_limit, self.past_limit = float("inf"), "413"
         self.lock, self.fired, self.calls = threading.Lock(), Counter(), Counter()
         self.sent = self.received = 0
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

@@ -137,3 +137,12 @@ def test_verify_finds_a_damaged_frame_and_the_other_sessions_still_sync(machine,
 def test_a_short_soak_with_kills_of_either_side_loses_nothing(tmp_path):
     faults = soak(tmp_path, 60, seed=1)
     assert {"kill_hub", "kill_device", *FAULTS} <= faults.keys()
+
+
+def test_uploads_shrink_until_a_link_that_drops_large_ones_carries_them(machine, hub, proxy):
+    proxy.body_limit, proxy.past_limit = 600_000, "cut_request"
+    Claude(machine).user("hello")
+    machine.join(hub, url=proxy.url)
+    Claude(machine).user(noise(3_000_000))
+    states = [machine.sync(code=None)["last_cycle"]["state"] for _ in range(5)]
+    assert (proxy.fired["cut_request"] > 0, states[-1], machine.status()["confirmed"]["files"]) == (True, "ok", 2)
