@@ -1,13 +1,14 @@
 """How far each source file has been read. Cursors hash unmasked bytes, so they stay on this device."""
 
 import os
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from mmwd.clients import Stream
 from mmwd.masking import Secret
-from mmwd.memory.database import Database
+from mmwd.memory.database import Database, placeholders
 from mmwd.memory.model import Position
 
 SCHEMA = [
@@ -64,6 +65,25 @@ def _bounds(folder: str) -> tuple[bytes, bytes]:
     return os.fsencode(f"{folder}/"), os.fsencode(f"{folder}0")
 
 
+class RollCall:
+    """Looks files up a few at a time, and then tells which cursors were not asked for."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._present = ["0"]  # Row numbers, as one text for each batch, which takes little memory.
+
+    def stamps_of(self, paths: Iterable[str]) -> dict[str, int]:
+        keys = list(map(os.fsencode, paths))
+        rows = self._db.rows(f"SELECT rowid, path, stamp FROM cursors WHERE path IN ({placeholders(keys)})", *keys)
+        self._present.append(",".join([str(row[0]) for row in rows] or "0"))
+        return {os.fsdecode(path): stamp for _, path, stamp in rows}
+
+    def absent(self) -> list[str]:
+        """A cursor that was written meanwhile may be among them."""
+        sql = "SELECT path FROM cursors WHERE rowid NOT IN (SELECT value FROM json_each(?))"
+        return [os.fsdecode(path) for (path,) in self._db.rows(sql, f"[{','.join(self._present)}]")]
+
+
 class Cursors:
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -72,7 +92,10 @@ class Cursors:
         body = self._db.value("SELECT body FROM cursors WHERE path = ?", os.fsencode(path))
         return _decode(body) if body else None
 
-    def stamps(self, under: str = "") -> dict[str, int]:
+    def roll_call(self) -> RollCall:
+        return RollCall(self._db)
+
+    def stamps(self, under: str) -> dict[str, int]:
         rows = self._db.rows("SELECT path, stamp FROM cursors WHERE path > ? AND path < ?", *_bounds(under))
         return {os.fsdecode(path): stamp for path, stamp in rows}
 

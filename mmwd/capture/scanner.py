@@ -3,7 +3,8 @@
 import heapq
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from mmwd.capture.cursors import Cursors
 from mmwd.capture.databases import changed_sessions
@@ -15,6 +16,11 @@ from mmwd.logs import describe
 
 _LIVE_FILES = 16
 _LONGEST_RETRY_S = 300
+_BATCH_FILES = 500
+
+
+def _latest(files: Iterable[SourceFile]) -> list[SourceFile]:
+    return heapq.nlargest(_LIVE_FILES, files, key=lambda file: (file.is_database, file.written))
 
 
 class Scanner:
@@ -96,26 +102,33 @@ class Scanner:
         return [file for file in changed if self._is_due(file, None)]
 
     def _scan_all(self) -> list[SourceFile]:
-        stamps = self._cursors.stamps()
+        """In batches: the few files that are kept would pin the memory of a list of them all."""
+        roll_call, failed = self._cursors.roll_call(), {path: self._on_disk(path) for path in self._retries}
         self._missing = [tree.folder for tree in self.trees if not os.path.isdir(tree.folder)]
         for folder in tuple(self._closed_folders):
             self._open_again(folder)
-        files: list[SourceFile] = []
+        due: list[SourceFile] = []
+        live: list[SourceFile] = []
+        found = self._walk_all()
+        while files := list(islice(found, _BATCH_FILES)):
+            live, present = _latest(live + files), {file.path for file in files}
+            stamps = roll_call.stamps_of(present)
+            failed = {path: place for path, place in failed.items() if place not in present}
+            due += [each for file in files for each in self._due(file, stamps.get(file.path))]
+        self._live = {file.path: file for file in live}
+        for path in failed:
+            self.succeeded(path)
+        if gone := [path for path in roll_call.absent() if not os.path.exists(self._on_disk(path))]:
+            self._cursors.drop(gone)
+        return due
+
+    def _walk_all(self) -> Iterator[SourceFile]:
         for tree in self.trees:
             above = os.path.dirname(tree.folder)
             while not os.path.isdir(above):
                 above = os.path.dirname(above)
             self._watcher.watch(above, is_tree=False)
-            files += walk(tree, tree.folder, self._visit, self._refuse)
-        self._live = {}
-        self._keep_live(files)
-        present = {file.path for file in files}
-        for path in self._retries.keys() - present:
-            if self._on_disk(path) not in present:
-                self.succeeded(path)
-        if gone := [path for path in stamps.keys() - present if not os.path.exists(self._on_disk(path))]:
-            self._cursors.drop(gone)
-        return [each for file in files for each in self._due(file, stamps.get(file.path))]
+            yield from walk(tree, tree.folder, self._visit, self._refuse)
 
     def readmitted(self, exclusions: Exclusions) -> list[SourceFile]:
         """Files of projects that are no longer excluded."""
@@ -134,8 +147,7 @@ class Scanner:
 
     def _keep_live(self, files: list[SourceFile]) -> None:
         known = self._live | {file.path: file for file in files}
-        latest = heapq.nlargest(_LIVE_FILES, known.values(), key=lambda file: (file.is_database, file.written))
-        self._live = {file.path: file for file in latest}
+        self._live = {file.path: file for file in _latest(known.values())}
 
     def _is_due(self, file: SourceFile, stamp: int | None) -> bool:
         failed_stamp, retry_at, _ = self._retries.get(file.path, (None, 0, 0))
