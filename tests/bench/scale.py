@@ -97,6 +97,9 @@ def transcripts_opened(home, action):
 
 def growth(machines, import_times):
     """The second machine has ten times the input of the first."""
+    for each in machines:  # So that both have rested as long: the kernel takes back an idle process's libraries.
+        each.sync()
+        each.hits("close the file")
     memories = [memory for memory, _ in at_rest(*(each.daemon() for each in machines), seconds=1)]
     for measure, (small, large), limit in (
         ("import, s", import_times, 10 * _SLACK),
