@@ -30,8 +30,10 @@ def start_log(path: Path | None) -> None:
 def log(event: str, level: str = "info", **fields: object) -> None:
     global _logger
     if _logger is None:
-        import structlog  # It takes as long to import as the rest of the daemon.
-
+        try:
+            import structlog  # It takes as long to import as the rest of the daemon.
+        except OSError:  # With no descriptor left, the event is lost, as it is on a full disk.
+            return
         processors = structlog.processors
         steps = [processors.add_log_level, processors.TimeStamper("iso"), processors.JSONRenderer()]
         _logger = structlog.wrap_logger(_lines, processors=steps)  # type: ignore[arg-type]

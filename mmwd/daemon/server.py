@@ -76,8 +76,7 @@ async def _stop_on_signal(daemon: Daemon) -> None:
 
 async def _log_start() -> None:
     await anyio.sleep(_FIRST_ANSWERS_S)  # The first event loads the logger, which a waiting client would feel.
-    with contextlib.suppress(OSError):
-        await to_thread.run_sync(lambda: log("started", version=__version__, pid=os.getpid()))
+    await to_thread.run_sync(lambda: log("started", version=__version__, pid=os.getpid()))
 
 
 async def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]) -> None:

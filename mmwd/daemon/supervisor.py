@@ -1,6 +1,5 @@
 """Restart a task that fails, and keep the reason for status to show."""
 
-import contextlib
 import time
 from collections.abc import Awaitable, Callable
 
@@ -34,6 +33,5 @@ class Supervisor:
             except Exception as error:
                 wait = 1 if time.monotonic() - started > _LONGEST_WAIT_S else min(2 * wait, _LONGEST_WAIT_S)
                 self._failures[name] = describe(error), time.monotonic() + wait + _LONGEST_WAIT_S
-                with contextlib.suppress(OSError):  # With no descriptor left, the logger may not load.
-                    log("task_failed", "error", task=name, error=describe(error), retry_s=wait)
+                log("task_failed", "error", task=name, error=describe(error), retry_s=wait)
             await anyio.sleep(wait)
