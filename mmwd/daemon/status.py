@@ -77,17 +77,17 @@ def _iso(when: int) -> str | None:
     return clock.to_iso(when) if when else None
 
 
-def _unknown_formats(daemon: Daemon) -> Iterator[str]:
+def _unknown_formats(daemon: Daemon, unread: Unread) -> Iterator[str]:
     """Names each client whose latest transcripts hold much, and nothing that can be read."""
     catalog, archive = daemon.memory.index.catalog, daemon.memory.archive
-    if catalog.unread()[1] < _UNKNOWN_IN_A_ROW:
+    if unread.unknown_records < _UNKNOWN_IN_A_ROW:
         return
     sql = "SELECT id FROM branches WHERE device = ? AND client = ? AND name = '' ORDER BY written DESC LIMIT 50"
     for client in CLIENTS.values():
         latest = [row[0] for row in archive.db.rows(sql, daemon.device.id, client.name)]
         outlines = filter(None, map(catalog.outlines(latest).get, latest))
-        unread = takewhile(lambda outline: not (outline.messages or outline.copies), outlines)
-        if sum(outline.unknown for outline in unread) >= _UNKNOWN_IN_A_ROW:
+        silent = takewhile(lambda outline: not (outline.messages or outline.copies), outlines)
+        if sum(outline.unknown for outline in silent) >= _UNKNOWN_IN_A_ROW:
             yield tr(
                 "The latest {title} sessions are in a form that this mmwd cannot read. They are kept, but not "
                 "searched. Upgrade mmwd.",
@@ -106,7 +106,7 @@ def _local(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
         {shown_path(path): unreadable[path] for path in sorted(unreadable)[:_LISTED_FILES]},
     )
     touched = archive.db.value("SELECT max(touched) FROM branches WHERE device = ?", daemon.device.id)
-    problems = [*filter(None, [ingest.error]), *daemon.supervisor.problems(), *_unknown_formats(daemon)]
+    problems = [*filter(None, [ingest.error]), *daemon.supervisor.problems(), *_unknown_formats(daemon, unread)]
     return Status(
         health="failing" if problems else "catching_up" if progress or unread_files[0] else "ok",
         pid=os.getpid(),
