@@ -47,6 +47,10 @@ class _Slot:
     def is_in_ram(self) -> bool:
         return self.memory is not None and self.memory.index_root is None
 
+    def current(self) -> Reading | None:
+        """If it is open, and its index lacks nothing. Call it with the lock."""
+        return Reading(self.memory, True) if self.memory and not self.bulk and self.memory.is_indexed() else None
+
     def rest(self) -> None:
         if memory := self.memory:
             memory.rest()
@@ -164,8 +168,7 @@ class Library:
                 yield None
                 return
             try:
-                memory = slot.memory if slot.is_in_ram and not slot.bulk else None
-                yield Reading(memory, True) if memory and memory.is_indexed() else None
+                yield slot.current() if slot.is_in_ram else None
             finally:
                 slot.lock.release()
 
@@ -179,8 +182,8 @@ class Library:
     def reading(self, memory_id: str) -> Iterator[Reading]:
         """The index holds all that was stored before, unless there is too much of it to wait for."""
         with self._holding(memory_id) as slot, slot.lock:
-            if slot.memory and not slot.bulk and slot.memory.is_indexed():
-                yield Reading(slot.memory, True)
+            if current := slot.current():
+                yield current
                 return
             memory = self._opened(slot, memory_id)
             if not slot.is_indexing:
