@@ -29,7 +29,6 @@ from tests.rig.transcripts import Claude
 from tests.tools.make_home import Texts
 
 _SMALL_MB = 10
-_LOGS_MB = 12.6  # Two databases keep 6 MiB each.
 _SLACK = 1.15  # Growth in step with the input, give or take the noise of one run.
 
 
@@ -188,7 +187,7 @@ def day(bench):
     first, last = (1000 * statistics.median(part) for part in (times[: appends // 10], times[-appends // 10 :]))
     bound(f"  append to searchable: {first:.1f} to {last:.1f} ms, times", last / first, 1.5)
     bound("  index segments", len(list(machine.state.rglob("*.idx"))), 20)
-    bound("  write-ahead logs, MB", sum(each.stat().st_size for each in machine.state.rglob("*-wal")) / 1e6, _LOGS_MB)
+    bound("  write-ahead logs, MB", sum(each.stat().st_size for each in machine.state.rglob("*-wal")) / 1e6, 10)
     bound("  the daemon's log, KB", sum(each.stat().st_size for each in machine.state.rglob("*.log*")) / 1e3, 10)
     print(f"  the daemon holds {machine.daemon().memory_info().rss / 1e6:.0f} MB")
     machine.ctl("stop")
