@@ -10,7 +10,7 @@ from mmwd.errors import UsageError
 from mmwd.memory.archive import Archive
 from mmwd.memory.dates import parse_bound
 from mmwd.memory.index import SCHEMA, TOOL_ROLES, number_range, tag
-from mmwd.memory.query import any_of
+from mmwd.memory.vocabulary import any_of
 from mmwd.texts import tr
 
 Scope = frozenset[str] | None  # The projects whose sessions may be read, or all. Notes are in every scope.

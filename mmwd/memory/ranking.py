@@ -16,8 +16,9 @@ from mmwd.clock import DAY
 from mmwd.memory.catalog import ORDINAL_BITS
 from mmwd.memory.filters import tagged
 from mmwd.memory.index import message_range, number_range
-from mmwd.memory.query import Clue, Question, any_of
+from mmwd.memory.query import Question
 from mmwd.memory.traits import ASKS, DATED, MINOR, TRAIT_BITS
+from mmwd.memory.vocabulary import Clue, any_of
 
 _CANDIDATES = 64
 _LOOKED_UP = 1000  # Matches of rare clues, in all.

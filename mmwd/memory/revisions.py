@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from mmwd.memory.query import Clue
 from mmwd.memory.views import Hit
+from mmwd.memory.vocabulary import Clue
 
 _REVERSES = re.compile(
     r"\b(?:instead of|instead\b|no longer|not anymore|after all|changed? (?:of plan|(?:my|our) mind)|scratch that|"

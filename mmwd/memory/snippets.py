@@ -1,6 +1,6 @@
 """The part of a message that shows why it was found."""
 
-from mmwd.memory.query import Clue
+from mmwd.memory.vocabulary import Clue
 
 _MAX_OCCURRENCES = 40
 _WORD_SLACK = 20
