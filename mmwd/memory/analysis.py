@@ -2,6 +2,7 @@
 
 import re
 import threading
+import unicodedata
 from functools import lru_cache
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
@@ -50,11 +51,16 @@ def stems(text: str) -> list[str]:
     return _analyzers.stemming.analyze(text)
 
 
+def composed(text: str) -> str:
+    """macOS writes й or デ in a file name as a letter and a mark, and the mark would end the word."""
+    return unicodedata.normalize("NFC", text)
+
+
 def spaced(text: str) -> str:
     """Make each Chinese, Japanese or Korean character a term; their words are then found as phrases."""
     if text.isascii():
         return text
-    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text).replace("ё", "е")
+    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", composed(text)).replace("ё", "е")
 
 
 @lru_cache(4096)

@@ -15,15 +15,31 @@ _MONTHS = (
     "sep(?:t|tember)?|сентябр[ьяе]", "oct(?:ober)?|октябр[ьяе]", "nov(?:ember)?|ноябр[ьяе]",
     "dec(?:ember)?|декабр[ьяе]",
 )  # fmt: skip
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_UNIT_DAYS = {"d": 1, "д": 1, "w": 7, "н": 7, "m": 30, "м": 30, "y": 365, "г": 365}
-_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "few": 3, "couple of": 2}
-_DAYS_BACK = {"today": 0, "this morning": 0, "сегодня": 0, "yesterday": 1, "last night": 1, "вчера": 1, "позавчера": 2}
+_WEEKDAYS = """
+    monday tuesday wednesday thursday friday saturday sunday
+    понедельник вторник среду четверг пятницу субботу воскресенье
+""".split()
+_UNIT_DAYS = {"d": 1, "д": 1, "w": 7, "н": 7, "m": 30, "м": 30, "y": 365, "г": 365, "л": 365}
+_NUMBERS = """
+    a|one|один|одну two|два|две three|три four|четыре five|пять six|шесть seven|семь eight|восемь nine|девять
+    ten|десять eleven twelve
+""".split()
+_VAGUE = {"few": 3, "several": 3, "несколько": 3, "couple of": 2, "couple": 2, "пару": 2}
+_COUNTS = {word: count for count, words in enumerate(_NUMBERS, 1) for word in words.split("|")} | _VAGUE
+_DAYS_BACK = {
+    "today": 0, "this morning": 0, "сегодня": 0, "yesterday": 1, "last night": 1, "вчера": 1,
+    "day before yesterday": 2, "позавчера": 2,
+}  # fmt: skip
 _MONTH = f"(?P<month>{'|'.join(_MONTHS)})"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
-_UNIT = r"(?P<unit>days?|weeks?|months?|years?|дн[яей]{1,2}|день|недел[еиюь]|месяц[аеов]{0,2}|год[ау]?)"
+_UNIT = r"(?P<unit>days?|weeks?|months?|years?|дн[яей]{1,2}|день|недел[еиюь]|месяц[аеов]{0,2}|год[ау]?|лет)"
+_ONE_UNIT = "day|week|month|year|день|неделю|месяц|год"
+_OPEN_ENDS = ("since", "after", "before", "после", "до")
+_AFTER_OPEN_END = "|".join(rf"(?<=\b{word} )" for word in _OPEN_ENDS)
+_OPEN_END = re.compile(rf"(?<!day )(?<!week )(?<!end )(?<!month )\b({'|'.join(_OPEN_ENDS)}) \Z", re.IGNORECASE)
+_EARLIEST = date(1970, 1, 2)
 
 Days = tuple[date, date]  # The first day, and the day after the last.
 
@@ -49,6 +65,11 @@ def _named_day(found: dict[str, str], today: date) -> Days:
     return today - timedelta(back), today - timedelta(back - 1)
 
 
+def _weekend(_: dict[str, str], today: date) -> Days:
+    monday = _start_of(7, today)
+    return monday - timedelta(2), monday
+
+
 def _amount(found: dict[str, str]) -> tuple[int, int]:
     count = found.get("count") or "1"
     return _COUNTS.get(count) or int(count), _UNIT_DAYS[found["unit"][0]]
@@ -56,7 +77,7 @@ def _amount(found: dict[str, str]) -> tuple[int, int]:
 
 def _ago(found: dict[str, str], today: date) -> Days:
     count, unit = _amount(found)
-    slack = unit // 2 + (found.get("count") in ("few", "couple of")) * 2 * unit
+    slack = unit // 2 + (found.get("count") in _VAGUE) * 2 * unit
     return today - timedelta(count * unit + slack), today - timedelta(count * unit - slack - 1)
 
 
@@ -85,30 +106,42 @@ _FORMS: list[tuple[str, Callable[[dict[str, str], date], Days]]] = [
     (rf"{_DAY} (?:of )?{_MONTH}(?:,? {_YEAR})?", _calendar),
     (rf"{_MONTH} {_DAY}(?:,? {_YEAR})?", _calendar),
     (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
-    (rf"(?:in|during|last|early|late|of|в) {_MONTH}", _calendar),
-    (rf"(?:in|during|of|в) {_YEAR}", _calendar),
+    (rf"(?:(?:in|during|last|early|late|of|в) |{_AFTER_OPEN_END}){_MONTH}", _calendar),
+    (rf"(?:(?:in|during|of|в) |{_AFTER_OPEN_END}){_YEAR}", _calendar),
     (rf"(?P<name>{'|'.join(_DAYS_BACK)})", _named_day),
-    (rf"(?:on|last) (?P<name>{'|'.join(_WEEKDAYS)})", _named_day),
-    (rf"(?:{_COUNT} )?{_UNIT} (?:ago|назад)", _ago),
+    (rf"(?:(?:on|last|во?|в прошл\w\w) |{_AFTER_OPEN_END})(?P<name>{'|'.join(_WEEKDAYS)})", _named_day),
+    (r"(?:last|over the) weekend|на выходных", _weekend),
+    (rf"(?:{_COUNT} |(?=(?:{_ONE_UNIT}) )){_UNIT} (?:ago|назад)", _ago),
     (rf"(?:past|(?:last|последние)(?= {_COUNT.replace('P<count>', ':')} )) (?:{_COUNT} )?{_UNIT}", _past),
     (rf"(?:this|этой|этом) {_UNIT}", _this),
     (rf"(?:last|прошлой|прошлом) {_UNIT}", _last),
 ]
-_PATTERNS = [(re.compile(rf"(?<![\w/.-])(?:{form})(?![\w/-])", re.IGNORECASE), read) for form, read in _FORMS]
+_PATTERNS = [(re.compile(rf"(?<![\w/.-])(?:{form})(?![\w/(-])", re.IGNORECASE), read) for form, read in _FORMS]
 
 
 def _midnight(day: date) -> int:
     return int(datetime(day.year, day.month, day.day).timestamp() * 1000)
 
 
+def _opened(first: date, after: date, head: str, today: date) -> tuple[date, date, str]:
+    """`head` is the text before the date. "Before May" has no start, but "the week before May" is near it."""
+    if not (word := _OPEN_END.search(head)):
+        return first, after, head
+    if word[1].lower() in ("before", "до"):
+        return _EARLIEST, first, head[: word.start()]
+    return first if word[1].lower() == "since" else after, today + timedelta(1), head[: word.start()]
+
+
 def split_period(text: str, today: date | None = None) -> tuple[Period | None, str]:
     """The period that a text names, and the text without those words."""
+    today = today or date.today()
     for pattern, read in _PATTERNS:
         if match := pattern.search(text):
             found = {name: value.lower() for name, value in match.groupdict().items() if value}
             try:
-                first, after = read(found, today or date.today())
-                return Period(_midnight(first), _midnight(after)), f"{text[: match.start()]} {text[match.end() :]}"
+                first, after = read(found, today)
+                first, after, head = _opened(first, after, text[: match.start()], today)
+                return Period(_midnight(first), _midnight(after)), f"{head} {text[match.end() :]}"
             except (ValueError, OverflowError, KeyError, StopIteration):  # Such as 31 February.
                 continue
     return None, text

@@ -13,7 +13,7 @@ from mmwd.memory.catalog import Catalog, id_range
 from mmwd.memory.parsing import digest
 from mmwd.memory.traits import TRAIT_BITS
 
-FORMAT = 1  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
+FORMAT = 2  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
 _PREFIX = f"v{FORMAT}-"
 _TRASH = "discarded"
 PROSE, TOOL = "prose", "tool"

@@ -1,4 +1,8 @@
-"""English words whose forms no stemmer brings together. A question says "did we write"; the answer, "wrote"."""
+"""Forms that no stemmer brings together. A question says "did we write"; the answer, "wrote"."""
+
+import re
+
+from mmwd.memory.analysis import stems
 
 _FAMILIES = """
     become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
@@ -13,4 +17,23 @@ _FAMILIES = """
     understand understood, wear wore worn, win won, write wrote written
 """
 
-KIN = {word: family.split() for family in _FAMILIES.split(",") for word in family.split()}
+_KIN = {stems(word)[0]: family.split() for family in _FAMILIES.split(",") for word in family.split()}
+_CONSONANT = "[бвгджзклмнпрстфхцчшщ]"
+# A Russian stem's last vowel comes and goes: список and списка, настроек and настройка, столбец and столбца.
+_FLEETING = [
+    (re.compile(rf"(?<=\w\w{_CONSONANT})[ое]([кц])\Z"), (r"\1",)),
+    (re.compile(rf"(?<=\w\w{_CONSONANT})([кц])\Z"), (r"о\1", r"е\1")),
+    (re.compile(r"(?<=\w\w[аео])ек\Z"), ("йк",)),
+    (re.compile(r"(?<=\w\w[аео])йк\Z"), ("ек",)),
+]
+
+
+def english_kin(stem: str) -> list[str]:
+    """Whole words."""
+    return _KIN.get(stem, [])
+
+
+def russian_kin(stem: str) -> list[str]:
+    """Stems, some of which no word has."""
+    rules = () if stem.isascii() else _FLEETING
+    return [ending.sub(other, stem) for ending, others in rules if ending.search(stem) for other in others]

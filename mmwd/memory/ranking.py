@@ -26,6 +26,7 @@ _PRESENCE = 0.4  # The part of a word's score that it earns by being there at al
 _LENT = ((1, 0.4), (2, 0.4), (-1, 0.3), (-2, 0.3))  # A message lends this much to those so many steps after it.
 _LENT_TO_ANSWER = 0.8
 _SESSION = 1.0
+_AMONG_WORDED = 0.25
 _QUESTION, _DATED = 0.8, 1.4
 _IN_PERIOD, _IN_PERIOD_BONUS = 2.0, 4.0
 _TOLD_WITHIN = 3 * DAY  # What happened in a period is often told just after it.
@@ -112,11 +113,14 @@ def rank(
         within = Query.const_score_query(number_range("minute", first, last), 0)
         overall |= finder.top([*clauses, (Occur.Must, within)], limit)
     by_clue = [(clue, finder.top([(Occur.Must, clue.query)], clue.frequency)) for clue in rare]
+    worded = finder.top([(Occur.Must, question.wording.query)], limit) if question.wording else {}
     may_answer = len(question.clues) >= _CLUES_OF_A_QUESTION and question.is_question and not question.required
     scores = _in_context(overall, by_clue, finder.traits, sessions, may_answer=may_answer)
     _add_meaning(nearness, finder.traits, scores)
     if question.required:
         scores = {message: scores[message] for message in overall}
+    best = max(scores.values(), default=0)  # The very words, in their order, lead however long the message is.
+    scores |= {message: best + _AMONG_WORDED * max(scores.get(message, 0), own) for message, own in worded.items()}
     for message, score in scores.items():
         traits = finder.traits.get(message, 0)
         if traits & ASKS:

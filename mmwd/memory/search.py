@@ -11,7 +11,7 @@ from mmwd.memory.catalog import ORDINAL_BITS, Place
 from mmwd.memory.filters import Filters, Scope, allowed_roles, conditions, in_scope, time_bounds
 from mmwd.memory.index import SCHEMA
 from mmwd.memory.memory import Memory
-from mmwd.memory.query import understand
+from mmwd.memory.query import understand, without_pasted_quotes
 from mmwd.memory.ranking import Clauses, Ranked, rank
 from mmwd.memory.revisions import Chosen, latest_word_first
 from mmwd.memory.snippets import snippet
@@ -36,6 +36,8 @@ def search(
     nearness = memory.nearest(text) if question.has_words and not question.required and plain(text) else {}
     nearness = _passing(searcher, nearness, needed) if needed and nearness else nearness
     ranked = rank(searcher, question, needed, 2 * limit, viewer.index.branch_count(), nearness)
+    if question.required and not ranked.scores and (loose := without_pasted_quotes(text)):
+        return search(memory, loose, filters, limit, scope, asker)
     own = {branch.id for branch in memory.archive.branches("session = ?", asker)} if asker else set()
     since, until = time_bounds(filters)
     roles, forgotten = allowed_roles(filters), memory.store.forgotten_origins()
@@ -49,7 +51,7 @@ def search(
         note = viewer.notes.at(place.branch) if place.role == "note" else None
         hit = viewer.note(note) if note else viewer.message(place)
         if hit and not (hit.hidden or hit.overruled) and (note or in_scope(scope, hit.project)):
-            hit.text = snippet(hit.text, question.required + question.clues, SNIPPET_CHARACTERS)
+            hit.text = snippet(hit.text, question.sought, SNIPPET_CHARACTERS)
             chosen.append(Chosen(hit, place.when))
             if len(chosen) == wanted:
                 break

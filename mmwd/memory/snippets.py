@@ -1,5 +1,6 @@
 """The part of a message that shows why it was found."""
 
+from mmwd.memory.analysis import composed
 from mmwd.memory.vocabulary import Clue
 
 _MAX_OCCURRENCES = 40
@@ -20,9 +21,10 @@ def _occurrences(lowered: str, clues: list[Clue]) -> list[tuple[int, int, int]]:
 
 def snippet(text: str, clues: list[Clue], width: int) -> str:
     """About `width` characters on one line, centred where the rarest clues stand together."""
+    text = composed(text)
     if len(text) <= width:
         return " ".join(text.split())
-    found = _occurrences(text.lower(), clues)
+    found = _occurrences(text.lower().replace("ё", "е"), clues)
     best, middle = 0.0, 0
     counts = [0] * len(clues)
     worth, first = 0.0, 0

@@ -10,13 +10,13 @@ from tantivy import Occur, Query, Searcher
 
 from mmwd.memory.analysis import plain, stems
 from mmwd.memory.index import PROSE, SCHEMA, TOOL
-from mmwd.memory.irregular import KIN
+from mmwd.memory.irregular import english_kin, russian_kin
 
 HASH = re.compile(r"(?=.*\d)[0-9a-f]{6,64}")
+NUMBERED = re.compile(r"([a-z]{2,})(\d{1,4})")
 _MAX_FORMS = 6
 _TOOL_WEIGHT = 0.8
 _GUESS_WEIGHT = 0.7
-_KIN = {stems(word)[0]: family for word, family in KIN.items()}
 _RARITY_POWER = 0.8  # Below 1, so that matching many words beats matching one odd one.
 _RUSSIAN = "абвгдежзийклмнопрстуфхцчшщъыьэюя"
 
@@ -55,16 +55,17 @@ class Vocabulary:
         return [(field, *each) for each in self._searcher.terms_with_prefix(field, prefix, limit=2 * _MAX_FORMS)]
 
     def _forms(self, word: str) -> list[tuple[str, str, int]]:
-        stem = stems(word)
-        forms = self._counted(PROSE, stem + stems(" ".join(_KIN.get("".join(stem), ())))) + self._counted(TOOL, [word])
-        root = commonprefix([word, *stem])
-        if word.isalpha() and len(root) >= 4:
-            kin = [each for each in self._starting(TOOL, root) if each[1] != word and stems(each[1]) == stem]
-            forms += kin[:_MAX_FORMS]
+        stem = "".join(stems(word))
+        roots = {stem: commonprefix([word, stem])} | {other: other for other in russian_kin(stem)}
+        forms = self._counted(PROSE, [*roots, *stems(" ".join(english_kin(stem)))]) + self._counted(TOOL, [word])
+        for wanted, root in roots.items():
+            if word.isalpha() and len(root) >= 4:
+                kin = [each for each in self._starting(TOOL, root) if each[1] != word and stems(each[1]) == [wanted]]
+                forms += kin[:_MAX_FORMS]
         return forms
 
     def word(self, word: str, weight: float = 1, *, may_guess: bool = True) -> Clue | None:
-        forms, needles = self._forms(word), [commonprefix([word, *stems(word)]) or word]
+        forms, needles = self._forms(word), _needles(word)
         if HASH.fullmatch(word):  # Hashes are written short in one place and whole in another.
             short = [word[:length] for length in range(7, min(13, len(word)))]
             for field in (PROSE, TOOL):
@@ -72,15 +73,17 @@ class Vocabulary:
             needles = [word[:7]]
         elif not forms and may_guess and word.isalpha():
             forms, weight = self._guess(word), weight * _GUESS_WEIGHT
-            needles = [term for _, term, _ in forms]
+            needles = [term.removesuffix("i") for _, term, _ in forms]  # The stem of "library" is "librari".
         return self._clue(forms, weight, needles) or (self._split(word, weight) if may_guess else None)
 
     def joined(self, word: str) -> Clue | None:
-        """Two words of the query that the text may write as one, such as "web socket"."""
+        """Two words of the query that the text may write as one, such as "web socket" or "sha 256"."""
         return self._clue(self._counted(PROSE, stems(word)) + self._counted(TOOL, [word]), 1, [word[:-1]])
 
     def _split(self, word: str, weight: float) -> Clue | None:
         """And the other way round."""
+        if numbered := NUMBERED.fullmatch(word):
+            return self.phrase(" ".join(numbered.groups()), weight)
         cuts = range(3, len(word) - 2) if word.isalpha() and len(word) <= 24 else ()
         return next(filter(None, (self.phrase(f"{word[:cut]} {word[cut:]}", weight) for cut in cuts)), None)
 
@@ -109,7 +112,7 @@ class Vocabulary:
 
     def _guess(self, word: str) -> list[tuple[str, str, int]]:
         """For a word that is nowhere: words that begin with it, else the commonest one a keystroke away."""
-        if len(word) < 5:
+        if len(word) < 4:
             return []
         if longer := self._starting(PROSE, word) + self._starting(TOOL, word):
             return longer[:_MAX_FORMS]
@@ -144,7 +147,15 @@ class Vocabulary:
         return Clue(forms, frequency, weight, worth, list(dict.fromkeys(needles)))
 
 
+def _needles(word: str) -> list[str]:
+    stem = "".join(stems(word))
+    kin = [each for each in english_kin(stem) if len(each) > 3]  # "ran" would be found in "branch".
+    return [commonprefix([word, stem]) or word, *kin, *russian_kin(stem)]
+
+
 def _edits(word: str) -> list[str]:
+    if len(word) < 5:  # One letter changed makes almost any other short word.
+        return [word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(len(word) - 1)]
     letters = _RUSSIAN if word[0] in _RUSSIAN else string.ascii_lowercase
     edits = []
     for at in range(len(word) + 1):

@@ -156,6 +156,18 @@ def test_the_tool_list_is_cheap(corpus):
         ("in December", "2025-12-01", "2026-01-01"),
         ("on 3rd of March, 2024", "2024-03-03", "2024-03-04"),
         ("July 2025", "2025-07-01", "2025-08-01"),
+        ("five days ago", "2026-05-15", "2026-05-16"),
+        ("две недели назад", "2026-05-03", "2026-05-10"),
+        ("неделю назад", "2026-05-10", "2026-05-17"),
+        ("a couple days ago", "2026-05-16", "2026-05-21"),
+        ("the day before yesterday", "2026-05-18", "2026-05-19"),
+        ("в прошлую пятницу", "2026-05-15", "2026-05-16"),
+        ("last weekend", "2026-05-16", "2026-05-18"),
+        ("since Monday", "2026-05-18", "2026-05-21"),
+        ("since March", "2026-03-01", "2026-05-21"),
+        ("after March 2026", "2026-04-01", "2026-05-21"),
+        ("before March 2026", "1970-01-02", "2026-03-01"),
+        ("the day before 3 March", "2026-03-03", "2026-03-04"),
     ],
 )
 def test_date_words_name_their_days(text, first, after):
@@ -164,6 +176,5 @@ def test_date_words_name_their_days(text, first, after):
 
 
 def test_words_that_only_look_like_dates_are_left_alone():
-    assert [split_period(text)[0] for text in ("it may fail", "logs/2026-05-23/x", "last commit", "port 2024")] == [
-        None
-    ] * 4
+    texts = ("it may fail", "logs/2026-05-23/x", "last commit", "port 2024", "many weeks ago", "today()")
+    assert [text for text in texts if split_period(text)[0]] == []

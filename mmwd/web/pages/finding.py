@@ -51,7 +51,7 @@ def search_page(visit: Visit[Visitor]) -> Response:
     limit = min(visit.number("limit", _HITS), _MAX_HITS)
     hits = search(visitor.memory, query, filters, limit, visitor.scope)
     question = understand(query, visitor.memory.index.searcher)
-    needles = [needle for clue in question.required + question.clues for needle in clue.needles]
+    needles = [needle for clue in question.sought for needle in clue.needles]
     return visit.render(
         "search.html",
         hits=[(hit, marked(hit.text, needles)) for hit in hits],
