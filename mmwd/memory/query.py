@@ -41,7 +41,7 @@ class Question(NamedTuple):
 
     @property
     def sought(self) -> list[Clue]:
-        return [*self.required, *self.clues, *filter(None, [self.wording])]
+        return [*self.required, *self.clues]
 
 
 def _spellings(chunk: str) -> list[str]:
@@ -119,7 +119,7 @@ def understand(text: str, searcher: Searcher) -> Question:
         if has_words or not written.isdigit():  # A year may as well be a size, and a date may stand in a log.
             clues += filter(None, [vocabulary.phrase(written)])
             has_words = has_words or bool(clues)
-    wording = _wording(text, vocabulary) if has_words and clues and not is_question else None
+    wording = _wording(text, vocabulary) if clues and not is_question else None
     nothing = Clue([Query.empty_query()], 0, 0, 0, [])
     needed = [clue or nothing for clue in required]
     return Question(clues, needed, period, has_words, is_question, bool(_WHEN.match(text)), wording)

@@ -51,14 +51,11 @@ def search(
         note = viewer.notes.at(place.branch) if place.role == "note" else None
         hit = viewer.note(note) if note else viewer.message(place)
         if hit and not (hit.hidden or hit.overruled) and (note or in_scope(scope, hit.project)):
-            hit.text = snippet(hit.text, question.sought, SNIPPET_CHARACTERS)
+            hit.text = snippet(hit.text, question.sought, SNIPPET_CHARACTERS, question.wording)
             chosen.append(Chosen(hit, place.when))
             if len(chosen) == wanted:
                 break
-    return [
-        each.hit
-        for each in latest_word_first(chosen[:_REORDERED], question.required + question.clues) + chosen[_REORDERED:]
-    ][:limit]
+    return [each.hit for each in latest_word_first(chosen[:_REORDERED], question.sought) + chosen[_REORDERED:]][:limit]
 
 
 def _passing(searcher: Searcher, nearness: dict[int, float], needed: Clauses) -> dict[int, float]:

@@ -1,10 +1,13 @@
 """The part of a message that shows why it was found."""
 
+import re
+
 from mmwd.memory.analysis import composed
 from mmwd.memory.vocabulary import Clue
 
 _MAX_OCCURRENCES = 40
 _WORD_SLACK = 20
+_WORDS_LOCATED = 16
 
 
 def _occurrences(lowered: str, clues: list[Clue]) -> list[tuple[int, int, int]]:
@@ -19,12 +22,9 @@ def _occurrences(lowered: str, clues: list[Clue]) -> list[tuple[int, int, int]]:
     return sorted(found)
 
 
-def snippet(text: str, clues: list[Clue], width: int) -> str:
-    """About `width` characters on one line, centred where the rarest clues stand together."""
-    text = composed(text)
-    if len(text) <= width:
-        return " ".join(text.split())
-    found = _occurrences(text.lower().replace("ё", "е"), clues)
+def _among_clues(lowered: str, clues: list[Clue], width: int) -> int:
+    """Where the rarest clues stand together."""
+    found = _occurrences(lowered, clues)
     best, middle = 0.0, 0
     counts = [0] * len(clues)
     worth, first = 0.0, 0
@@ -38,6 +38,23 @@ def snippet(text: str, clues: list[Clue], width: int) -> str:
             first += 1
         if worth > best + 1e-6:
             best, middle = worth, (found[first][0] + end) // 2
+    return middle
+
+
+def _at_wording(lowered: str, wording: Clue) -> int | None:
+    """Whatever stands between the words: a copy seldom keeps its spaces."""
+    words = wording.needles[0].split()[:_WORDS_LOCATED]
+    found = re.search(r"[\W_]+".join(map(re.escape, words)), lowered)
+    return found and sum(found.span()) // 2
+
+
+def snippet(text: str, clues: list[Clue], width: int, wording: Clue | None = None) -> str:
+    """About `width` characters on one line, centred on the match."""
+    text = composed(text)
+    if len(text) <= width:
+        return " ".join(text.split())
+    lowered = text.lower().replace("ё", "е")
+    middle = (wording and _at_wording(lowered, wording)) or _among_clues(lowered, clues, width)
     start = max(0, min(middle - width // 2, len(text) - width))
     end = start + width
     if start:

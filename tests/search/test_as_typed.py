@@ -76,6 +76,12 @@ def test_an_error_in_a_long_log_comes_before_talk_in_the_same_words(machine):
     assert (first["session"], "could not obtain lock on row" in first["text"]) == (log.id, True)
 
 
+def test_a_hit_is_centred_on_the_copied_words_however_they_are_spaced(machine):
+    Claude(machine).tool("make", f"row: obtain lock\n{noise(900)}\nobtain \t lock\n   on row\n{noise(900)}")
+    machine.sync()
+    assert "obtain lock on row" in machine.hits("obtain lock on row")[0]["text"]
+
+
 def test_the_askers_own_wording_does_not_come_first(machine):
     answer = Claude(machine, days_ago=9).assistant("The port that staging's database has is 6543.")
     asker = Claude(machine).user("look up the staging database port")
