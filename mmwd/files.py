@@ -2,9 +2,18 @@
 
 import fcntl
 import os
+import resource
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
+
+
+def allow_open_files(wanted: int) -> None:
+    """Or as many as this process may have."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS has a ceiling below the hard limit that it reports.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, wanted)), hard))
 
 
 def private_folder(folder: Path) -> Path:

@@ -6,21 +6,17 @@ from mmwd.capture.cursors import Cursors
 from mmwd.capture.databases import changed_sessions
 from mmwd.capture.roots import Root, SourceFile, SourceTree, stat_file, walk
 from mmwd.capture.source import Source
-from mmwd.clients import CLIENTS, Client, Stream
+from mmwd.clients import CLIENTS, Client, Stream, client_named
 from mmwd.clients.base import HEAD_BYTES, Record
 from mmwd.clients.lines import read_line
-from mmwd.errors import MmwdError, UsageError
+from mmwd.errors import MmwdError
 from mmwd.logs import describe
 from mmwd.texts import tr
 
 
 def find_files(path: str, client: str, cursors: Cursors, faults: dict[str, str]) -> list[SourceFile]:
     """`client` may be empty. What cannot be read goes into `faults`."""
-    if client and client not in CLIENTS:
-        raise UsageError(
-            tr("There is no client {wanted!r}. Use one of: {clients}.", wanted=client[:40], clients=", ".join(CLIENTS))
-        )
-    clients = [CLIENTS[client]] if client else list(CLIENTS.values())
+    clients = [CLIENTS[client_named(client)]] if client else list(CLIENTS.values())
     if not os.path.isdir(path):
         return [_loose_file(path, clients)]
     files = []

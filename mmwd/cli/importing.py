@@ -24,7 +24,7 @@ def import_sessions(path: str, client: str, as_json: bool) -> None:
     """
     if click.format_filename(real := os.path.realpath(path)) != real:
         raise UsageError(tr("That path is not UTF-8. Rename it, or move it elsewhere."))
-    report = ask("import_sessions", path=os.path.abspath(path), client=client.strip().lower())
+    report = ask("import_sessions", path=os.path.abspath(path), client=client.strip())
     if as_json:
         print_json(report)
     else:

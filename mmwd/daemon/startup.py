@@ -2,13 +2,12 @@
 
 import contextlib
 import os
-import resource
 import socket
 import time
 from typing import IO
 
 from mmwd.errors import MmwdError
-from mmwd.files import private_folder, try_lock
+from mmwd.files import allow_open_files, private_folder, try_lock
 from mmwd.paths import StateFolder
 from mmwd.texts import tr
 
@@ -72,14 +71,9 @@ def notify_ready() -> None:
             manager.sendto(b"READY=1", f"\0{address[1:]}" if address.startswith("@") else address)
 
 
-def _allow_more_descriptors() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _DESCRIPTORS)), hard))
-
-
 def run() -> None:
     os.umask(0o077)
-    _allow_more_descriptors()
+    allow_open_files(_DESCRIPTORS)
     state = StateFolder()
     private_folder(state.root)
     with _lock(state), _listen(state) as listener:

@@ -1,10 +1,9 @@
 """Listen, and run the application until told to stop."""
 
 import gc
-import resource
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +12,7 @@ from prometheus_client import Gauge, start_http_server
 
 from mmwd import masking
 from mmwd.errors import MmwdError
-from mmwd.files import private_folder
+from mmwd.files import allow_open_files, private_folder
 from mmwd.heap import use_one_heap
 from mmwd.hub.app import make_app
 from mmwd.hub.hub import Hub
@@ -21,7 +20,7 @@ from mmwd.hub.options import Options
 from mmwd.hub.storage import Storage
 from mmwd.texts import tr
 
-_OPEN_FILES = 65_536
+_OPEN_FILES = 65_536  # Each open index and waiting device takes some.
 _COUNTS = {
     "accounts": ("Accounts.", "SELECT count(*) FROM accounts"),
     "end_users": ("End users of apps.", "SELECT count(*) FROM end_users"),
@@ -67,8 +66,7 @@ def serve(storage: Storage, options: Options, on_listening: Callable[[str], None
             hub.news.announce_all()  # Or each waiting device would hold the shutdown up.
             await super().shutdown(sockets)
 
-    with suppress(ValueError):  # The hard limit is lower. Each open index and waiting device takes some.
-        resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    allow_open_files(_OPEN_FILES)
     masking.use_cache(private_folder(storage.folder / "cache"))
     if options.metrics_port:
         _serve_metrics(hub)

@@ -5,7 +5,7 @@ from typing import get_args
 import msgspec
 from tantivy import Occur, Query
 
-from mmwd.clients import CLIENTS, Role
+from mmwd.clients import Role, client_named
 from mmwd.errors import UsageError
 from mmwd.memory.archive import Archive
 from mmwd.memory.dates import parse_bound
@@ -35,16 +35,6 @@ def match_projects(projects: list[str], wanted: str, *, exact: bool = False) -> 
     name = wanted.strip().removesuffix("/").casefold()
     ends = [each for each in projects if each.casefold() == name or each.casefold().endswith(f"/{name}")]
     return ends if ends or exact else [each for each in projects if name in each.casefold()]
-
-
-def client_named(wanted: str) -> str:
-    name = wanted.strip().lower().replace("-", " ").replace("_", " ")
-    for client in CLIENTS.values():
-        if name in (client.name, client.title.lower()):
-            return client.name
-    raise UsageError(
-        tr("There is no client {wanted!r}. Use one of: {clients}.", wanted=wanted[:40], clients=", ".join(CLIENTS))
-    )
 
 
 def allowed_roles(filters: Filters) -> list[str]:

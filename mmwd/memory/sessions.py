@@ -7,11 +7,11 @@ from itertools import islice
 import msgspec
 
 from mmwd import clock
-from mmwd.clients import Outline
+from mmwd.clients import Outline, client_named
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.memory.archive import Archive
 from mmwd.memory.database import placeholders
-from mmwd.memory.filters import Filters, Scope, client_named, in_scope, match_projects, time_bounds
+from mmwd.memory.filters import Filters, Scope, in_scope, match_projects, time_bounds
 from mmwd.memory.memory import Memory
 from mmwd.memory.model import Branch, Session, Tree
 from mmwd.texts import tr

@@ -67,7 +67,7 @@ def test_what_is_excluded_forgotten_or_unreadable_is_left_out_and_named(machines
     laptop.ctl("forget", forgotten.id, "--yes")
     (kept.path.parent / "broken.jsonl.zst").write_bytes(b"not zstd")
     backup = (old.home / ".codex").rename(old.home / "backup")
-    report = laptop.json("import", backup, "--client", "codex", code=1)
+    report = laptop.json("import", backup, "--client", " CODEX ", code=1)
     assert (report["sessions"], report["excluded"], report["forgotten"], len(report["unreadable"])) == (1, 1, 1, 1)
     assert traces(laptop.state, "privateword") == traces(laptop.state, "forgottenword") == []
 

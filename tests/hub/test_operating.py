@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import resource
 import shutil
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from zipfile import ZipFile
 
 import anyio
 import httpx
+import psutil
 import pytest
 
 from mmwd.hub.fairness import Fairness
@@ -206,3 +208,9 @@ def test_systemd_accepts_the_unit(tmp_path):
     )
     done = subprocess.run([needs.program("systemd-analyze"), "verify", unit], capture_output=True, text=True)
     assert (done.returncode, "mmw-hub" in done.stderr) == (0, False), done.stderr
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="needs Linux")
+def test_a_hub_takes_the_descriptors_that_a_low_hard_limit_allows(stopped_hub):
+    stopped_hub.machine.prefix = ["sh", "-c", 'ulimit -Sn 256; ulimit -Hn 1000; exec "$@"', "sh"]
+    assert psutil.Process(stopped_hub.start().process.pid).rlimit(resource.RLIMIT_NOFILE) == (1000, 1000)
