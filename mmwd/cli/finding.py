@@ -167,6 +167,8 @@ def show(id: str, branch: int | None, around: int, full: bool, as_json: bool) ->
         pages.append(page)
 
     answer = ask("show", id=id, branch=branch or 1, around=around, on_part=take)
+    if pages and pages[0]["has_oversized"]:
+        warn(tr("Records too long to show are left out. `mmwctl export --format jsonl` has them."))
     if as_json and pages:
         messages = [message for page in pages for message in page["messages"]]
         forks = [each for page in pages for each in page["forks"]]

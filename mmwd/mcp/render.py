@@ -77,6 +77,8 @@ def note_lines(versions: list[Hit], focus: str, offset: int) -> list[str]:
 
 def page_lines(page: Page, offset: int) -> list[str]:
     lines, size, later = [_session_line(page.about)], 0, page.later
+    if page.has_oversized:
+        lines.append("(records too long to show are left out of this transcript)")
     if page.earlier:
         lines.append(f"(earlier: read id={page.earlier} before=10 after=0)")
     has_passed = not page.focus

@@ -31,6 +31,7 @@ class Page(msgspec.Struct):
     file: str = ""  # The sub-agent or side file that these messages are from.
     version: int = 1  # The branch that they are from, and how many that transcript has.
     versions: int = 1
+    has_oversized: bool = False  # Some version has a record that is too long to show.
 
 
 class Reader:
@@ -103,7 +104,8 @@ class Reader:
             for (place, hit), then in zip(shown, following, strict=False):
                 if place.start < offset and (then is None or then.start >= offset):
                     forks.append(hit.id)
-        versions = [each.id for each in self._memory.archive.tree(leaf.stream).leaves()]
+        tree = self._memory.archive.tree(leaf.stream)
+        versions = [each.id for each in tree.leaves()]
         return Page(
             about=describe(self._memory, session),
             messages=[hit for _, hit in shown],
@@ -115,6 +117,7 @@ class Reader:
             file=leaf.name,
             version=versions.index(leaf.id) + 1 if leaf.id in versions else version,
             versions=len(versions),
+            has_oversized=any(each.oversized for each in self._catalog.outlines([*tree.branches]).values()),
         )
 
     def last_words(self, session: str) -> list[Hit]:

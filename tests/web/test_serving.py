@@ -171,3 +171,13 @@ def test_sync_shows_each_device_and_this_ones_backlog(machine, machines, hub, se
     html = ui.http.get("/sync").text
     assert "The hub is unreachable." in html
     assert re.search(r"To upload</dt><dd>5\.\d KB", html)
+
+
+def test_each_reader_is_told_of_a_record_too_long_to_show(machine, serve):
+    whole = Claude(machine).user("short")
+    gapped = Claude(machine).user("earlier").user("word " * 7_000_000).user("afterwards")
+    page, shim = serve(), machine.shim()
+    for session, is_told in ((whole, False), (gapped, True)):
+        html = page.http.get(f"/read/{session.id}").text
+        shown = machine.ctl("show", session.id).stderr, shim.call("read", id=session.id), html
+        assert ["too long to show" in text for text in shown] == [is_told] * 3
