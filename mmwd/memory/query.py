@@ -27,6 +27,10 @@ _QUESTION = re.compile(
     re.IGNORECASE,
 )
 _WHEN = re.compile(r"\s*(?:when|how long|когда)\b", re.IGNORECASE)
+_PAST = re.compile(
+    r"\b(?:did|was|were|had|был[аио]?|когда)\b(?!.*\b(?:decid|cho+se|pick|agree|settl|go with|end up|реш|выбр))",
+    re.IGNORECASE,
+)
 _DOING = frozenset("work worked working done happen happened session sessions делал делали".split())
 
 
@@ -37,6 +41,7 @@ class Question(NamedTuple):
     has_words: bool  # Beside its date words.
     is_question: bool
     asks_when: bool
+    asks_of_past: bool  # Of something that happened, and not of how things stand.
     wording: Clue | None  # The whole query as a phrase, if it may have been copied from a message.
 
     @property
@@ -122,4 +127,6 @@ def understand(text: str, searcher: Searcher) -> Question:
     wording = _wording(text, vocabulary) if clues and not is_question else None
     nothing = Clue([Query.empty_query()], 0, 0, 0, [])
     needed = [clue or nothing for clue in required]
-    return Question(clues, needed, period, has_words, is_question, bool(_WHEN.match(text)), wording)
+    return Question(
+        clues, needed, period, has_words, is_question, bool(_WHEN.match(text)), bool(_PAST.search(text)), wording
+    )

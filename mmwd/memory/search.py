@@ -2,7 +2,8 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from tantivy import Occur, Query, Searcher
 
@@ -13,7 +14,7 @@ from mmwd.memory.index import SCHEMA
 from mmwd.memory.memory import Memory
 from mmwd.memory.query import understand, without_pasted_quotes
 from mmwd.memory.ranking import Clauses, Ranked, rank
-from mmwd.memory.revisions import Chosen, latest_word_first
+from mmwd.memory.revisions import SPOKEN, Chosen, latest_word_first
 from mmwd.memory.snippets import snippet
 from mmwd.memory.traits import MINOR, TRAIT_BITS
 from mmwd.memory.views import Hit, Viewer
@@ -23,6 +24,7 @@ _SAME_SESSION, _SAME_SESSION_LATER = 0.98, 0.75  # For each hit that the session
 _MINOR, _ASKER, _NOTE = 0.85, 0.35, 1.3
 _PER_SESSION, _AGENTS = 7, 4  # Of every ten hits, while there are others to show.
 _REORDERED = 10
+_LOOKED_PAST, _LATER_READ = 64, 3  # Matches beyond the first ten, in search of a reversal.
 
 
 def search(
@@ -41,21 +43,28 @@ def search(
     own = {branch.id for branch in memory.archive.branches("session = ?", asker)} if asker else set()
     since, until = time_bounds(filters)
     roles, forgotten = allowed_roles(filters), memory.store.forgotten_origins()
-    candidates = (
-        place
-        for place in _best_first(viewer, ranked, own, wanted)
-        if since <= place.when <= until and place.role in roles and place.origin not in forgotten
-    )
-    chosen: list[Chosen] = []
-    for place in _varied(viewer, candidates):
-        note = viewer.notes.at(place.branch) if place.role == "note" else None
-        hit = viewer.note(note) if note else viewer.message(place)
-        if hit and not (hit.hidden or hit.overruled) and (note or in_scope(scope, hit.project)):
-            hit.text = snippet(hit.text, question.sought, SNIPPET_CHARACTERS, question.wording)
-            chosen.append(Chosen(hit, place.when))
-            if len(chosen) == wanted:
-                break
-    return [each.hit for each in latest_word_first(chosen[:_REORDERED], question.sought) + chosen[_REORDERED:]][:limit]
+
+    def passes(place: Place) -> bool:
+        return since <= place.when <= until and place.role in roles and place.origin not in forgotten
+
+    def shown(places: Iterable[Place]) -> Iterator[Chosen]:
+        for place in places:
+            note = viewer.notes.at(place.branch) if place.role == "note" else None
+            hit = viewer.note(note) if note else viewer.message(place)
+            if hit and not (hit.hidden or hit.overruled) and (note or in_scope(scope, hit.project)):
+                hit.text = snippet(hit.text, question.sought, SNIPPET_CHARACTERS, question.wording)
+                yield Chosen(hit, place, place.branch in own)
+
+    def said_since(moment: int) -> Iterator[Chosen]:
+        left = ranked.scores.keys() - {each.place.id for each in first}
+        places = viewer.index.catalog.places(heapq.nlargest(_LOOKED_PAST, left, key=ranked.scores.__getitem__))
+        later = [each for each in places if each.when > moment and each.role in SPOKEN and not each.is_copy]
+        yield from shown(heapq.nlargest(_LATER_READ, filter(passes, later), key=lambda place: ranked.scores[place.id]))
+
+    chosen = list(islice(shown(_varied(viewer, filter(passes, _best_first(viewer, ranked, own, wanted)))), wanted))
+    first = chosen[:_REORDERED]
+    hits = {each.hit.id: each.hit for each in latest_word_first(first, question, said_since) + chosen[_REORDERED:]}
+    return list(hits.values())[:limit]
 
 
 def _passing(searcher: Searcher, nearness: dict[int, float], needed: Clauses) -> dict[int, float]:

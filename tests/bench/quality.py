@@ -1,4 +1,4 @@
-"""Search quality through the shim and mmwctl: LoCoMo, and model-labelled questions over real transcripts.
+"""Search quality through the shim and mmwctl: LoCoMo, questions over real transcripts, and reversed decisions.
 
 python -m tests.bench.quality [--semantic] [--peer AGENTSVIEW]
 """
@@ -13,6 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from tests.bench.peer import Peer
+from tests.bench.reversals import report_reversals
 from tests.rig.machine import Machine, copy_tree
 from tests.rig.needs import SHARED_DATA
 from tests.tools import locomo_home
@@ -69,6 +70,7 @@ def report_real_home(scratch, semantic, peer_program, show_misses):
         is_right = bool(set(question["sessions"]) & first_sessions(sessions, 5))
         for kind in (question["kind"], "all"):
             right[kind][who].append(is_right)
+        right["all, as the first hit"][who].append(bool(set(question["sessions"]) & set(sessions[:1])))
         return is_right
 
     with Machine(scratch / "real") as machine:
@@ -88,7 +90,7 @@ def report_real_home(scratch, semantic, peer_program, show_misses):
                     for mode, sessions in peer.every_way(question["query"]).items():
                         mark(f"agentsview {mode}", question, sessions)
     print(f"\n{'Right session in the first five':<32}" + "".join(f"{who:>22}" for who in right["all"]))
-    for kind in [*(kind for kind in right if kind != "all"), "all"]:
+    for kind in sorted(right, key=lambda kind: kind.startswith("all")):
         print(f"{kind:<32}" + "".join(f"{f'{sum(each)}/{len(each)}':>22}" for each in right[kind].values()))
 
 
@@ -96,11 +98,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--semantic", nargs="?", const=True, help="turn it on, with the default model or a folder")
     parser.add_argument("--peer", help="the agentsview program")
-    parser.add_argument("--tuning", action="store_true", help="leave out the held-out conversations; list misses")
+    parser.add_argument("--tuning", action="store_true", help="leave out what is held out; list misses")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         report_locomo(Path(scratch), options.semantic, TUNED_ON if options.tuning else TUNED_ON + HELD_OUT)
         report_real_home(Path(scratch), options.semantic, options.peer, options.tuning)
+        report_reversals(Path(scratch), options.tuning)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.rig.transcripts import Claude, Codex
 
 
@@ -49,6 +51,28 @@ def test_a_reversal_comes_before_the_decision_that_it_reverses(machine):
         Claude(machine).user(f"unrelated work {number}")
     machine.sync()
     assert machine.found_in("what did we decide to use for the session cache?")[:2] == [later.id, first.id]
+
+
+@pytest.mark.parametrize("repeats", [1, 15])
+def test_a_reversal_in_other_words_comes_first_however_often_the_decision_was_repeated(machine, repeats):
+    for number in range(repeats):
+        Claude(machine, days_ago=60 - number).user("The upload size limit is 10 MB.")
+    later = Codex(machine, days_ago=9).assistant("Customers send videos, so I raised the cap for an upload to 2 GB.")
+    Codex(machine, days_ago=3).assistant("Wrote a test for the upload form.")
+    Codex(machine, machine.project("other"), days_ago=1).assistant("Removed the upload page.")
+    machine.sync()
+    assert machine.found_in("upload size limit")[0] == later.id
+    assert later.id not in machine.found_in("upload size limit", "--client", "claude")
+    assert machine.found_in("what was the upload size limit?")[0] != later.id
+
+
+def test_neither_a_question_nor_the_asker_overturns_a_decision(machine):
+    decision = Claude(machine, days_ago=30).user("The session cache is Redis.")
+    Codex(machine, days_ago=5).user("Could the session cache be Memcached instead?")
+    asker = Claude(machine).user("Find out if we dropped the session cache.")
+    machine.sync()
+    text = machine.shim(CLAUDE_CODE_SESSION_ID=asker.id).call("search", query="session cache")
+    assert re.findall(r" session ([0-9a-f-]{36})", text)[0] == decision.id
 
 
 def test_the_reply_to_a_matching_question_is_found_by_it(machine):
