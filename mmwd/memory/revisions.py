@@ -5,15 +5,26 @@ It judges by the hits' snippets, which are the words around the match.
 
 import re
 from collections.abc import Callable, Iterable
-from itertools import chain
 from typing import NamedTuple
 
 from mmwd.memory.catalog import Place
-from mmwd.memory.cues import CHANGES, DECIDES, REVERSES
 from mmwd.memory.query import Question
 from mmwd.memory.views import Hit
 from mmwd.memory.vocabulary import Clue
 
+_REVERSES = re.compile(
+    r"\b(?:instead\b|no longer|any longer|anymore|after all|changed? (?:of plan|(?:my|our) mind)|scratch that|"
+    r"revert|revers(?:e|ing|ed|al)\b|supersed|switch(?:ed|ing)? (?:\w+ ){0,4}(?:from|to|back)|replac(?:ed|ing)\b|"
+    r"replace (?:\w+ ){1,3}with|mov(?:ed?|ing) (?:\w+ ){0,3}(?:from|off|away|back)|dropp(?:ed|ing)\b|abandon|"
+    r"swapp?(?:ed|ing)? (?:\S+ ){1,3}for|(?:migrated|ported|raised|lowered|bumped) (?:\S+ ){0,5}to|"
+    r"(?:go|going|went|rolled) back|stop using|going forward|from now on|now us(?:e|es|ing)\b|"
+    r"вместо|больше не|передума|отказ[аы]|переход|перешл|отмен|замени|отныне)|"
+    r"不再|改用|改成|换成|やめ|廃止|切り替え|乗り換え"
+)
+_DECIDES = re.compile(
+    r"\b(?:decid|decision|(?:we|we'll|we will|let's|let us) (?:use|keep|stay)|go(?:ing)? with|went with|chose|"
+    r"settled on|agreed|решил|решени|выбрал|использу)"
+)
 SPOKEN = ("user", "assistant", "summary", "note")
 _NOT_THE_MATTER = re.compile(
     r"deci[ds]\w*|us(?:e|ing)?|cho+[is]\w*|pick|agre+|settl|final|current|now|go|реш\w*|выбр\w*"
@@ -56,14 +67,30 @@ def _overturns(later: Chosen, earlier: Chosen, clues: list[Clue]) -> bool:
     if not _follows(later, earlier):
         return False
     said, before = later.hit.text.lower(), earlier.hit.text.lower()
-    is_cued = bool(REVERSES.search(said) or (DECIDES.search(said) and DECIDES.search(before)))
+    is_cued = bool(_REVERSES.search(said) or (_DECIDES.search(said) and _DECIDES.search(before)))
     return is_cued and _share(later, _found_in(earlier, clues)) >= _SAME_MATTER
 
 
-def _tells_of_change(later: Chosen, earlier: Chosen) -> bool:
-    """A cue that the earlier one has too is only repeated."""
-    said, before = later.hit.text.lower(), earlier.hit.text.lower()
-    return any(cue[0] not in before for cues in (CHANGES, REVERSES, DECIDES) for cue in cues.finditer(said))
+def _with_later_word(
+    ordered: list[Chosen], clues: list[Clue], said_since: Callable[[int], Iterable[Chosen]]
+) -> list[Chosen]:
+    """A reversal seldom repeats the decision's words, so it ranks low, and most have no cue to know them by.
+
+    So what was said later of the first hit's matter is shown next to it, for the reader to judge.
+    """
+    best = ordered[0]
+    if best.hit.role not in SPOKEN or _share(best, clues) < _ANSWERS:
+        return ordered
+    matter, before = _found_in(best, clues), best.hit.text.lower()
+    later = [each for each in ordered if _follows(each, best) and _found_in(each, matter)]
+    if all(_share(each, matter) == 1 for each in later):  # These may only repeat it.
+        since = max(each.place.when for each in [best, *later])
+        later += [each for each in said_since(since) if _follows(each, best) and _found_in(each, matter)]
+    for each in later:
+        if any(cue not in before for cue in _REVERSES.findall(each.hit.text.lower())):
+            return [each, *(other for other in ordered if other is not each)]
+    added = [each for each in later if each not in ordered]
+    return [best, *added[:1], *ordered[1:]]
 
 
 def latest_word_first(
@@ -77,14 +104,4 @@ def latest_word_first(
         ordered.insert(place, each)
     if not ordered or question.period or question.asks_of_past:
         return ordered
-    best = ordered[0]
-    if best.hit.role not in SPOKEN or _share(best, clues) < _ANSWERS:
-        return ordered
-    # A reversal seldom repeats the decision's words, so against the first hit one word and a weak cue will do.
-    # A wrong guess costs that hit one place; a missed one shows only what no longer holds.
-    matter = _found_in(best, clues)
-    repeats = [each.place.when for each in ordered if _follows(each, best) and _share(each, matter) == 1]
-    for later in chain(ordered, said_since(max(repeats, default=best.place.when))):
-        if _follows(later, best) and _found_in(later, matter) and _tells_of_change(later, best):
-            return [later, *(each for each in ordered if each is not later)]
-    return ordered
+    return _with_later_word(ordered, clues, said_since)

@@ -11,7 +11,7 @@ _REPEATS = (1, 12)  # In how many sessions the earlier decision stands.
 
 
 def _outcomes(folder, cases, repeats):
-    """For each case, whether the right message is the first hit, and whether it is a hit at all."""
+    """For each case, whether the right message is the first hit, and whether it is among the first two and ten."""
     with Machine(folder) as machine:
         right = []
         for number, case in enumerate(cases):
@@ -22,14 +22,14 @@ def _outcomes(folder, cases, repeats):
         machine.sync()
         for number, case in enumerate(cases):
             found = machine.found_in(case["query"], "--project", f"case{number}")
-            yield bool(right[number] & set(found[:1])), bool(right[number] & set(found))
+            yield [bool(right[number] & set(found[:count])) for count in (1, 2, 10)]
 
 
 def report_reversals(scratch, is_tuning):
     cases = json.loads(Path(__file__).with_name("reversal_cases.json").read_text())["cases"]
     half = len(cases) // 2
     cases = cases[:half] if is_tuning else cases
-    print(f"\n{'Decisions':<48}{'first':>8}{'in ten':>8}")
+    print(f"\n{'Decisions':<48}{'first':>8}{'in two':>8}{'in ten':>8}")
     for repeats in _REPEATS:
         rows = defaultdict(list)
         for number, outcome in enumerate(_outcomes(scratch / f"reversals{repeats}", cases, repeats)):

@@ -66,6 +66,14 @@ def test_a_reversal_in_other_words_comes_first_however_often_the_decision_was_re
     assert machine.found_in("what was the upload size limit?")[0] != later.id
 
 
+def test_a_later_word_with_no_cue_is_shown_next_to_a_decision_that_fills_the_list(machine):
+    for number in range(15):
+        Claude(machine, days_ago=60 - number).user("The upload size limit is 10 MB.")
+    later = Codex(machine, days_ago=9).user("Customers send videos. An upload may have 2 GB.")
+    machine.sync()
+    assert machine.found_in("upload size limit").index(later.id) == 1
+
+
 def test_neither_a_question_nor_the_asker_overturns_a_decision(machine):
     decision = Claude(machine, days_ago=30).user("The session cache is Redis.")
     Codex(machine, days_ago=5).user("Could the session cache be Memcached instead?")
