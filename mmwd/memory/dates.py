@@ -154,7 +154,7 @@ def parse_bound(text: str, option: str) -> Period:
         moment = clock.now() - int(short[1]) * {"h": 1, "d": 24, "w": 168}[short[2]] * 3_600_000
         return Period(moment, moment)
     period, rest = split_period(text)
-    if period and not rest.strip():
+    if period and not rest.strip() and not text.lower().startswith(_OPEN_ENDS):  # "Until before May" is unclear.
         return period
     if moment := clock.from_iso(text):
         return Period(moment, moment)

@@ -103,7 +103,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         report_locomo(Path(scratch), options.semantic, TUNED_ON if options.tuning else TUNED_ON + HELD_OUT)
         report_real_home(Path(scratch), options.semantic, options.peer, options.tuning)
-        report_reversals(Path(scratch), options.tuning)
+        if not options.semantic:
+            report_reversals(Path(scratch), options.tuning)
 
 
 if __name__ == "__main__":

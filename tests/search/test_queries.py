@@ -125,6 +125,10 @@ def test_filters(corpus):
     assert found(corpus, "billing", device=corpus.status()["device"]) == ["prose"]
 
 
+def test_a_filter_takes_no_open_ended_date(corpus):
+    assert "not a date" in corpus.ctl("search", "deploy", "--since", "before March", code=2).stderr
+
+
 def test_a_hit_is_centred_on_its_match_and_read_opens_the_rest(corpus):
     [hit] = corpus.hits("deadlock tuple")
     assert len(hit["text"]) < 250
