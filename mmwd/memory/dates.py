@@ -123,28 +123,34 @@ def _midnight(day: date) -> int:
     return int(datetime(day.year, day.month, day.day).timestamp() * 1000)
 
 
-def _opened(first: date, after: date, head: str, today: date) -> tuple[date, date, str]:
-    """`head` is the text before the date. "Before May" has no start, but "the week before May" is near it."""
-    if not (word := _OPEN_END.search(head)):
-        return first, after, head
-    if word[1].lower() in ("before", "до"):
-        return _EARLIEST, first, head[: word.start()]
-    return first if word[1].lower() == "since" else after, today + timedelta(1), head[: word.start()]
-
-
-def split_period(text: str, today: date | None = None) -> tuple[Period | None, str]:
-    """The period that a text names, and the text without those words."""
-    today = today or date.today()
+def _find_period(text: str, today: date) -> tuple[Period, str, str] | None:
+    """With the text before its words, and after them."""
     for pattern, read in _PATTERNS:
         if match := pattern.search(text):
             found = {name: value.lower() for name, value in match.groupdict().items() if value}
             try:
                 first, after = read(found, today)
-                first, after, head = _opened(first, after, text[: match.start()], today)
-                return Period(_midnight(first), _midnight(after)), f"{head} {text[match.end() :]}"
+                return Period(_midnight(first), _midnight(after)), text[: match.start()], text[match.end() :]
             except (ValueError, OverflowError, KeyError, StopIteration):  # Such as 31 February.
                 continue
-    return None, text
+    return None
+
+
+def _opened(period: Period, word: str, today: date) -> Period:
+    if word in ("before", "до"):
+        return Period(_midnight(_EARLIEST), period.start)
+    return Period(period.start if word == "since" else period.end, _midnight(today + timedelta(1)))
+
+
+def split_period(text: str, today: date | None = None) -> tuple[Period | None, str]:
+    """The period that a text names, and the text without those words."""
+    today = today or date.today()
+    if not (found := _find_period(text, today)):
+        return None, text
+    period, head, tail = found
+    if word := _OPEN_END.search(head):  # "Before May" has no start, but "the week before May" is near it.
+        period, head = _opened(period, word[1].lower(), today), head[: word.start()]
+    return period, f"{head} {tail}"
 
 
 def parse_bound(text: str, option: str) -> Period:
@@ -153,9 +159,9 @@ def parse_bound(text: str, option: str) -> Period:
     if short := re.fullmatch(r"(\d{1,4})([hdw])", text.lower()):
         moment = clock.now() - int(short[1]) * {"h": 1, "d": 24, "w": 168}[short[2]] * 3_600_000
         return Period(moment, moment)
-    period, rest = split_period(text)
-    if period and not rest.strip() and not text.lower().startswith(_OPEN_ENDS):  # "Until before May" is unclear.
-        return period
+    match _find_period(text, date.today()):
+        case (period, "", ""):
+            return period
     if moment := clock.from_iso(text):
         return Period(moment, moment)
     raise UsageError(
