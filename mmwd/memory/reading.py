@@ -10,7 +10,7 @@ from mmwd.errors import NotFoundError
 from mmwd.memory.catalog import Place, id_range
 from mmwd.memory.filters import Scope, in_scope
 from mmwd.memory.memory import Memory
-from mmwd.memory.model import Branch, Segment, Session
+from mmwd.memory.model import Branch, Segment, Session, Tree
 from mmwd.memory.sessions import Summary, describe, find_session, version_of
 from mmwd.memory.views import Hit, Viewer, hit_id, message_id
 from mmwd.texts import tr
@@ -32,6 +32,15 @@ class Page(msgspec.Struct):
     version: int = 1  # The branch that they are from, and how many that transcript has.
     versions: int = 1
     has_oversized: bool = False  # Some version has a record that is too long to show.
+
+
+def _fork_offsets(tree: Tree, leaf: Branch) -> set[int]:
+    mine = {branch.id: end for branch, end in tree.path(leaf.id)}
+    return {
+        max((min(end, mine[branch.id]) for branch, end in tree.path(other.id) if branch.id in mine), default=0)
+        for other in tree.leaves()
+        if other.id != leaf.id
+    }
 
 
 class Reader:
@@ -98,13 +107,12 @@ class Reader:
         places = [*reversed(head), *tail]
         ahead = min(_READ_AHEAD, places[-1].start + places[-1].size - places[0].start) if places else 0
         shown = [(place, hit) for place in places if (hit := self._viewer.message(place, read_ahead=ahead))]
-        forks = []
-        for offset in self._fork_offsets(leaf):
+        tree, forks = self._memory.archive.tree(leaf.stream), []
+        for offset in _fork_offsets(tree, leaf):
             following = [*(place for place, _ in shown[1:]), later]
             for (place, hit), then in zip(shown, following, strict=False):
                 if place.start < offset and (then is None or then.start >= offset):
                     forks.append(hit.id)
-        tree = self._memory.archive.tree(leaf.stream)
         versions = [each.id for each in tree.leaves()]
         return Page(
             about=describe(self._memory, session),
@@ -130,15 +138,6 @@ class Reader:
             if len(last) == 2:
                 break
         return [hit for place in sorted(last.values()) if (hit := self._viewer.message(place))]
-
-    def _fork_offsets(self, leaf: Branch) -> set[int]:
-        tree = self._memory.archive.tree(leaf.stream)
-        mine = {branch.id: end for branch, end in tree.path(leaf.id)}
-        return {
-            max((min(end, mine[branch.id]) for branch, end in tree.path(other.id) if branch.id in mine), default=0)
-            for other in tree.leaves()
-            if other.id != leaf.id
-        }
 
     def _files(self, session: Session) -> list[tuple[str, str]]:
         latest = {branch.name: branch for branch in self._memory.archive.branches_of(session) if branch.name}
