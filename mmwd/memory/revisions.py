@@ -82,15 +82,17 @@ def _with_later_word(
     if best.hit.role not in SPOKEN or _share(best, clues) < _ANSWERS:
         return ordered
     matter, before = _found_in(best, clues), best.hit.text.lower()
-    later = [each for each in ordered if _follows(each, best) and _found_in(each, matter)]
+
+    def on_the_matter(among: Iterable[Chosen]) -> list[Chosen]:
+        return [each for each in among if _follows(each, best) and _found_in(each, matter)]
+
+    later, further = on_the_matter(ordered), []
     if all(_share(each, matter) == 1 for each in later):  # These may only repeat it.
-        since = max(each.place.when for each in [best, *later])
-        later += [each for each in said_since(since) if _follows(each, best) and _found_in(each, matter)]
-    for each in later:
+        further = on_the_matter(said_since(max(each.place.when for each in [best, *later])))
+    for each in later + further:
         if any(cue not in before for cue in _REVERSES.findall(each.hit.text.lower())):
             return [each, *(other for other in ordered if other is not each)]
-    added = [each for each in later if each not in ordered]
-    return [best, *added[:1], *ordered[1:]]
+    return [best, *further[:1], *ordered[1:]]
 
 
 def latest_word_first(

@@ -55,14 +55,15 @@ def search(
                 hit.text = snippet(hit.text, question.sought, SNIPPET_CHARACTERS, question.wording)
                 yield Chosen(hit, place, place.branch in own)
 
+    chosen = list(islice(shown(_varied(viewer, filter(passes, _best_first(viewer, ranked, own, wanted)))), wanted))
+    first = chosen[:_REORDERED]
+
     def said_since(moment: int) -> Iterator[Chosen]:
         left = ranked.scores.keys() - {each.place.id for each in first}
         places = viewer.index.catalog.places(heapq.nlargest(_LOOKED_PAST, left, key=ranked.scores.__getitem__))
         later = [each for each in places if each.when > moment and each.role in SPOKEN and not each.is_copy]
         yield from shown(heapq.nlargest(_LATER_READ, filter(passes, later), key=lambda place: ranked.scores[place.id]))
 
-    chosen = list(islice(shown(_varied(viewer, filter(passes, _best_first(viewer, ranked, own, wanted)))), wanted))
-    first = chosen[:_REORDERED]
     hits = {each.hit.id: each.hit for each in latest_word_first(first, question, said_since) + chosen[_REORDERED:]}
     return list(hits.values())[:limit]
 
