@@ -7,6 +7,7 @@ from starlette.requests import Request
 
 from mmwd.hub.refusals import RefusalError
 from mmwd.mcp.protocol import decode
+from mmwd.web.bodies import read_up_to
 
 MAX_JSON_BYTES = 1 << 20
 
@@ -24,13 +25,9 @@ def declared_size(request: Request, limit: int) -> int:
 
 async def read_body(request: Request, limit: int) -> bytes:
     declared_size(request, limit)
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > limit:
-            raise _too_large(limit)
-    return b"".join(chunks)
+    if len(body := await read_up_to(request, limit)) > limit:
+        raise _too_large(limit)
+    return body
 
 
 async def read_json(request: Request) -> Any:

@@ -19,6 +19,7 @@ from mmwd.errors import NotFoundError, UsageError
 from mmwd.logs import describe, log
 from mmwd.texts import LANGUAGES, speak_to
 from mmwd.web import markup
+from mmwd.web.bodies import read_up_to
 from mmwd.web.texts import Texts, load_catalog
 from mmwd.web.visitor import Guest, Visitor
 
@@ -77,16 +78,6 @@ def set_cookie(
     """Without `days`, it lasts until the browser closes. Only a lax one comes with a link from another site."""
     is_secure = request.url.scheme == "https"
     response.set_cookie(name, value, days * 86_400 or None, path=path, secure=is_secure, httponly=True, samesite=sites)
-
-
-async def _posted(request: Request) -> bytes:
-    """The body, or enough of it to show that it is too large."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_FORM_BYTES:
-            break
-    return bytes(body)
 
 
 class Visit(Generic[G]):
@@ -198,7 +189,7 @@ class Site:
 
         async def answer(request: Request) -> Response:
             try:  # First, since a slow sender may be signed out or deleted by the time that the form is whole.
-                body = await _posted(request) if method == "POST" else b""
+                body = await read_up_to(request, MAX_FORM_BYTES) if method == "POST" else b""
             except ClientDisconnect:
                 return Response(status_code=400)
             visitor = await identify(request)
