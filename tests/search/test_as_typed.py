@@ -82,14 +82,6 @@ def test_a_hit_is_centred_on_the_copied_words_however_they_are_spaced(machine):
     assert "obtain lock on row" in machine.hits("obtain lock on row")[0]["text"]
 
 
-def test_the_askers_own_wording_does_not_come_first(machine):
-    answer = Claude(machine, days_ago=9).assistant("The port that staging's database has is 6543.")
-    asker = Claude(machine).user("look up the staging database port")
-    machine.sync()
-    text = machine.shim(CLAUDE_CODE_SESSION_ID=asker.id).call("search", query="staging database port")
-    assert text.index(answer.id) < text.index(asker.id)
-
-
 @pytest.mark.parametrize(
     ("query", "written"),
     [

@@ -30,11 +30,18 @@ def test_sub_agents_leave_room_and_name_their_parent(machine):
     assert {hit["parent"] for hit in hits if hit.get("agent")} == {parent.id}
 
 
-def test_the_asking_sessions_own_question_does_not_come_first(machine):
-    answer = Claude(machine, days_ago=9).assistant("Staging uses port 6543 since the move.")
-    asker = Claude(machine).user("Which port does staging use?")
+@pytest.mark.parametrize(
+    ("told", "asked", "query"),
+    [
+        ("Staging uses port 6543 since the move.", "Which port does staging use?", "Which port does staging use?"),
+        ("The port that staging's database has is 6543.", "look up the staging database port", "staging database port"),
+    ],
+)
+def test_the_asking_sessions_own_question_does_not_come_first(machine, told, asked, query):
+    answer = Claude(machine, days_ago=9).assistant(told)
+    asker = Claude(machine).user(asked)
     machine.sync()
-    text = machine.shim(CLAUDE_CODE_SESSION_ID=asker.id).call("search", query="Which port does staging use?")
+    text = machine.shim(CLAUDE_CODE_SESSION_ID=asker.id).call("search", query=query)
     assert text.index(answer.id) < text.index(asker.id)
 
 
