@@ -63,7 +63,6 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    needs.postgres()
     with Postgres("fsync=off") as server:
         yield server
 

@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig.postgres import programs
-
 REPOSITORY = Path(__file__).resolve().parents[2]
 SHARED_DATA = REPOSITORY.parent / "shared" / "data"
 
@@ -25,10 +23,6 @@ def shared_data(name):
 def program(name):
     that(shutil.which(name), f"the program {name}")
     return shutil.which(name)
-
-
-def postgres():
-    that(programs(), "a PostgreSQL server's programs on PATH, or their folder in MMWD_TEST_POSTGRES")
 
 
 def real_clients():

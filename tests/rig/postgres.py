@@ -11,14 +11,10 @@ from urllib.parse import quote
 import psycopg
 import zstandard
 
+from tests.rig import needs
+
 _NOBODY = 65534
 IN_USE = {}  # Each hub's URL by its data folder, so that a search of the folder for traces covers the database.
-
-
-def programs():
-    """The folder with initdb and pg_ctl, if there is one."""
-    found = shutil.which("initdb", path=os.environ.get("MMWD_TEST_POSTGRES"))
-    return found and Path(found).resolve().parent
 
 
 def values(url):
@@ -38,13 +34,15 @@ def wipe(url):
 
 class Postgres:
     def __init__(self, *settings):
-        self._settings = settings
+        found = shutil.which("initdb", path=os.environ.get("MMWD_TEST_POSTGRES"))
+        needs.that(found, "a PostgreSQL server's programs on PATH, or their folder in MMWD_TEST_POSTGRES")
+        self._programs, self._settings = Path(found).resolve().parent, settings
         self.folder = Path(tempfile.mkdtemp(prefix="mmwd-pg-"))  # A socket's path must be short.
 
     def _run(self, program, *arguments):
         """It refuses to run as root."""
         who = {} if os.getuid() else {"user": _NOBODY, "group": _NOBODY, "extra_groups": []}
-        command = [programs() / program, "-D", self.folder / "data", *arguments]
+        command = [self._programs / program, "-D", self.folder / "data", *arguments]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd="/", env={"HOME": str(self.folder)}, **who)
 
     def __enter__(self):
