@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from mmwd import shim
+from mmwd.launch.folders import socket_path, state_folder
 
 
 class StateFolder:
     def __init__(self, root: Path | None = None) -> None:
-        self.root = root or Path(shim.state_folder())
+        self.root = root or Path(state_folder())
         self.config = self.root / "config.toml"
         self.receipt = self.root / "agent.json"
         self.link = self.root / "link.json"
@@ -19,4 +19,4 @@ class StateFolder:
         self.cache = self.root / "cache"
         self.log = self.root / "mmwd.log"
         self.lock = self.root / "mmwd.lock"
-        self.socket = Path(shim.socket_path(str(self.root)))
+        self.socket = Path(socket_path(str(self.root)))

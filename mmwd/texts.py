@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from mmwd import shim
+from mmwd.launch.folders import state_folder
 
 LANGUAGES = ("en", "ru")
 RUSSIAN = Path(__file__).with_name("russian")
@@ -27,7 +27,7 @@ def default_language(wanted: str, endpoint: str) -> str:
 
 def _stored_endpoint() -> str:
     try:
-        return str(json.loads(Path(shim.state_folder(), "link.json").read_bytes())["endpoint"]["url"])
+        return str(json.loads(Path(state_folder(), "link.json").read_bytes())["endpoint"]["url"])
     except (OSError, ValueError, LookupError, TypeError, RecursionError):  # Whoever needs the link reports this.
         return ""
 

@@ -17,16 +17,6 @@ from tests.rig.postgres import Postgres
 from tests.rig.proxy import FaultProxy
 
 _KEPT = ("PATH", "CI", "CLIENTS_BIN", "PYTEST_", "HF_", "MMWD_TEST_")
-_ON_BOTH_DATABASES = (
-    "fuzz/test_sign_in",
-    "fuzz/test_hub.py",
-    "hub/",
-    "replicas/test_moving.py::test_a_migration",
-    *(f"signin/test_{name}" for name in ("oauth", "people", "pages.py::test_from_an_invitation")),
-    *(f"sync/test_{name}" for name in ("hub_limits", "forgetting", "histories")),
-    *(f"sync/test_faults.py::test_{name}" for name in ("each_fault", "a_hub_restored", "a_wiped_hub")),
-    "sync/test_states.py::test_over_quota",
-)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -56,8 +46,7 @@ def pytest_runtest_makereport(item, call):
 
 
 def pytest_generate_tests(metafunc):
-    path = metafunc.definition.nodeid.removeprefix("tests/")
-    if "new_database" in metafunc.fixturenames and path.startswith(_ON_BOTH_DATABASES):
+    if "new_database" in metafunc.fixturenames and metafunc.definition.get_closest_marker("both_databases"):
         metafunc.parametrize("new_database", ["sqlite", "postgres"], indirect=True, scope="module")
 
 

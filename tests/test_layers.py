@@ -5,6 +5,7 @@ import ast
 from tests.rig.needs import REPOSITORY
 
 ROWS = [
+    ("shim.py",),
     ("cli",),
     ("daemon", "hub"),
     ("web", "install"),
@@ -14,8 +15,6 @@ ROWS = [
     ("masking",),
 ]
 DEPTHS = {folder: depth for depth, row in enumerate(ROWS) for folder in row}
-# `mmw-agent status` and its like hand over to mmwctl, without loading it for a relay.
-ALLOWED = {("shim.py", "cli")}
 
 
 def imports(path):
@@ -36,7 +35,7 @@ def test_imports_point_only_downwards():
         for path, names in sources().items()
         for name in names
         if name.startswith("mmwd.") and (target := name.split(".")[1]) in DEPTHS and target != path.parts[0]
-        if DEPTHS[target] <= DEPTHS.get(path.parts[0], len(ROWS)) and (path.parts[0], target) not in ALLOWED
+        if DEPTHS[target] <= DEPTHS.get(path.parts[0], len(ROWS))
     ]
     assert upwards == []
 

@@ -17,7 +17,7 @@ from tests.rig.hub import Hub
 # What these write is for models or programs, or, for the pages, has a catalog of its own.
 ENGLISH_PLACES = ("hub/", "web/", "mcp/tools.py", "mcp/render.py", "mcp/brief.py")
 FOR_MODELS = ("Whether the memory is up to date",)
-FOR_OPERATORS = tuple(f"hub/{name}.py" for name in ("copying", "leaving", "options"))
+FOR_OPERATORS = ("hub/db/backup.py", "hub/accounts/export_delete.py", "hub/options.py")
 MATCHED_BY_PROGRAMS = (
     *("MMW_API_KEY is not set", "MMW server unreachable: ", "MMW rejected the API key", "ServerError: {status}"),
     *("[MMW Notice]: ", "has no active subscription", "read-only during the grace period", "account is suspended"),

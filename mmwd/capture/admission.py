@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from mmwd import clock
-from mmwd.capture.cursors import Cursor, Cursors
 from mmwd.capture.exclusion import Exclusions, Treatment
 from mmwd.capture.projects import project_names
 from mmwd.capture.roots import SourceFile
 from mmwd.clients import CLIENTS, Stream
 from mmwd.masking import mask_text
-from mmwd.memory.forks import tombstones
-from mmwd.memory.model import Session, Writer, as_label
-from mmwd.memory.store import ForgottenError, Store
+from mmwd.memory.erasure.forks import tombstones
+from mmwd.memory.store.device.cursors import Cursor, Cursors
+from mmwd.memory.store.model import Session, Writer, as_label
+from mmwd.memory.store.store import ForgottenError, Store
 
 
 class Admission:

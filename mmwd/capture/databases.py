@@ -1,9 +1,9 @@
 """Show a client's database as one source file for each session, named <database>/<session>."""
 
-from mmwd.capture.cursors import Cursors
 from mmwd.capture.roots import SourceFile
 from mmwd.clients import CLIENTS
 from mmwd.clients.rows import Listed
+from mmwd.memory.store.device.cursors import Cursors
 
 _ROW_BYTES = 2048  # A guess, to judge how much work a session is without reading it.
 

@@ -2,7 +2,6 @@
 
 import os
 
-from mmwd.capture.cursors import Cursors
 from mmwd.capture.databases import changed_sessions
 from mmwd.capture.roots import Root, SourceFile, SourceTree, stat_file, walk
 from mmwd.capture.source import Source
@@ -11,6 +10,7 @@ from mmwd.clients.base import HEAD_BYTES, Record
 from mmwd.clients.lines import read_line
 from mmwd.errors import MmwdError
 from mmwd.logs import describe
+from mmwd.memory.store.device.cursors import Cursors
 from mmwd.texts import tr
 
 

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import msgspec
 
-from mmwd.capture.cursors import Cursors
 from mmwd.capture.roots import Root
 from mmwd.capture.source import Source
 from mmwd.clients import CLIENTS, Stream
 from mmwd.errors import MmwdError, NotFoundError
 from mmwd.files import write_atomically
-from mmwd.memory.graft import common_length
+from mmwd.memory.browse.sessions import version_of
 from mmwd.memory.memory import Memory
-from mmwd.memory.model import Branch, Position, Session, Tree
-from mmwd.memory.sessions import version_of
+from mmwd.memory.store.device.cursors import Cursors
+from mmwd.memory.store.graft import common_length
+from mmwd.memory.store.model import Branch, Position, Session, Tree
 from mmwd.texts import tr
 
 _TAIL_BYTES = 1 << 20

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from mmwd import clock
 from mmwd.capture.admission import Admission
-from mmwd.capture.cursors import Cursor, Cursors, Seen
 from mmwd.capture.roots import SourceFile
 from mmwd.capture.source import CHUNK_BYTES, Source
 from mmwd.clients import CLIENTS, Stream
 from mmwd.clients.rows import Table, to_line, to_record
 from mmwd.masking import Masker
-from mmwd.memory.frames import cut
-from mmwd.memory.model import Branch, Position, Session, Tree, Writer, check_names
-from mmwd.memory.parsing import split_lines
-from mmwd.memory.store import ForgottenError, Store
+from mmwd.memory.index.parsing import split_lines
+from mmwd.memory.store.device.cursors import Cursor, Cursors, Seen
+from mmwd.memory.store.frames import cut
+from mmwd.memory.store.model import Branch, Position, Session, Tree, Writer, check_names
+from mmwd.memory.store.store import ForgottenError, Store
 
 Stages = dict[str, object]
 _SETTLED_MS = 2000

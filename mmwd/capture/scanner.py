@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from mmwd.capture.cursors import Cursors
 from mmwd.capture.databases import changed_sessions
 from mmwd.capture.exclusion import Exclusions, Treatment
 from mmwd.capture.roots import Root, SourceFile, SourceTree, look_at, walk
 from mmwd.capture.watcher import EVERYTHING, Watcher
 from mmwd.errors import MmwdError
 from mmwd.logs import describe
+from mmwd.memory.store.device.cursors import Cursors
 
 _LIVE_FILES = 16
 _LONGEST_RETRY_S = 300

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import msgspec
 
 from mmwd.capture.admission import Admission
-from mmwd.capture.cursors import Cursor, Cursors
 from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.roots import SourceFile
 from mmwd.capture.rows import capture_rows
@@ -16,9 +15,10 @@ from mmwd.clients import CLIENTS, Client, Stream
 from mmwd.clients.base import HEAD_BYTES
 from mmwd.clients.lines import read_line
 from mmwd.masking import Masker
-from mmwd.memory.frames import cut
-from mmwd.memory.model import Session, Writer, check_names
-from mmwd.memory.store import ForgottenError, Store
+from mmwd.memory.store.device.cursors import Cursor, Cursors
+from mmwd.memory.store.frames import cut
+from mmwd.memory.store.model import Session, Writer, check_names
+from mmwd.memory.store.store import ForgottenError, Store
 
 
 class Tailer:

@@ -7,16 +7,17 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from mmwd import shim
 from mmwd.cli.output import Json
 from mmwd.cli.progress import ProgressDisplay
 from mmwd.errors import DaemonNotRunningError, MmwdError
+from mmwd.launch.dial import connect
+from mmwd.launch.folders import state_folder
 from mmwd.texts import tr
 
 
 def is_running(pid: int | None = None) -> bool:
     """Any daemon, or that one. Its process says nothing, as it stays until whoever started it collects it."""
-    with contextlib.suppress(FileNotFoundError), open(os.path.join(shim.state_folder(), "mmwd.lock"), "rb") as lock:
+    with contextlib.suppress(FileNotFoundError), open(os.path.join(state_folder(), "mmwd.lock"), "rb") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -28,7 +29,7 @@ def ask(
     command: str, /, *, start: bool = True, on_part: Callable[[Any], object] | None = None, **arguments: object
 ) -> Json:
     # Under systemd, merely connecting would start it.
-    connection = shim.connect("ctl", start=start) if start or is_running() else None
+    connection = connect("ctl", start=start) if start or is_running() else None
     if connection is None:
         raise DaemonNotRunningError(tr("The daemon is not running. `mmwctl sync` starts it."))
     display = ProgressDisplay()

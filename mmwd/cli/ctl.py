@@ -3,7 +3,7 @@
 import click
 
 from mmwd import __version__
-from mmwd.cli import account, exporting, finding, importing, notes, privacy, service, setup, ui
+from mmwd.cli.commands import account, exporting, finding, importing, notes, privacy, service, setup, ui
 from mmwd.cli.running import run_command
 
 

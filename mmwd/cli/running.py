@@ -7,7 +7,7 @@ import click
 
 from mmwd.cli.output import safe
 from mmwd.errors import MmwdError
-from mmwd.shim import StartError
+from mmwd.launch.errors import StartError
 from mmwd.texts import language, speak_to
 
 

@@ -8,15 +8,15 @@ import anyio
 from mmwd.capture.projects import project_names
 from mmwd.capture.roots import Root, find_roots, named_roots
 from mmwd.capture.watcher import make_watcher
-from mmwd.daemon.ingest import Ingest
-from mmwd.daemon.semantic import Semantic
+from mmwd.daemon.ingest.scheduler import Scheduler
+from mmwd.daemon.semantic.manager import Semantic
 from mmwd.daemon.storage import open_store
 from mmwd.daemon.supervisor import Supervisor
 from mmwd.daemon.syncing import Syncing
 from mmwd.errors import MmwdError
 from mmwd.mcp.tools import Context
 from mmwd.memory.memory import Memory
-from mmwd.memory.notes import Provenance
+from mmwd.memory.store.notes import Provenance
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config
 from mmwd.sync.link import identity
@@ -41,7 +41,7 @@ class Daemon:
         self.import_thread = anyio.CapacityLimiter(1)  # Two imports of one folder would share its cursors.
         self.syncing = Syncing(state, self.memory, self.roots, lambda: self.ingest.wake())
         watcher = make_watcher(self.config.watcher)
-        self.ingest: Ingest = Ingest(state, self.memory, watcher, lambda: self.device.id, self._notice_change)
+        self.ingest: Scheduler = Scheduler(state, self.memory, watcher, lambda: self.device.id, self._notice_change)
         self.ingest.add_roots(find_roots(os.environ, self.config))
 
     def _notice_change(self) -> None:

@@ -8,8 +8,8 @@ import anyio
 from anyio import from_thread
 
 from mmwd.daemon.core import Daemon
-from mmwd.daemon.status import Status, gather
-from mmwd.memory.notes import Provenance
+from mmwd.daemon.status.report import Status, gather
+from mmwd.memory.store.notes import Provenance
 from mmwd.sync import wire
 from mmwd.sync.cycle import Syncer
 from mmwd.sync.failures import HubError

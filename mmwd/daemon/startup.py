@@ -80,6 +80,6 @@ def run() -> None:
         # Imported once the socket is bound, so that callers queue up instead of starting more daemons.
         import anyio
 
-        from mmwd.daemon.server import serve
+        from mmwd.daemon.socket.server import serve
 
         anyio.run(serve, state, listener, notify_ready, backend_options={"use_uvloop": True})

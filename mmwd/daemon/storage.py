@@ -1,13 +1,12 @@
 """Open the state folder's archive, in the daemon or in a worker."""
 
 from mmwd import masking
-from mmwd.capture import cursors
 from mmwd.files import private_folder
-from mmwd.memory.schema import ARCHIVE
-from mmwd.memory.sqlite import Sqlite
-from mmwd.memory.store import Store
+from mmwd.memory.store.device import agreement, cursors
+from mmwd.memory.store.sql.schema import ARCHIVE
+from mmwd.memory.store.sql.sqlite import Sqlite
+from mmwd.memory.store.store import Store
 from mmwd.paths import StateFolder
-from mmwd.sync import agreement
 
 _MEMORY = "local"
 

@@ -7,13 +7,13 @@ from functools import cached_property
 import anyio
 
 from mmwd import clock
-from mmwd.capture.cursors import Cursors
 from mmwd.capture.exclusion import Exclusions, Treatment
-from mmwd.daemon.signals import Bell, Rounds
+from mmwd.daemon.wakeups import Bell, Rounds
 from mmwd.errors import MmwdError
 from mmwd.logs import describe, log
 from mmwd.memory.memory import Memory
-from mmwd.memory.model import Branch, Session
+from mmwd.memory.store.device.cursors import Cursors
+from mmwd.memory.store.model import Branch, Session
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config
 from mmwd.sync.cycle import Syncer

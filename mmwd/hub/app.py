@@ -11,15 +11,15 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mmwd.hub.http.request_log import RequestLog
 from mmwd.hub.hub import Hub
-from mmwd.hub.mcp_http import mcp_route
-from mmwd.hub.observing import Observed
-from mmwd.hub.person_tools import PersonTools
+from mmwd.hub.mcp.tools import PersonTools
+from mmwd.hub.mcp.transport import mcp_route
+from mmwd.hub.memory_api.routes import ServiceTools, service_routes
 from mmwd.hub.refusals import DatabaseDownError
-from mmwd.hub.service.routes import ServiceTools, service_routes
 from mmwd.hub.signin.people import PREFIX
 from mmwd.hub.signin.routes import sign_in_routes
-from mmwd.hub.sync_routes import sync_routes
+from mmwd.hub.sync.routes import sync_routes
 
 
 async def _in_json(_: Request, error: Exception) -> Response:
@@ -73,7 +73,7 @@ def make_app(hub: Hub) -> Starlette:
     ]
     return Starlette(
         routes=routes,
-        middleware=[Middleware(Observed), Middleware(_with_any_slash)],
+        middleware=[Middleware(RequestLog), Middleware(_with_any_slash)],
         exception_handlers={HTTPException: _in_json},
         lifespan=lifespan,
     )

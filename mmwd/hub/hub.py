@@ -6,26 +6,26 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
-from mmwd.hub.chores import Janitor, keep_running
-from mmwd.hub.fairness import Fairness
-from mmwd.hub.gate import Gate
-from mmwd.hub.library import Library
-from mmwd.hub.news import Change, News
+from mmwd.hub.db.replicas import Replicas
+from mmwd.hub.db.storage import Storage
+from mmwd.hub.http.auth import Auth
+from mmwd.hub.http.rate_limits import RateLimits
+from mmwd.hub.indexes.index_cache import IndexCache
+from mmwd.hub.indexes.janitor import Janitor, keep_running
+from mmwd.hub.indexes.outdated import discard_outdated
+from mmwd.hub.memory_api.facts.background import BackgroundReader
 from mmwd.hub.options import Options
-from mmwd.hub.outdated import discard_outdated
-from mmwd.hub.replicas import Replicas
-from mmwd.hub.service.background import BackgroundReader
-from mmwd.hub.storage import Storage
+from mmwd.hub.sync.waiters import Change, Waiters
 
 
 class Hub:
     def __init__(self, storage: Storage, options: Options) -> None:
         self.storage, self.options = storage, options
-        self.news = News()
-        self.fairness = Fairness(options)
-        self.gate = Gate(storage, self.fairness, options)
-        self.library = Library(storage, options)
-        self._janitor = Janitor(storage, self.library, self.changed)
+        self.waiters = Waiters()
+        self.limits = RateLimits(options)
+        self.auth = Auth(storage, self.limits, options)
+        self.indexes = IndexCache(storage, options)
+        self._janitor = Janitor(storage, self.indexes, self.changed)
         self.reader = BackgroundReader(storage, options.model, self.changed)
         self._replicas = storage.postgres and Replicas(storage.postgres)
         self._on_loop: Callable[..., object]
@@ -34,7 +34,7 @@ class Hub:
     def start(self) -> None:
         shutil.rmtree(self.storage.exports, ignore_errors=True)  # One that a crash cut off would outlast a forget.
         self._on_loop = asyncio.get_running_loop().call_soon_threadsafe
-        discard_outdated(self.storage, self.library)
+        discard_outdated(self.storage, self.indexes)
         steps: dict[str, Callable[[], None]] = {"janitor": self._janitor.step, "reader": self.reader.step}
         if self._replicas:
             steps["sender"] = self._replicas.send
@@ -48,9 +48,9 @@ class Hub:
             self._replicas.tell(Change(memory, known_to))
 
     def _wake(self, change: Change) -> None:
-        self._on_loop(self.news.announce, change)
+        self._on_loop(self.waiters.announce, change)
 
     def _rejoin(self) -> None:
         """Anything may have happened while this replica was not listening."""
-        discard_outdated(self.storage, self.library)
-        self._on_loop(self.news.announce_all)
+        discard_outdated(self.storage, self.indexes)
+        self._on_loop(self.waiters.announce_all)

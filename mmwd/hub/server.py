@@ -15,9 +15,9 @@ from mmwd.errors import MmwdError
 from mmwd.files import allow_open_files, private_folder
 from mmwd.heap import use_one_heap
 from mmwd.hub.app import make_app
+from mmwd.hub.db.storage import Storage
 from mmwd.hub.hub import Hub
 from mmwd.hub.options import Options
-from mmwd.hub.storage import Storage
 from mmwd.texts import tr
 
 _OPEN_FILES = 65_536  # Each open index and waiting device takes some.
@@ -49,7 +49,7 @@ def _serve_metrics(hub: Hub) -> None:
     """On a port of their own, so that a reverse proxy does not publish them."""
     for name, (meaning, sql) in _COUNTS.items():
         Gauge(f"mmw_hub_{name}", meaning).set_function(partial(hub.storage.db.value, sql))
-    Gauge("mmw_hub_open_indexes", "Memories that are ready for search.").set_function(lambda: len(hub.library))
+    Gauge("mmw_hub_open_indexes", "Memories that are ready for search.").set_function(lambda: len(hub.indexes))
     with _binding("127.0.0.1", hub.options.metrics_port, "--metrics-port"):
         start_http_server(hub.options.metrics_port, "127.0.0.1")
 
@@ -63,7 +63,7 @@ def serve(storage: Storage, options: Options, on_listening: Callable[[str], None
 
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            hub.news.announce_all()  # Or each waiting device would hold the shutdown up.
+            hub.waiters.announce_all()  # Or each waiting device would hold the shutdown up.
             await super().shutdown(sockets)
 
     allow_open_files(_OPEN_FILES)

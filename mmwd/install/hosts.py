@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from mmwd import shim
 from mmwd.clients import CLIENTS
 from mmwd.errors import MmwdError
 from mmwd.install.document import Document
+from mmwd.launch.folders import state_folder
 from mmwd.texts import tr
 
 SERVER = "mmwd"
@@ -121,7 +121,7 @@ def folder_variables() -> dict[str, str]:
 
 
 def has_default_state() -> bool:
-    return shim.state_folder() == os.path.realpath(Path.home() / ".mmw")
+    return state_folder() == os.path.realpath(Path.home() / ".mmw")
 
 
 def all_hosts() -> list[Host]:

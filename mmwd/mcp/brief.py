@@ -2,10 +2,10 @@
 
 from mmwd.mcp.render import hit_line, recalled, recent_lines
 from mmwd.mcp.tools import Context
-from mmwd.memory.filters import Filters
-from mmwd.memory.recent import recent
-from mmwd.memory.snippets import snippet
-from mmwd.memory.views import Viewer
+from mmwd.memory.browse.filters import Filters
+from mmwd.memory.browse.recent import recent
+from mmwd.memory.browse.views import Viewer
+from mmwd.memory.search.snippets import snippet
 
 DEFAULT_TOKENS = 500
 _FRAME_CHARACTERS = 180

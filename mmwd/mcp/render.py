@@ -1,11 +1,11 @@
 """Answers as compact text for a model."""
 
 from mmwd.masking import mark_recalled
-from mmwd.memory.reading import Page
-from mmwd.memory.recent import Recent
-from mmwd.memory.sessions import Summary
-from mmwd.memory.snippets import snippet
-from mmwd.memory.views import Hit
+from mmwd.memory.browse.reading import Page
+from mmwd.memory.browse.recent import Recent
+from mmwd.memory.browse.sessions import Summary
+from mmwd.memory.browse.views import Hit
+from mmwd.memory.search.snippets import snippet
 
 MAX_ANSWER_CHARACTERS = 28_000
 PAGE_CHARACTERS = 12_000

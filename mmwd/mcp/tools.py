@@ -11,14 +11,14 @@ from msgspec import Meta
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.mcp import render
 from mmwd.mcp.protocol import ArgumentError, Json
-from mmwd.memory.filters import Filters, Scope
+from mmwd.memory.browse.filters import Filters, Scope
+from mmwd.memory.browse.reading import Reader
+from mmwd.memory.browse.recent import recent
+from mmwd.memory.browse.views import Viewer
 from mmwd.memory.memory import Memory
-from mmwd.memory.notes import HIDDEN_DAYS, Draft, Notes, Provenance
-from mmwd.memory.reading import Reader
-from mmwd.memory.recent import recent
-from mmwd.memory.search import search
-from mmwd.memory.snippets import snippet
-from mmwd.memory.views import Viewer
+from mmwd.memory.search.search import search
+from mmwd.memory.search.snippets import snippet
+from mmwd.memory.store.notes import HIDDEN_DAYS, Draft, Notes, Provenance
 
 A = TypeVar("A", bound=msgspec.Struct)
 

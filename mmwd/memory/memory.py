@@ -6,13 +6,13 @@ from pathlib import Path
 
 from mmwd.errors import DiskFullError
 from mmwd.logs import describe, log
-from mmwd.memory import forks
-from mmwd.memory.catalog import Reading
-from mmwd.memory.index import Index, discard, finish_discarding, generations
-from mmwd.memory.indexer import Backlog, Indexer, find_backlog
-from mmwd.memory.model import Branch
-from mmwd.memory.parsing import origin_of, parse, split_lines
-from mmwd.memory.store import Store
+from mmwd.memory.erasure import forks
+from mmwd.memory.index.catalog import Reading
+from mmwd.memory.index.index import Index, discard, finish_discarding, generations
+from mmwd.memory.index.indexer import Backlog, Indexer, find_backlog
+from mmwd.memory.index.parsing import origin_of, parse, split_lines
+from mmwd.memory.store.model import Branch
+from mmwd.memory.store.store import Store
 
 _UNINDEXED_BYTES = 1 << 20
 

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from mmwd import clock
 from mmwd.endpoint import BrokenOffError
-from mmwd.memory.model import Branch
-from mmwd.memory.store import Store
+from mmwd.memory.store.device.agreement import Agreement
+from mmwd.memory.store.model import Branch
+from mmwd.memory.store.store import Store
 from mmwd.sync import wire
-from mmwd.sync.agreement import Agreement
 from mmwd.sync.failures import (
     BodyTooLargeError,
     BusyError,

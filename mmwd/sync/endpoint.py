@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from mmwd.endpoint import Endpoint
 from mmwd.errors import MmwdError
+from mmwd.launch.credentials import credentials_fault
 from mmwd.settings import Config
-from mmwd.shim import credentials_fault
 from mmwd.texts import tr
 
 __all__ = ["Endpoint", "given_endpoint", "proxy_for"]

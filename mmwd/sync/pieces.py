@@ -4,10 +4,10 @@ import msgspec
 
 from mmwd.clients import Stream
 from mmwd.errors import MmwdError
-from mmwd.memory.archive import Archive
-from mmwd.memory.frames import Block, cut, unpack
-from mmwd.memory.model import Branch, Position, Session, Writer, check_names
-from mmwd.memory.store import Store
+from mmwd.memory.store.archive import Archive
+from mmwd.memory.store.frames import Block, cut, unpack
+from mmwd.memory.store.model import Branch, Position, Session, Writer, check_names
+from mmwd.memory.store.store import Store
 from mmwd.sync.wire import MAX_UNPACKED_BYTES, Piece
 from mmwd.texts import tr
 

@@ -4,16 +4,16 @@ from collections import defaultdict
 
 from mmwd.clients import Stream
 from mmwd.errors import DiskFullError, MmwdError
-from mmwd.memory.entries import ForgetSession
-from mmwd.memory.filters import match_projects
-from mmwd.memory.frames import BadFrameError, Block
-from mmwd.memory.model import Position
-from mmwd.memory.store import Store
-from mmwd.sync.agreement import Agreement
+from mmwd.memory.browse.filters import match_projects
+from mmwd.memory.store.device.agreement import Agreement
+from mmwd.memory.store.entries import ForgetSession
+from mmwd.memory.store.frames import BadFrameError, Block
+from mmwd.memory.store.model import Position, RemoteBranch
+from mmwd.memory.store.store import Store
 from mmwd.sync.failures import OddAnswerError
 from mmwd.sync.link import Link, pulled_from
 from mmwd.sync.pieces import TooLargeError, Unpacker, store_piece
-from mmwd.sync.wire import Changes, Fetched, Piece, RemoteBranch
+from mmwd.sync.wire import Changes, Fetched, Piece
 
 Wanted = tuple[RemoteBranch, int]
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, Protocol
 
 from mmwd.errors import NotFoundError
-from mmwd.memory.entries import ERASURE_KINDS, Entry
-from mmwd.memory.frames import BadFrameError
-from mmwd.memory.model import Branch, Position, Session
-from mmwd.memory.store import Store
-from mmwd.sync.agreement import Agreement
+from mmwd.memory.store.device.agreement import Agreement
+from mmwd.memory.store.entries import ERASURE_KINDS, Entry
+from mmwd.memory.store.frames import BadFrameError
+from mmwd.memory.store.model import Branch, Position, Session
+from mmwd.memory.store.store import Store
 from mmwd.sync.failures import OddAnswerError
 from mmwd.sync.link import Link, Receipt, pulled_from
 from mmwd.sync.pieces import Budget, read_piece

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from mmwd.memory.entries import Entry
-from mmwd.memory.model import NO_NUL, Label, Offset, Session, Time
+from mmwd.memory.store.entries import Entry
+from mmwd.memory.store.model import NO_NUL, Label, Offset, RemoteBranch, Session, Time, Witness
 
 PREFIX = "/sync/v1/"
 MEDIA_TYPE = "application/x-mmwd"
@@ -17,13 +17,6 @@ NOTICE = "[MMW Notice]: "
 
 DeviceId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-z]{1,32}\Z")]
 Name = Annotated[str, msgspec.Meta(max_length=128, pattern=NO_NUL)]
-
-
-class Witness(msgspec.Struct, frozen=True, array_like=True):
-    """A change on the hub. A hub that does not know it has been wiped or restored."""
-
-    number: Offset = 0
-    id: Name = ""
 
 
 class Report(msgspec.Struct, frozen=True, array_like=True):
@@ -75,19 +68,6 @@ class Account(msgspec.Struct):
     name: str
     standing: Standing
     devices: list[Device]
-
-
-class RemoteBranch(msgspec.Struct, array_like=True):
-    id: Offset
-    client: Label
-    session: Label
-    name: Label
-    project: Label
-    parent: Offset
-    fork: Offset
-    length: Offset
-    crc: Offset
-    updated: Time
 
 
 class ChangesCall(msgspec.Struct, array_like=True):

@@ -18,7 +18,7 @@ import time
 
 import psutil
 
-from tests.bridge.servers import ONLY_LOOPBACK, SdkServer
+from tests.daemon.bridge.servers import ONLY_LOOPBACK, SdkServer
 from tests.rig.machine import Machine, eventually
 from tests.rig.mcp_client import McpClient
 

@@ -6,7 +6,7 @@ from unittest import mock
 
 import psutil
 
-from mmwd.hub.storage import Storage
+from mmwd.hub.db.storage import Storage
 from tests.rig.hub import Hub
 from tests.rig.postgres import Postgres
 

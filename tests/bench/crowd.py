@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 import msgspec
 import zstandard
 
-from mmwd.memory.entries import Note
-from mmwd.memory.model import Session
+from mmwd.memory.store.entries import Note
+from mmwd.memory.store.model import Session
 from mmwd.sync import wire
 from mmwd.sync.state import SyncState, step
 from tests.rig.transcripts import line

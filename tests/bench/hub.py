@@ -30,10 +30,10 @@ NOTES, CALLS, ROUNDS, ADDS = 100, 1600, 5, 200
 def serve_with_sdk(folder, port):
     from mcp.server.mcpserver import MCPServer
 
-    from mmwd.hub.storage import Storage
+    from mmwd.hub.db.storage import Storage
     from mmwd.mcp.tools import TOOLS, Context
     from mmwd.memory.memory import Memory
-    from mmwd.memory.notes import Provenance
+    from mmwd.memory.store.notes import Provenance
 
     storage = Storage(Path(folder))
     account = storage.accounts.named("dev").id

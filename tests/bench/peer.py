@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from mmwd.memory.stopwords import STOPWORDS
+from mmwd.memory.search.stopwords import STOPWORDS
 from tests.rig.machine import eventually
 from tests.rig.mcp_client import McpClient
 

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import psutil
 from inotify_simple import INotify, flags
 
-from mmwd.memory.frames import BLOCK_BYTES
+from mmwd.memory.store.frames import BLOCK_BYTES
 from tests.bench.measuring import bound, make_home, median_ms, megabytes_on_disk, percentile, seconds
 from tests.bench.speed import at_rest, queries
 from tests.rig.hub import Hub

@@ -197,7 +197,7 @@ def test_kill_9_at_any_moment_loses_and_repeats_nothing(machine):
 
 
 def assert_terms_match_catalog(machine):
-    from mmwd.memory.index import Index
+    from mmwd.memory.index.index import Index
 
     machine.ctl("stop")
     index = Index(machine.state / "index", 0)

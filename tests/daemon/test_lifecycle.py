@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from mmwd.shim import socket_path
+from mmwd.launch.folders import socket_path
 from tests.rig import needs
 from tests.rig.machine import BIN, copy_tree, eventually, is_alive
 from tests.rig.systemd import user_manager

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import zstandard
 
 from mmwd.clients import Stream
-from mmwd.memory import entries
-from mmwd.memory.model import Segment, Session
-from mmwd.memory.redaction import redactions_for
+from mmwd.memory.store import entries
+from mmwd.memory.store.model import Segment, Session
+from mmwd.memory.store.redaction import redactions_for
 from mmwd.sync import wire
-from tests.bridge.servers import MODERN
+from tests.daemon.bridge.servers import MODERN
 from tests.fuzz.mutation import mutated
 from tests.rig.transcripts import line
 

@@ -12,11 +12,11 @@ import pytest
 from mmwd.clients import Stream
 from mmwd.daemon.storage import open_store
 from mmwd.endpoint import Endpoint, HubError
-from mmwd.memory.filters import Filters
-from mmwd.memory.frames import cut, unpack
+from mmwd.memory.browse.filters import Filters
 from mmwd.memory.memory import Memory
-from mmwd.memory.model import Position, Writer
-from mmwd.memory.search import search
+from mmwd.memory.search.search import search
+from mmwd.memory.store.frames import cut, unpack
+from mmwd.memory.store.model import Position, Writer
 from mmwd.paths import StateFolder
 from mmwd.settings import Config
 from mmwd.sync import wire

@@ -11,6 +11,8 @@ from tests.fuzz import samples
 from tests.fuzz.mutation import as_json, as_msgpack, fuzz, mutated, plain, sometimes_garbled, with_nul
 from tests.fuzz.samples import CALLER, entries_of, piece
 
+pytestmark = pytest.mark.both_databases
+
 ITEM = {
     "text": "I moved to Oslo yesterday. My sister Eve likes a walrus.",
     "kind": "message",

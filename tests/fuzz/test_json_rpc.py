@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mmwd.logs import read_log
 from mmwd.mcp.bridge.events import EventReader
 from mmwd.paths import StateFolder
-from tests.bridge.servers import CHANGED, MODERN, ScriptedServer, done, tool
+from tests.daemon.bridge.servers import CHANGED, MODERN, ScriptedServer, done, tool
 from tests.fuzz import samples
 from tests.fuzz.mutation import as_json, examples, fuzz, mutated, sometimes_garbled, time_limit
 from tests.rig.transcripts import Claude

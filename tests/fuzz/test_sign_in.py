@@ -6,7 +6,9 @@ import pytest
 
 from tests.fuzz.mutation import as_json, fuzz, mutated, odd_text, sometimes_garbled
 from tests.fuzz.test_hub import answered, faults
-from tests.signin.people import CALLBACK, CHALLENGE, PASSWORD, VERIFIER, App, Person
+from tests.hub.signin.people import CALLBACK, CHALLENGE, PASSWORD, VERIFIER, App, Person
+
+pytestmark = pytest.mark.both_databases
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 ADDRESSES = ["http://[", "https://a:b:c/", "http://127.0.0.1:99999/", "//", "x:", "https://℀.example/", "https://a/#b"]

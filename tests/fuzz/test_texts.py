@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from mmwd import clock
 from mmwd.errors import MmwdError, UsageError
+from mmwd.hub.memory_api.facts.claims import read_passage
 from mmwd.install import jsonc
 from mmwd.install.document import Document
-from mmwd.memory.claims import read_passage
-from mmwd.memory.dates import parse_bound, split_period
-from mmwd.memory.entries import Claim, Item, Note
-from mmwd.memory.passages import passages_of
+from mmwd.memory.browse.dates import parse_bound, split_period
+from mmwd.memory.store.entries import Claim, Item, Note
+from mmwd.memory.store.passages import passages_of
 from tests.fuzz.mutation import PIECES, TEXTS, as_json, examples, fuzz, garbled, mutated, odd_text
 from tests.rig.transcripts import Claude
 

@@ -7,7 +7,7 @@ import pytest
 
 from mmwd.clients import CLIENTS, Outline, Stream
 from mmwd.masking import RECALL_BEGIN, Masker
-from mmwd.memory.parsing import messages_in, origin_of, parse, split_lines
+from mmwd.memory.index.parsing import messages_in, origin_of, parse, split_lines
 from tests.clients.sample import SECRET, install_sample
 from tests.fuzz.mutation import as_json, fuzz, garbled, mutated, time_limit
 from tests.rig.machine import Machine

@@ -5,17 +5,19 @@ import re
 import msgspec
 import pytest
 
+from mmwd.hub.accounts.export_delete import MEMORY_TABLES
 from mmwd.hub.app import make_app
+from mmwd.hub.db.storage import Storage
 from mmwd.hub.hub import Hub
-from mmwd.hub.leaving import MEMORY_TABLES
+from mmwd.hub.memory_api.operations import OPERATIONS
+from mmwd.hub.memory_api.operations import TOOLS as SERVICE_TOOLS
 from mmwd.hub.options import Options
-from mmwd.hub.service.operations import OPERATIONS
-from mmwd.hub.service.operations import TOOLS as SERVICE_TOOLS
-from mmwd.hub.storage import Storage
 from mmwd.mcp.tools import TOOLS
-from mmwd.memory.entries import ForgetNote, ForgetSession
+from mmwd.memory.store.entries import ForgetNote, ForgetSession
 from mmwd.sync import wire
-from tests.sync.test_hub_limits import CALLER, piece
+from tests.hub.sync.test_limits import CALLER, piece
+
+pytestmark = pytest.mark.both_databases
 
 SECRET = "xylophone"  # In all that the owners store, and in no request of anyone else.
 LINE = b'{"type":"user","uuid":"u1","message":{"role":"user","content":"The walrus plays a xylophone."}}\n'

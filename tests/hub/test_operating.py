@@ -17,18 +17,20 @@ import httpx
 import psutil
 import pytest
 
-from mmwd.hub.fairness import Fairness
-from mmwd.hub.leaving import MEMORY_TABLES
-from mmwd.hub.library import Library
+from mmwd.hub.accounts.export_delete import MEMORY_TABLES
+from mmwd.hub.db.storage import Storage
+from mmwd.hub.http.rate_limits import RateLimits
+from mmwd.hub.indexes.index_cache import IndexCache
 from mmwd.hub.options import Options
 from mmwd.hub.refusals import RefusalError
-from mmwd.hub.storage import Storage
-from mmwd.memory.notes import Draft, Notes, Provenance
+from mmwd.memory.store.notes import Draft, Notes, Provenance
 from mmwd.sync import wire
+from tests.hub.sync.test_limits import CALLER, piece
 from tests.hub.test_isolation import LINE, SECRET, sync
 from tests.rig import needs
 from tests.rig.machine import BIN, eventually, traces
-from tests.sync.test_hub_limits import CALLER, piece
+
+pytestmark = pytest.mark.both_databases
 
 ITEMS = [{"id": "a", "text": "The walrus sleeps."}]
 
@@ -160,16 +162,16 @@ def test_an_end_user_has_four_requests_at_once(app, hub, cleanup):
 
 def test_an_account_with_slow_work_leaves_threads_for_the_others():
     async def run():
-        fairness, release = Fairness(Options()), threading.Event()
+        limits, release = RateLimits(Options()), threading.Event()
         async with anyio.create_task_group() as group:
             try:
                 for _ in range(128):
-                    group.start_soon(fairness.run, "busy", release.wait)
+                    group.start_soon(limits.run, "busy", release.wait)
                 await anyio.wait_all_tasks_blocked()
                 with pytest.raises(RefusalError, match="too many"):
-                    await fairness.run("busy", release.wait)
+                    await limits.run("busy", release.wait)
                 with anyio.fail_after(30):
-                    assert await fairness.run("calm", lambda: "answered") == "answered"
+                    assert await limits.run("calm", lambda: "answered") == "answered"
             finally:
                 release.set()
 
@@ -178,7 +180,7 @@ def test_an_account_with_slow_work_leaves_threads_for_the_others():
 
 def test_work_that_was_slow_on_the_event_loop_goes_to_threads_from_then_on():
     async def run():
-        soon = partial(Fairness(Options()).run_soon, "dev", lambda: "thread")
+        soon = partial(RateLimits(Options()).run_soon, "dev", lambda: "thread")
         return [await soon(at_once) for at_once in (lambda: time.sleep(0.05) or "loop", lambda: "loop")]
 
     assert anyio.run(run) == ["loop", "thread"]
@@ -187,14 +189,14 @@ def test_work_that_was_slow_on_the_event_loop_goes_to_threads_from_then_on():
 def test_a_memory_is_at_hand_only_if_reading_it_would_not_wait(tmp_path, cleanup):
     storage = Storage(tmp_path / "hub")
     cleanup.callback(storage.db.close)
-    library = Library(storage, Options())
+    indexes = IndexCache(storage, Options())
 
     def is_at_hand():
-        with library.at_hand("dev") as reading:
+        with indexes.at_hand("dev") as reading:
             return reading is not None
 
     assert not is_at_hand()
-    with library.reading("dev"):
+    with indexes.reading("dev"):
         assert not is_at_hand()
     assert is_at_hand()
     Notes(storage.store("dev")).remember(Draft(content="Not yet indexed."), Provenance(device="hub"))

@@ -5,12 +5,12 @@ import re
 import socket
 import subprocess
 
+from tests.hub.signin.people import App, Person
 from tests.install.support import write
 from tests.rig import needs
 from tests.rig.hub import Hub
 from tests.rig.machine import Machine, eventually
 from tests.rig.transcripts import Claude
-from tests.signin.people import App, Person
 
 PACKAGING = needs.REPOSITORY / "packaging"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import httpx
 
-from mmwd.hub.postgres import Postgres
-from mmwd.memory.sqlite import Sqlite
+from mmwd.hub.db.postgres import Postgres
+from mmwd.memory.store.sql.sqlite import Sqlite
 from tests.rig import postgres
 from tests.rig.machine import Machine, eventually, traces
 

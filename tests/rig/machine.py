@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import zstandard
 
-from mmwd.shim import socket_path
+from mmwd.launch.folders import socket_path
 from tests.rig import postgres
 from tests.rig.mcp_client import McpClient
 
@@ -60,7 +60,7 @@ def indexed_terms(folder, text):
     """Whether any index under a folder has a word as a term, deleted or not. Its files are compressed."""
     import tantivy
 
-    from mmwd.memory.analysis import stems
+    from mmwd.memory.index.analysis import stems
 
     forms = {text.lower(), *(stems(text) if len(stems(text)) == 1 else ())}
     for terms in (path for path in _files(folder) if path.match("terms/meta.json")):

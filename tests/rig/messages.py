@@ -7,13 +7,14 @@ import re
 
 import click
 
-from mmwd.cli import ctl, daemon, hub
+from mmwd.cli import ctl, daemon
 from mmwd.cli.help_text import translate_help
-from mmwd.hub.accounts import _NOTICES
+from mmwd.cli.hub import main
+from mmwd.hub.accounts.accounts import _NOTICES
 from mmwd.sync.wire import NOTICE
 from tests.rig.needs import REPOSITORY
 
-PROGRAMS = {"mmwctl": ctl.mmwctl, "mmwd": daemon.command, "mmw-hub": hub.hub}
+PROGRAMS = {"mmwctl": ctl.mmwctl, "mmwd": daemon.command, "mmw-hub": main.hub}
 _MARKERS = ("tr", "plural", "translatable")
 _SPEAKERS = re.compile(r"say|warn|print|require_terminal|click\.(echo|confirm|prompt)|super\(\).__init__|[\w.]*Error")
 _FOR_PROGRAMS = re.compile(r"(Rpc|Value|Type|Runtime|Assertion)Error|re\.\w+|log|click\.option")

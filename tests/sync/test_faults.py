@@ -11,6 +11,7 @@ from tests.rig.transcripts import Claude, noise
 from tests.sync.soak import soak
 
 
+@pytest.mark.both_databases
 def test_each_fault_on_each_call_stores_every_line_once(machines, hub, proxy):
     laptop, desktop = machines("laptop"), machines("desktop")
     session = Claude(laptop).user("start")
@@ -58,6 +59,7 @@ def assert_same(*machines):
     return views[0]
 
 
+@pytest.mark.both_databases
 def test_a_hub_restored_from_a_backup_is_brought_up_to_date(pair, hub, machines, tmp_path):
     laptop, desktop = pair
     regretted = Claude(laptop).user("regrettable")
@@ -82,6 +84,7 @@ def test_a_hub_restored_from_a_backup_is_brought_up_to_date(pair, hub, machines,
     assert len(newcomer.json("notes")["notes"]) == 1
 
 
+@pytest.mark.both_databases
 def test_a_wiped_hub_is_filled_again_after_a_new_login(pair, hub):
     hub.kill()
     hub.wipe()

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import anyio
 import msgspec
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
@@ -21,17 +22,20 @@ from mmwd.capture.roots import Root, walk
 from mmwd.capture.tail import Tailer
 from mmwd.daemon.storage import open_store
 from mmwd.errors import MmwdError
-from mmwd.hub import copying
-from mmwd.hub.exchange import Exchange
+from mmwd.hub.db import backup
+from mmwd.hub.db.storage import Storage
 from mmwd.hub.refusals import RefusalError
-from mmwd.hub.storage import Storage
-from mmwd.memory import forgetting, upkeep
-from mmwd.memory.notes import Draft, Notes, Provenance
+from mmwd.hub.sync.exchange import Exchange
+from mmwd.memory.erasure import forgetting
+from mmwd.memory.store import upkeep
+from mmwd.memory.store.notes import Draft, Notes, Provenance
 from mmwd.paths import StateFolder
 from mmwd.sync import failures
 from mmwd.sync.cycle import Syncer
 from mmwd.sync.link import Identity, Link, Receipt
 from tests.rig.transcripts import line
+
+pytestmark = pytest.mark.both_databases
 
 devices = st.integers(0, 2)
 sessions = st.sampled_from(["s1", "s2", "s3"])
@@ -176,12 +180,12 @@ class World(RuleBasedStateMachine):
     @rule()
     def back_up_hub(self):
         (self.folder / "backup").unlink(missing_ok=True)
-        copying.back_up(self.hub, self.folder / "backup")
+        backup.back_up(self.hub, self.folder / "backup")
 
     @rule()
     def restore_hub(self):
         self.hub.db.close()
-        copying.restore(self.folder / "backup", self.hub.folder)
+        backup.restore(self.folder / "backup", self.hub.folder)
         self.open_hub()
 
     @rule(who=devices, source=devices)

@@ -97,6 +97,7 @@ def test_a_hub_whose_disk_fills_in_mid_write_loses_nothing(small_disk, machine, 
     assert hub.used_bytes() == len(session.bytes())
 
 
+@pytest.mark.both_databases
 def test_over_quota_pulls_and_notes_go_on(machines, hub):
     laptop, desktop = machines("laptop"), machines("desktop")
     theirs = Claude(desktop).user("from the desktop")

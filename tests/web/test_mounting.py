@@ -11,7 +11,7 @@ from starlette.routing import Mount, Router
 
 from mmwd.daemon.storage import open_store
 from mmwd.memory.memory import Memory
-from mmwd.memory.notes import Provenance
+from mmwd.memory.store.notes import Provenance
 from mmwd.paths import StateFolder
 from mmwd.texts import default_language
 from mmwd.web import markup

@@ -6,8 +6,8 @@ from typing import Any
 
 from mmwd.capture.projects import project_names
 from mmwd.daemon.core import Daemon
-from mmwd.daemon.ingest import Progress
-from mmwd.daemon.toolbox import incomplete_remark
+from mmwd.daemon.ingest.scheduler import Progress
+from mmwd.daemon.tools import incomplete_remark
 
 Json = dict[str, Any]
 

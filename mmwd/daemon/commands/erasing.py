@@ -4,10 +4,10 @@ import anyio
 from anyio import to_thread
 
 from mmwd.daemon.commands.base import Commands, Json
-from mmwd.memory import forgetting
-from mmwd.memory.sessions import describe
+from mmwd.memory.browse.sessions import describe
+from mmwd.memory.erasure import forgetting
+from mmwd.memory.store.device.agreement import Agreement
 from mmwd.sync import wire
-from mmwd.sync.agreement import Agreement
 from mmwd.sync.failures import HubError
 from mmwd.sync.link import load_link, pulled_from
 from mmwd.sync.pieces import Budget

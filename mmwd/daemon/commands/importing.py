@@ -5,14 +5,14 @@ from collections import Counter
 from anyio import from_thread, to_thread
 
 from mmwd.capture.batch import capture_all
-from mmwd.capture.cursors import Cursors
 from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.importing import find_files
 from mmwd.capture.roots import SourceFile, shown_path
 from mmwd.capture.tail import Tailer
 from mmwd.daemon.commands.base import Commands, Json
-from mmwd.daemon.ingest import Progress
+from mmwd.daemon.ingest.scheduler import Progress
 from mmwd.heap import return_free_memory
+from mmwd.memory.store.device.cursors import Cursors
 from mmwd.sync.link import load_link, load_receipt, uncovered
 from mmwd.texts import translatable
 

@@ -4,8 +4,8 @@ import msgspec
 from anyio import to_thread
 
 from mmwd.daemon.commands.base import Commands, Json
-from mmwd.memory.notes import Draft, Notes
-from mmwd.memory.views import Viewer
+from mmwd.memory.browse.views import Viewer
+from mmwd.memory.store.notes import Draft, Notes
 
 
 class NoteCommands(Commands):

@@ -6,14 +6,14 @@ from collections import Counter
 import anyio
 from anyio import to_thread
 
-from mmwd.capture.cursors import Cursors
 from mmwd.capture.exclusion import Exclusions, Treatment
 from mmwd.clients import CLIENTS
 from mmwd.daemon.commands.base import Commands, Json
-from mmwd.daemon.ingest import Progress
-from mmwd.daemon.status import Status, gather
+from mmwd.daemon.ingest.scheduler import Progress
+from mmwd.daemon.status.report import Status, gather
 from mmwd.errors import MmwdError
-from mmwd.memory import upkeep
+from mmwd.memory.store import upkeep
+from mmwd.memory.store.device.cursors import Cursors
 from mmwd.texts import tr
 
 

@@ -15,12 +15,12 @@ from mmwd.clients import CLIENTS, Stream
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.errors import MmwdError, NotFoundError
 from mmwd.mcp.brief import brief
-from mmwd.memory.filters import Filters
-from mmwd.memory.model import Session
-from mmwd.memory.reading import Reader
-from mmwd.memory.search import search
-from mmwd.memory.sessions import find_session, list_sessions, version_of
-from mmwd.memory.views import Viewer, message_id
+from mmwd.memory.browse.filters import Filters
+from mmwd.memory.browse.reading import Reader
+from mmwd.memory.browse.sessions import find_session, list_sessions, version_of
+from mmwd.memory.browse.views import Viewer, message_id
+from mmwd.memory.search.search import search
+from mmwd.memory.store.model import Session
 from mmwd.texts import tr
 
 _PAGE = 200

@@ -10,15 +10,15 @@ from starlette.responses import Response, StreamingResponse
 
 from mmwd import clock
 from mmwd.files import private_folder
-from mmwd.hub import leaving
-from mmwd.hub.devices import Devices
+from mmwd.hub.accounts import export_delete
 from mmwd.hub.hub import Hub
-from mmwd.hub.signin.apps import Apps
-from mmwd.hub.signin.door import ACTOR, Member
-from mmwd.hub.signin.grants import Grants
-from mmwd.memory import forgetting
-from mmwd.memory.items import Items
-from mmwd.memory.sessions import describe
+from mmwd.hub.signin.login import ACTOR, Member
+from mmwd.hub.signin.oauth.apps import Apps
+from mmwd.hub.signin.oauth.grants import Grants
+from mmwd.hub.sync.devices import Devices
+from mmwd.memory.browse.sessions import describe
+from mmwd.memory.erasure import forgetting
+from mmwd.memory.store.items import Items
 from mmwd.web.site import PageError, Visit
 
 _MAX_KEYS = 100
@@ -94,7 +94,7 @@ def export(hub: Hub, visit: Visit[Member]) -> Response:
         raise PageError(507, "error_disk")
     with tempfile.TemporaryDirectory(dir=private_folder(hub.storage.exports)) as folder:
         target = Path(folder) / "export.zip"
-        leaving.export(hub.storage, visit.visitor.access.account.name, None, target, ACTOR)
+        export_delete.export(hub.storage, visit.visitor.access.account.name, None, target, ACTOR)
         headers = {"content-disposition": 'attachment; filename="mmwd-export.zip"'}
         headers["content-length"] = str(target.stat().st_size)
         return StreamingResponse(_chunks(target.open("rb")), headers=headers, media_type="application/zip")
@@ -106,7 +106,7 @@ def forget(hub: Hub, visit: Visit[Member]) -> Response:
     order = {name: visit.form.get(name, "").strip() for name in ("id", "project", "before")}
     if bool(order["id"]) == bool(order["project"] or order["before"]):
         raise PageError(400, "error_forget_what")
-    with hub.library.reading(account.id) as (memory, _):
+    with hub.indexes.reading(account.id) as (memory, _):
         items = Items(memory.store)
         if (saved := items.note(order["id"].lower())) and saved.item:
             doomed = forgetting.Doomed([], [saved])

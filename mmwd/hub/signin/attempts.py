@@ -1,8 +1,8 @@
 """A limit on how often strangers may try something, counted across a hub's replicas."""
 
 from mmwd import clock
-from mmwd.hub.accounts import hashed
-from mmwd.memory.database import Database
+from mmwd.hub.accounts.accounts import hashed
+from mmwd.memory.store.sql.database import Database
 
 
 class Attempts:

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 from starlette.responses import RedirectResponse, Response
 
 from mmwd.hub.hub import Hub
-from mmwd.hub.signin.apps import App, Apps, is_loopback, with_query
-from mmwd.hub.signin.door import Member
-from mmwd.hub.signin.grants import Grants, audience_of
+from mmwd.hub.signin.login import Member
+from mmwd.hub.signin.oauth.apps import App, Apps, is_loopback, with_query
+from mmwd.hub.signin.oauth.grants import Grants, audience_of
 from mmwd.web.site import CONTENT_POLICY, PageError, Visit
 
 

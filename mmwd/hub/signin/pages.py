@@ -11,12 +11,12 @@ from starlette.responses import Response
 from starlette.routing import Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mmwd.hub.devices import Devices
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.signin import account, consent
-from mmwd.hub.signin.door import ACCOUNT_ENTRY, ACTOR, Door, Member
-from mmwd.memory.notes import Provenance
+from mmwd.hub.signin.login import ACCOUNT_ENTRY, ACTOR, Login, Member
+from mmwd.hub.sync.devices import Devices
+from mmwd.memory.store.notes import Provenance
 from mmwd.web.routes import MEMORY_PAGES, common_routes
 from mmwd.web.site import PageError, Site, Visit
 from mmwd.web.visitor import DeviceFacts, SyncFacts, Visitor
@@ -42,12 +42,12 @@ _REFUSALS = {402: "error_plan", 403: "error_access_ended", 422: "error_missing",
 class _HubSite(Site):
     def __init__(self, hub: Hub) -> None:
         super().__init__(Path(__file__).parent)
-        self._fairness = hub.fairness
+        self._limits = hub.limits
 
     async def run(self, page: Callable[[Visit[Any]], Response], visit: Visit[Any]) -> Response:
         try:
             if isinstance(visit.visitor, Member):
-                return await self._fairness.run(visit.visitor.access.account.id, lambda: page(visit))
+                return await self._limits.run(visit.visitor.access.account.id, lambda: page(visit))
             return await super().run(page, visit)
         except RefusalError as error:
             raise PageError(error.status, _REFUSALS.get(error.status, "error_failed")) from error
@@ -66,7 +66,7 @@ def _with_memory(hub: Hub, page: Callable[[Visit[Visitor]], Response], visit: Vi
         raise PageError(402, "error_plan")
     if visit.request.method == "POST":
         hub.storage.require_room(access)
-    with hub.library.reading(memory_id) as (memory, is_complete):
+    with hub.indexes.reading(memory_id) as (memory, is_complete):
         visit.visitor = Visitor(
             csrf=member.csrf,
             prefix=member.prefix,
@@ -87,17 +87,17 @@ def _missing(_: Visit[Member]) -> Response:
 
 
 def pages_app(hub: Hub, language: str) -> ASGIApp:
-    site, door = _HubSite(hub), Door(hub, language)
+    site, login = _HubSite(hub), Login(hub, language)
     routes = [
-        *(site.route(path, partial(_with_memory, hub, page), door.member, verb) for verb, path, page in MEMORY_PAGES),
-        *(site.route(path, partial(page, hub), door.member, verb) for verb, path, page in _OWN_PAGES),
-        *common_routes(site, door.guest),
-        site.route("/sign-in", door.sign_in_page, door.guest),
-        site.route("/sign-in", door.sign_in, door.guest, "POST"),
-        site.route("/sign-out", door.sign_out, door.guest, "POST"),
-        site.route("/welcome", door.welcome_page, door.guest),
-        site.route("/welcome", door.accept, door.guest, "POST"),
-        site.route("/{rest:path}", _missing, door.member),
+        *(site.route(path, partial(_with_memory, hub, page), login.member, verb) for verb, path, page in MEMORY_PAGES),
+        *(site.route(path, partial(page, hub), login.member, verb) for verb, path, page in _OWN_PAGES),
+        *common_routes(site, login.guest),
+        site.route("/sign-in", login.sign_in_page, login.guest),
+        site.route("/sign-in", login.sign_in, login.guest, "POST"),
+        site.route("/sign-out", login.sign_out, login.guest, "POST"),
+        site.route("/welcome", login.welcome_page, login.guest),
+        site.route("/welcome", login.accept, login.guest, "POST"),
+        site.route("/{rest:path}", _missing, login.member),
     ]
     router, public = Router(routes), urlsplit(hub.options.url)
 

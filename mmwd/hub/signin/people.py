@@ -8,8 +8,8 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
 from mmwd import clock
-from mmwd.hub.accounts import Account, hashed
-from mmwd.hub.storage import Storage
+from mmwd.hub.accounts.accounts import Account, hashed
+from mmwd.hub.db.storage import Storage
 
 PREFIX = "/my"
 PASSWORD_LENGTHS = range(12, 1025)

@@ -12,8 +12,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
-from mmwd.hub.signin.apps import document_hosts, is_safe_address
-from mmwd.hub.signin.grants import MCP_PATHS, READ_SCOPE, WRITE_SCOPE
+from mmwd.hub.signin.oauth.apps import document_hosts, is_safe_address
+from mmwd.hub.signin.oauth.grants import MCP_PATHS, READ_SCOPE, WRITE_SCOPE
 from mmwd.hub.signin.people import PREFIX
 from mmwd.texts import default_language
 
@@ -23,7 +23,7 @@ _CLIENT_METHODS = ["none", "client_secret_post", "client_secret_basic"]
 
 
 def _oauth(hub: Hub) -> ASGIApp:
-    from mmwd.hub.signin.oauth import oauth_app
+    from mmwd.hub.signin.oauth.endpoints import oauth_app
 
     return oauth_app(hub)
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from mmwd import shim
 from mmwd.errors import MmwdError
 from mmwd.install.doctor import local
 from mmwd.install.doctor.clients import UNSET_AND_LOGIN, check_client
@@ -17,6 +16,7 @@ from mmwd.install.doctor.findings import Finding, Report, edit
 from mmwd.install.doctor.projects import check_projects
 from mmwd.install.doctor.server import check_server
 from mmwd.install.hosts import CREDENTIALS, all_hosts
+from mmwd.launch.errors import StartError
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config
 from mmwd.sync.link import load_link, load_receipt
@@ -58,11 +58,11 @@ def _without(names: Iterable[str]) -> Iterator[None]:
 
 
 def _check_daemon(report: Report, ask: Ask) -> None:
-    with contextlib.suppress(MmwdError, shim.StartError):
+    with contextlib.suppress(MmwdError, StartError):
         report.findings += local.check_version(ask("status", start=False)["version"])
     try:
         status = _settled_status(ask)
-    except (MmwdError, shim.StartError) as error:
+    except (MmwdError, StartError) as error:
         report.findings.append(Finding("daemon_failing", str(error), "mmwctl logs"))
         return
     report.passed.append(tr("The daemon answers. Sessions kept: {sessions}.", sessions=status["sessions"]))

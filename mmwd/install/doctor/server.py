@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import anyio
 import msgspec
 
-from mmwd import shim
 from mmwd.errors import MmwdError
 from mmwd.install.doctor.findings import Finding, Kind, edit
+from mmwd.launch.credentials import credentials_fault
 from mmwd.paths import StateFolder
 from mmwd.settings import Config, load_config
 from mmwd.sync import failures
@@ -25,7 +25,7 @@ _INITIALIZE = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo"
 
 def check_variables(environment: Mapping[str, str], relogin: str) -> Finding | None:
     """What makes the shim exit at once."""
-    if not (fault := shim.credentials_fault(environment)):
+    if not (fault := credentials_fault(environment)):
         return None
     url, key = (environment.get(name, "").strip() for name in ("MMW_ENDPOINT", "MMW_API_KEY"))
     kind: Kind = "key_cut_short" if key else "key_missing"

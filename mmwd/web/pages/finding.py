@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from starlette.responses import Response
 
-from mmwd.memory.filters import Filters, in_scope
-from mmwd.memory.query import understand
-from mmwd.memory.search import search
-from mmwd.memory.sessions import iterate_sessions
+from mmwd.memory.browse.filters import Filters, in_scope
+from mmwd.memory.browse.sessions import iterate_sessions
+from mmwd.memory.search.query import understand
+from mmwd.memory.search.search import search
 from mmwd.web.markup import marked, short_project
 from mmwd.web.site import Visit
 from mmwd.web.visitor import Visitor

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 from starlette.responses import Response
 
-from mmwd.memory.entries import Note
-from mmwd.memory.items import Items
-from mmwd.memory.ledger import topic_of
-from mmwd.memory.notes import HIDDEN_DAYS, MAX_LABEL_CHARACTERS, MAX_NOTE_CHARACTERS, Draft, Notes
-from mmwd.memory.views import Viewer
+from mmwd.memory.browse.views import Viewer
+from mmwd.memory.store.entries import Note
+from mmwd.memory.store.items import Items
+from mmwd.memory.store.ledger import topic_of
+from mmwd.memory.store.notes import HIDDEN_DAYS, MAX_LABEL_CHARACTERS, MAX_NOTE_CHARACTERS, Draft, Notes
 from mmwd.web.markup import MAX_SHOWN_CHARACTERS
 from mmwd.web.pages.finding import one_page
 from mmwd.web.site import PageError, Visit

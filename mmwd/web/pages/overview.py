@@ -5,8 +5,8 @@ from datetime import date, timedelta
 
 from starlette.responses import Response
 
-from mmwd.memory import tallies
-from mmwd.memory.sessions import describe
+from mmwd.memory.browse import statistics
+from mmwd.memory.browse.sessions import describe
 from mmwd.web.pages.finding import one_page
 from mmwd.web.site import Visit
 from mmwd.web.visitor import DeviceFacts, Visitor
@@ -20,7 +20,7 @@ def activity_page(visit: Visit[Visitor]) -> Response:
     visitor, length = visit.visitor, min(visit.number("days", _PERIODS[1]), _PERIODS[-1])
     cells = {
         cell: count
-        for cell, count in tallies.activity(visitor.memory, visitor.scope, visitor.zone).items()
+        for cell, count in statistics.activity(visitor.memory, visitor.scope, visitor.zone).items()
         if visit.asked("project") in ("", cell.project) and visit.asked("client") in ("", cell.client)
     }
     last = max((cell.day for cell in cells), default=date.today())
@@ -42,7 +42,7 @@ def activity_page(visit: Visit[Visitor]) -> Response:
 
 def secrets_page(visit: Visit[Visitor]) -> Response:
     memory, kind = visit.visitor.memory, visit.asked("kind")
-    masked = tallies.masked_by_session(memory, visit.visitor.scope)
+    masked = statistics.masked_by_session(memory, visit.visitor.scope)
     sessions, has_more = one_page(visit, (each for each, kinds in masked.items() if not kind or kind in kinds))
     return visit.render(
         "secrets.html",
@@ -55,10 +55,10 @@ def secrets_page(visit: Visit[Visitor]) -> Response:
 
 def sync_page(visit: Visit[Visitor]) -> Response:
     memory, facts = visit.visitor.memory, visit.visitor.sync_facts()
-    names, shares = memory.archive.device_names(), tallies.device_shares(memory, visit.visitor.scope)
+    names, shares = memory.archive.device_names(), statistics.device_shares(memory, visit.visitor.scope)
     known = {device: facts.devices.get(device, DeviceFacts()) for device in (*facts.devices, *shares)}
     devices = [
-        (each.name or names.get(device, device), each, shares.get(device, tallies.Share()))
+        (each.name or names.get(device, device), each, shares.get(device, statistics.Share()))
         for device, each in known.items()
     ]
     return visit.render("sync.html", facts=facts, devices=devices)

@@ -10,9 +10,9 @@ from markupsafe import Markup
 from starlette.responses import PlainTextResponse, Response
 
 from mmwd.errors import NotFoundError
-from mmwd.memory.calls import CallViewer
-from mmwd.memory.reading import Page, Reader
-from mmwd.memory.views import Hit, message_id
+from mmwd.memory.browse.calls import CallViewer
+from mmwd.memory.browse.reading import Page, Reader
+from mmwd.memory.browse.views import Hit, message_id
 from mmwd.web import markup
 from mmwd.web.site import Visit
 from mmwd.web.visitor import Visitor

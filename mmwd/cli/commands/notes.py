@@ -1,0 +1,168 @@
+"""Commands about notes."""
+
+import json
+import sys
+
+import click
+
+from mmwd.cli.client import ask
+from mmwd.cli.commands.finding import echo_recalled, hit_text
+from mmwd.cli.output import json_option, print_json, say
+from mmwd.texts import plural, tr
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True)
+@click.option("--workspace", default="default", help="A label for the note.")
+@click.option("--fact-key", default="", help="Notes that share this and differ are a conflict.")
+@click.option("--source-id", default="", help="Where it comes from, such as a file.")
+@click.option("--source-hash", default="", help="That source's hash, for `validate`.")
+@json_option
+def remember(text: tuple[str, ...], as_json: bool, **fields: str) -> None:
+    """Save a note; `-` reads it from stdin.
+
+    \b
+    mmwctl remember --fact-key db.engine We use PostgreSQL 16
+    """
+    content = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if text == ("-",) else " ".join(text)
+    saved = ask("remember", draft={"content": content, **fields})
+    if as_json:
+        print_json(saved)
+        return
+    say(tr("Saved note {id}.", id=saved["id"]))
+    if saved["conflicts"]:
+        say(tr("It is in conflict with these. `mmwctl notes settle ID` lets one stand.\n"))
+        echo_recalled("\n\n".join(map(hit_text, saved["conflicts"])))
+
+
+@click.group(invoke_without_command=True)
+@click.option("--workspace", default="")
+@click.option("--conflicts", is_flag=True, help="Only notes that disagree.")
+@click.option("--all", "everything", is_flag=True, help="Hidden and overruled notes too.")
+@json_option
+@click.pass_context
+def notes(context: click.Context, workspace: str, conflicts: bool, everything: bool, as_json: bool) -> None:
+    """List notes, the newest first; or settle, hide or bring back one.
+
+    \b
+    mmwctl notes --conflicts
+    mmwctl notes --all --workspace billing
+    """
+    if context.invoked_subcommand is None:
+        answer = ask("notes", workspace=workspace, only_conflicts=conflicts, everything=everything)
+        if as_json:
+            print_json(answer)
+        else:
+            echo_recalled("\n\n".join(map(hit_text, answer["notes"])) or tr("No notes."))
+
+
+@notes.command()
+@click.argument("id")
+def settle(id: str) -> None:
+    """Let this note stand for its fact. The others are kept as earlier versions.
+
+    \b
+    mmwctl notes settle n-3f9a1c
+    """
+    say(
+        tr(
+            "It stands, over {notes}.",
+            notes=plural("other note|other notes", len(ask("settle_note", id=id)["overruled"])),
+        )
+    )
+
+
+@notes.command()
+@click.argument("id", default="")
+@click.option("--source-id", default="", help="Hide every note from this source.")
+def hide(id: str, source_id: str) -> None:
+    """Hide a note, as a model's `forget` does. It is erased after 30 days.
+
+    \b
+    mmwctl notes hide n-3f9a1c
+    mmwctl notes hide --source-id docs/db.md
+    """
+    if bool(id) == bool(source_id):
+        raise click.UsageError(tr("Give either a note's id or --source-id."))
+    say(
+        tr(
+            "Hid {notes}.",
+            notes=plural("note|notes", len(ask("hide_note", id=id, source_id=source_id, hidden=True)["notes"])),
+        )
+    )
+
+
+@notes.command()
+@click.argument("id")
+def unhide(id: str) -> None:
+    """Bring back a hidden note. `mmwctl notes --all` lists them.
+
+    \b
+    mmwctl notes unhide n-3f9a1c
+    """
+    say(tr("Note {notes} is back.", notes=ask("hide_note", id=id, source_id="", hidden=False)["notes"][0]))
+
+
+@click.command()
+@click.argument("source_id")
+@click.argument("current_hash")
+@json_option
+def validate(source_id: str, current_hash: str, as_json: bool) -> None:
+    """Mark the notes from a source stale if its hash has changed.
+
+    \b
+    mmwctl validate docs/db.md "$(git hash-object docs/db.md)"
+    """
+    counts = ask("validate", source_id=source_id, current_hash=current_hash)
+    if as_json:
+        print_json(counts)
+    else:
+        say(
+            tr(
+                "Checked {notes}: {stale} stale, {conflicts} in conflict.",
+                notes=plural("note|notes", counts["checked"]),
+                stale=counts["stale"],
+                conflicts=counts["conflicts"],
+            )
+        )
+
+
+@click.command()
+@click.option("--tokens", default=500, type=click.IntRange(100, 5000), show_default=True)
+@click.option("--hook", "as_hook", is_flag=True, help="Speak a client's SessionStart hook protocol.")
+@json_option
+def brief(tokens: int, as_hook: bool, as_json: bool) -> None:
+    """Print what a new session in this project is told: its notes and its latest work.
+
+    \b
+    mmwctl brief --tokens 1000
+    """
+    try:
+        event = dict(json.load(sys.stdin.buffer)) if as_hook else {}
+    except (ValueError, TypeError) as error:
+        raise click.UsageError(tr("--hook wants the client's event, as a JSON object on stdin.")) from error
+    answer = ask("brief", folder=str(event.get("cwd", "")), session=str(event.get("session_id", "")), tokens=tokens)
+    if as_hook:
+        context = {"hookEventName": "SessionStart", "additionalContext": answer["text"]}
+        print_json({"hookSpecificOutput": context} if answer["text"] else {})
+    elif as_json:
+        print_json(answer)
+    else:
+        say(answer["text"] or tr("Nothing is known of this project yet."))
+
+
+@click.command()
+@click.argument("switch", type=click.Choice(["on", "off"], case_sensitive=False))
+def hook(switch: str) -> None:
+    """Have each new session begin with `mmwctl brief`, or stop that.
+
+    \b
+    mmwctl hook on
+    """
+    from mmwd.install.hooks import set_hooks
+
+    for remark in set_hooks(is_on=switch == "on"):
+        say(remark)
+
+
+COMMANDS = [remember, notes, validate, brief, hook]

@@ -1,0 +1,1 @@
+"""Capture and index what is new: when, and in which process."""

@@ -1,0 +1,1 @@
+"""The process that embeds text, and the task that looks after it."""

@@ -1,0 +1,1 @@
+"""The Unix socket, and the shims and commands that call on it."""

@@ -1,0 +1,102 @@
+"""Accept callers until told to stop; then let the calls under way finish."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import signal
+import socket
+from collections.abc import Callable
+
+import anyio
+from anyio import to_thread
+from anyio.abc import TaskGroup
+
+from mmwd import __version__
+from mmwd.daemon.bridge.pool import BridgePool
+from mmwd.daemon.core import Daemon
+from mmwd.daemon.socket.connection import Connection
+from mmwd.daemon.socket.handover import Handover
+from mmwd.daemon.socket.lines import GONE, CallerSocket, is_own_user
+from mmwd.heap import use_one_heap
+from mmwd.logs import describe, log, start_log
+from mmwd.paths import StateFolder
+
+_FAREWELL_S = 1
+_FIRST_ANSWERS_S = 0.5
+
+
+class _Callers:
+    def __init__(self, daemon: Daemon, bridges: BridgePool) -> None:
+        self._daemon, self._bridges, self._handover = daemon, bridges, Handover(daemon.stopping)
+        self._connections: set[Connection] = set()
+
+    async def accept(self, listener: socket.socket, tasks: TaskGroup) -> None:
+        listener.setblocking(False)
+        while True:
+            peer, _ = await asyncio.get_running_loop().sock_accept(listener)
+            tasks.start_soon(self._serve, peer)
+
+    async def _serve(self, peer: socket.socket) -> None:
+        try:
+            if is_own_user(peer):
+                with contextlib.closing(await CallerSocket.open(peer)) as lines, contextlib.suppress(*GONE):
+                    await self._converse(Connection(self._daemon, self._bridges, self._handover, lines))
+            else:
+                peer.close()
+        except Exception as error:
+            log("connection_failed", "warning", error=describe(error))
+
+    async def _converse(self, connection: Connection) -> None:
+        self._connections.add(connection)
+        try:
+            await connection.serve()
+        finally:
+            self._connections.discard(connection)
+
+    async def dismiss(self) -> None:
+        for connection in self._connections:
+            connection.reading.cancel()
+        await self._wait_until_gone(self._handover.grace_s)
+        for connection in self._connections:
+            connection.answering.cancel()
+        await self._wait_until_gone(_FAREWELL_S)
+
+    async def _wait_until_gone(self, seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            while self._connections:
+                await anyio.sleep(0.01)
+
+
+async def _stop_on_signal(daemon: Daemon) -> None:
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        async for _ in signals:
+            daemon.stopping.set()
+
+
+async def _log_start() -> None:
+    await anyio.sleep(_FIRST_ANSWERS_S)  # The first event loads the logger, which a waiting client would feel.
+    await to_thread.run_sync(lambda: log("started", version=__version__, pid=os.getpid()))
+
+
+async def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]) -> None:
+    use_one_heap()
+    start_log(state.log)
+    daemon = Daemon(state)
+    gc.freeze()
+    async with anyio.create_task_group() as tasks:
+        callers = _Callers(daemon, BridgePool(state, tasks))
+        tasks.start_soon(_stop_on_signal, daemon)
+        tasks.start_soon(daemon.run_tasks)
+        tasks.start_soon(_log_start)
+        async with anyio.create_task_group() as accepting:
+            accepting.start_soon(daemon.supervisor.keep, "socket", lambda: callers.accept(bound, tasks))
+            on_ready()
+            await daemon.stopping.wait()
+            accepting.cancel_scope.cancel()
+        bound.close()
+        await callers.dismiss()
+        tasks.cancel_scope.cancel()
+    daemon.memory.rest()
+    daemon.store.db.close()
+    log("stopped")

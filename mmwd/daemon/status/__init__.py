@@ -1,0 +1,1 @@
+"""What status reports, and how it is found out."""

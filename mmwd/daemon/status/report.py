@@ -1,0 +1,209 @@
+"""Status, derived from what has been read, indexed and confirmed."""
+
+import os
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from typing import Literal
+
+import msgspec
+from anyio import to_thread
+
+from mmwd import __version__, clock
+from mmwd.capture.roots import shown_path
+from mmwd.clients import CLIENTS, Stream
+from mmwd.daemon.core import Daemon
+from mmwd.daemon.ingest.scheduler import Progress
+from mmwd.daemon.status.endpoint import check_server
+from mmwd.memory.browse.sessions import count_sessions, masked_in
+from mmwd.memory.store.device.agreement import Agreement
+from mmwd.memory.store.device.cursors import Cursors
+from mmwd.memory.store.model import Position
+from mmwd.sync.cycle import Syncer
+from mmwd.sync.link import load_link, load_receipt, uncovered
+from mmwd.sync.linking import check_endpoint, current_endpoint
+from mmwd.sync.report import Check, CycleReport, unlinked_cycle
+from mmwd.texts import tr
+
+_LISTED_FILES = 20
+_UNKNOWN_IN_A_ROW = 20  # More than a few sessions in which nothing was said would hold.
+
+
+class Backlog(msgspec.Struct):
+    read_files: int = 0
+    read_bytes: int = 0
+    index_bytes: int = 0
+    upload_files: int = 0
+    upload_bytes: int = 0
+    upload_notes: int = 0  # And marks on notes, and erasures.
+    download_bytes: int = 0
+
+
+class Unread(msgspec.Struct):
+    damaged_records: int
+    unknown_records: int
+    oversized_records: int
+    unfinished_lines: int
+    unreadable_files: int
+    files: dict[str, str]
+
+
+class Status(msgspec.Struct, kw_only=True):
+    running: bool = True
+    health: Literal["ok", "catching_up", "failing"] = "ok"
+    version: str = __version__
+    pid: int
+    device: str
+    state_folder: str
+    watching: list[str]
+    watcher: str
+    sessions: int
+    archived_bytes: int
+    last_capture: str | None
+    progress: Progress | None
+    erasure_pending: bool
+    backlog: Backlog
+    masked: dict[str, int]
+    unread: Unread
+    problems: list[str]
+    hub: Check | None = None
+    last_cycle: CycleReport = msgspec.field(default_factory=CycleReport)
+    confirmed: dict[str, int] = {}
+    held_back: dict[str, int] = {}  # Files that are not uploaded, by reason.
+    parked: dict[str, str] = {}
+    not_covered_by_consent: list[dict[str, str]] = []
+
+
+def _iso(when: int) -> str | None:
+    return clock.to_iso(when) if when else None
+
+
+def _unknown_formats(daemon: Daemon, unread: Unread) -> Iterator[str]:
+    """Names each client whose latest transcripts hold much, and nothing that can be read."""
+    catalog, archive = daemon.memory.index.catalog, daemon.memory.archive
+    if unread.unknown_records < _UNKNOWN_IN_A_ROW:
+        return
+    sql = "SELECT id FROM branches WHERE device = ? AND client = ? AND name = '' ORDER BY written DESC LIMIT 50"
+    for client in CLIENTS.values():
+        latest = [row[0] for row in archive.db.rows(sql, daemon.device.id, client.name)]
+        outlines = filter(None, map(catalog.outlines(latest).get, latest))
+        silent = takewhile(lambda outline: not (outline.messages or outline.copies), outlines)
+        if sum(outline.unknown for outline in silent) >= _UNKNOWN_IN_A_ROW:
+            yield tr(
+                "The latest {title} sessions are in a form that this mmwd cannot read. They are kept, but not "
+                "searched. Upgrade mmwd.",
+                title=client.title,
+            )
+
+
+def _local(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
+    memory, ingest, archive = daemon.memory, daemon.ingest, daemon.memory.archive
+    progress, unreadable = ingest.progress(), dict(ingest.scanner.unreadable)
+    behind = progress.total - progress.done if progress else memory.backlog().size
+    unread = Unread(
+        *memory.index.catalog.unread(),
+        sum(cursor.is_torn for cursor in Cursors(archive.db).unusual().values()),
+        len(unreadable),
+        {shown_path(path): unreadable[path] for path in sorted(unreadable)[:_LISTED_FILES]},
+    )
+    touched = archive.db.value("SELECT max(touched) FROM branches WHERE device = ?", daemon.device.id)
+    problems = [*filter(None, [ingest.error]), *daemon.supervisor.problems(), *_unknown_formats(daemon, unread)]
+    return Status(
+        health="failing" if problems else "catching_up" if progress or unread_files[0] else "ok",
+        pid=os.getpid(),
+        device=archive.device_names().get(daemon.device.id, daemon.device.name),
+        state_folder=shown_path(str(daemon.state.root)),
+        watching=[shown_path(root.folder) for root in daemon.roots()],
+        watcher=ingest.watcher.name,
+        sessions=count_sessions(memory),
+        archived_bytes=archive.counters().size,
+        last_capture=_iso(touched or 0),
+        progress=progress,
+        erasure_pending=memory.has_pending_erasures(),
+        backlog=Backlog(*unread_files, behind),
+        masked=dict(masked_in(archive.branches("masked != '{}'")).most_common()),
+        unread=unread,
+        problems=[*problems, *filter(None, [ingest.watcher.trouble])],
+    )
+
+
+def _divergences(daemon: Daemon) -> tuple[int, int]:
+    """Local transcripts that the hub holds in another form; and those now shorter than what it accepted."""
+    archive, cursors = daemon.memory.archive, Cursors(daemon.store.db)
+    branched = "SELECT client, session, name FROM branches GROUP BY session, client, name HAVING count(*) > 1"
+    shrunk = [cursor.stream for cursor in cursors.unusual().values() if cursor.has_shrunk]
+    conflicts = truncated = 0
+    for stream in {*(Stream(*row) for row in archive.db.rows(branched)), *shrunk}:
+        tree = archive.tree(stream)
+        for path, cursor in cursors.of_session(stream.session).items():
+            if cursor.stream != stream or not (
+                stream.is_transcript and tree.holds(cursor.position) and os.path.exists(path)
+            ):
+                continue
+            accepted = [branch for branch in tree.branches.values() if branch.shared > branch.fork]
+            truncated += cursor.has_shrunk and any(
+                branch.shared > cursor.offset and tree.leads_through(branch, cursor.position) for branch in accepted
+            )
+            conflicts += bool(cursor.branch) and any(
+                tree.owner(Position(branch.id, common)) != tree.owner(Position(cursor.branch, common))
+                for branch in accepted
+                if (common := min(branch.shared, cursor.offset))
+            )
+    return conflicts, truncated
+
+
+def _add_sync(daemon: Daemon, status: Status, syncer: Syncer) -> None:
+    cycle, pusher = status.last_cycle, syncer.pusher
+    holds = pusher.holds()
+    cycle.uploaded_bytes, cycle.downloaded_bytes = syncer.uploaded, syncer.downloaded
+    cycle.used_bytes, cycle.max_bytes = syncer.standing.used_bytes, syncer.standing.max_bytes
+    cycle.skipped_by_plan_history = holds["history"]
+    cycle.conflicts, cycle.truncated = _divergences(daemon)
+    waiting = [branch for branch in pusher.unshared() if not pusher.is_held_back(branch)]
+    status.backlog.upload_files = len(waiting)
+    status.backlog.upload_bytes = sum(branch.length - max(branch.shared, branch.fork) for branch in waiting)
+    status.backlog.upload_notes = pusher.unshared_entries()
+    status.backlog.download_bytes = sum(remote.length - start for remote, start in syncer.puller.plan())
+    status.confirmed = dict(zip(("files", "bytes"), syncer.agreement.confirmed(), strict=True))
+    status.held_back, status.parked = (
+        {str(why): count for why, count in holds.items()},
+        pusher.parked | syncer.puller.parked,
+    )
+
+
+def _whole(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
+    status, syncing = _local(daemon, unread_files), daemon.syncing
+    status.last_cycle = CycleReport(syncing.state.phase, syncing.error or None)
+    if link := load_link(daemon.state):
+        cycle = status.last_cycle
+        succeeded = syncing.succeeded or Agreement(daemon.store).progress().succeeded
+        cycle.at, cycle.last_success, cycle.next_try = (_iso(syncing.ended), _iso(succeeded), _iso(syncing.next_try))
+        missing = uncovered(load_receipt(daemon.state, link), syncing.sources())
+        status.not_covered_by_consent = [{"client": client, "folder": folder} for client, folder in missing]
+        if cycle.state == "consent_required":
+            cycle.folders = [str(daemon.state.root), *(folder for _, folder in missing)]
+        if syncing.syncer:
+            _add_sync(daemon, status, syncing.syncer)
+    return status
+
+
+async def gather(daemon: Daemon, caller: Mapping[str, str], *, check_key: bool) -> Status:
+    """`check_key` asks the linked hub afresh. An endpoint that is not the linked one is always asked."""
+    status = await to_thread.run_sync(_whole, daemon, daemon.ingest.unread())
+    endpoint = current_endpoint(daemon.state, caller)
+    if endpoint is None:
+        return status
+    link = load_link(daemon.state)
+    if link and endpoint.is_same_login(link.endpoint):
+        status.hub = Check(endpoint.base, status.last_cycle.state, link.account_name)
+        if check_key:
+            status.hub, _ = await check_endpoint(daemon.state, endpoint)
+            if not status.hub.error:
+                daemon.syncing.notice_contact()
+        return status
+    status.hub, account = await check_server(daemon.state, endpoint)
+    if not (link and account and account.standing.account == link.account):
+        sources = daemon.syncing.sources()
+        status.last_cycle = unlinked_cycle(status.hub, [str(daemon.state.root), *(folder for _, folder in sources)])
+        status.not_covered_by_consent = [{"client": client, "folder": folder} for client, folder in sources]
+        status.confirmed = {}
+    return status

@@ -1,0 +1,85 @@
+"""The tools as one shim's client sees them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import msgspec
+from anyio import to_thread
+
+from mmwd.clients import CLIENTS
+from mmwd.daemon.core import Daemon
+from mmwd.daemon.status.report import Status, gather
+from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
+from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context
+from mmwd.texts import tr
+
+STATUS_TOOL: Json = {
+    "name": "mmw_sync_status",
+    "description": "Whether the memory is up to date and in sync. Call it when something seems to be missing.",
+    "inputSchema": {"type": "object", "properties": {}},
+    "annotations": {"readOnlyHint": True},
+}
+LISTED = [*(tool.listing for tool in TOOLS.values()), STATUS_TOOL]
+
+
+def incomplete_remark(daemon: Daemon) -> str:
+    progress = daemon.ingest.progress()
+    if daemon.ingest.error:
+        return tr("This answer is incomplete: {error}", error=daemon.ingest.error)
+    if progress is None:
+        return tr("This answer is incomplete: mmwd is still catching up.")
+    percent = 100 * progress.done // max(1, progress.total)
+    return tr(
+        "This answer is incomplete: mmwd is still {task}, {percent}% done.", task=tr(progress.task), percent=percent
+    )
+
+
+def server_name(*, is_offline: bool) -> str:
+    return "MMW (offline, local agent)" if is_offline else "mmwd"
+
+
+class LocalTools:
+    instructions = INSTRUCTIONS
+
+    def __init__(self, daemon: Daemon, caller: Mapping[str, str]) -> None:
+        self._daemon, self._caller = daemon, caller
+        self.name = server_name(is_offline=daemon.syncing.state.phase == "offline")
+        self._context: Context | None = None
+
+    async def listed(self) -> Sequence[Json]:
+        return LISTED
+
+    def _context_for(self, meta: Json) -> Context:
+        self._context = self._context or self._daemon.context(self._caller)
+        about = meta.get(f"{META}clientInfo")
+        name = str(about.get("name", ""))[:64] if isinstance(about, dict) else ""
+        client = next((known for known in CLIENTS if known in name.lower()), name)
+        session = str(meta.get("threadId") or self._caller.get("CLAUDE_CODE_SESSION_ID", ""))[:200]
+        return replace(self._context, by=msgspec.structs.replace(self._context.by, client=client, session=session))
+
+    async def call(self, name: str, arguments: Json, meta: Json) -> Json:
+        daemon = self._daemon
+        if name == STATUS_TOOL["name"]:
+            await daemon.ingest.freshen()
+            report = await gather(daemon, self._caller, check_key=False)
+            return text_result(msgspec.json.encode(self._within_scope(report, meta)).decode())
+        if (tool := TOOLS.get(name)) is None:
+            raise RpcError(INVALID_PARAMS, f"Unknown tool: {name[:128]}")
+        given, context = tool.parse(arguments), self._context_for(meta)
+        if name == "remember":
+            daemon.require_writable()
+        is_complete = tool.writes or await daemon.ingest.freshen()
+        lines = [await to_thread.run_sync(tool.run, context, given, limiter=daemon.tool_threads)]
+        if tool.writes:
+            daemon.announce_write()
+        if not is_complete:
+            lines.append(incomplete_remark(daemon))
+        if daemon.syncing.error and daemon.syncing.state.phase in ("offline", "error"):
+            lines.append(daemon.syncing.error)
+        return text_result("\n".join(lines))
+
+    def _within_scope(self, report: Status, meta: Json) -> Status:
+        """The paths of other projects' files are not this model's business."""
+        if self._context_for(meta).scope is not None:
+            report.unread.files = {}
+        return report

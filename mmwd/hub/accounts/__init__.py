@@ -1,0 +1,1 @@
+"""Accounts, their keys and end users, and the audit trail."""

@@ -1,0 +1,224 @@
+"""Accounts, their plans, and the keys that open them."""
+
+import hashlib
+import re
+import secrets
+import string
+from typing import Any, Literal
+
+import msgspec
+
+from mmwd import clock
+from mmwd.errors import NotFoundError, UsageError
+from mmwd.hub.accounts.audit import OPERATOR, Audit
+from mmwd.hub.refusals import RefusalError
+from mmwd.memory.store.sql.database import Database
+from mmwd.sync.wire import NOTICE
+from mmwd.texts import tr
+
+Subscription = Literal["active", "none", "grace", "suspended"]
+KeyKind = Literal["person", "service"]
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,127}")
+_PREFIXES: dict[KeyKind, str] = {"person": "mmw_", "service": "tm_"}
+_KEY_CHARACTERS = 43
+_NOTICES = {
+    "none": "This account has no active subscription. Ask the hub's operator for one.",
+    "grace": "This account is read-only during the grace period. Renew the subscription to save again.",
+    "suspended": "This account is suspended. Ask the hub's operator to restore it.",
+}
+
+
+class Account(msgspec.Struct, frozen=True):
+    id: str
+    name: str
+    created: int
+    max_bytes: int | None
+    history_days: int | None
+    subscription: Subscription  # As it stands now, with its dates applied.
+    org: str | None
+    access_until: int | None
+    paid_until: int | None
+    grace_days: int
+
+    @property
+    def notice(self) -> str:
+        return NOTICE + _NOTICES[self.subscription] if self.subscription in _NOTICES else ""
+
+
+class Key(msgspec.Struct, frozen=True):
+    id: str
+    account: str
+    kind: KeyKind
+    writes: bool
+    created: int
+    expires: int | None
+    revoked: int | None
+
+
+class Access(msgspec.Struct, frozen=True):
+    """What one bearer may do."""
+
+    account: Account
+    credential: str  # The id of its key or grant, for logs.
+    may_write: bool
+    reads_transcripts: bool = True
+    is_grant: bool = False  # A person let an app in, so it reaches their own memory and no end user's.
+
+    @property
+    def reads(self) -> bool:
+        return self.account.subscription in ("active", "grace")
+
+    @property
+    def writes(self) -> bool:
+        return self.may_write and self.account.subscription == "active"
+
+
+_ACCOUNT_COLUMNS = ", ".join(Account.__struct_fields__)
+_KEY_COLUMNS = ", ".join(Key.__struct_fields__)
+_STANDING = ", ".join(
+    [
+        "(SELECT access_until FROM orgs WHERE orgs.name = org)",
+        *(f"accounts.{each}" for each in Account.__struct_fields__),
+    ]
+)
+_BY_KEY = f"""
+    SELECT keys.id, kind, writes, {_STANDING} FROM keys JOIN accounts ON accounts.id = account
+    WHERE hash = ? AND revoked IS NULL AND (expires IS NULL OR expires > ?)
+"""
+
+
+def hashed(secret: str) -> str:
+    """A key is 256 random bits, so a fast hash is as safe as a slow one."""
+    return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
+
+
+def _lapsed(account: Account) -> Account:
+    if account.paid_until is None or account.subscription not in ("active", "grace"):
+        return account
+    if (overdue := clock.now() - account.paid_until) < 0:
+        return account
+    is_in_grace = overdue < account.grace_days * clock.DAY
+    return msgspec.structs.replace(account, subscription="grace" if is_in_grace else "suspended")
+
+
+def _admitted(org_until: int | None, *columns: Any) -> Account:
+    account = _lapsed(Account(*columns))
+    if any(until and until <= clock.now() for until in (account.access_until, org_until)):
+        raise RefusalError(403, "this account's access has ended")
+    return account
+
+
+def checked_name(name: str) -> str:
+    if not _NAME.fullmatch(name.strip().lower()):
+        raise UsageError(tr("{name!r} cannot be a name here. Use up to 128 letters, digits and . _ @ + -", name=name))
+    return name.strip().lower()
+
+
+class Accounts:
+    def __init__(self, db: Database) -> None:
+        self._db, self._audit = db, Audit(db)
+
+    def all(self, where: str = "TRUE", *arguments: object) -> list[Account]:
+        rows = self._db.rows(f"SELECT {_ACCOUNT_COLUMNS} FROM accounts WHERE {where} ORDER BY name", *arguments)
+        return [_lapsed(Account(*row)) for row in rows]
+
+    def named(self, name: str) -> Account:
+        if found := self.all("name = ?", name.strip().lower()):
+            return found[0]
+        raise NotFoundError(tr("There is no account {name!r}. `mmw-hub key add NAME` makes one.", name=name))
+
+    def ensure(self, name: str) -> Account:
+        self._db.run(
+            "INSERT INTO accounts (id, name, created, subscription) VALUES (?, ?, ?, 'active') ON CONFLICT DO NOTHING",
+            secrets.token_hex(12),
+            checked_name(name),
+            clock.now(),
+        )
+        return self.named(name)
+
+    def change(self, name: str, **columns: object) -> Account:
+        account = self.named(name)
+        if columns.get("subscription") == "active" and (account.paid_until or clock.LATEST) <= clock.now():
+            columns.setdefault("paid_until", None)  # Or the old date would undo the change.
+        if columns:
+            assignments = ", ".join(f"{column} = ?" for column in columns)
+            self._db.run(f"UPDATE accounts SET {assignments} WHERE id = ?", *columns.values(), account.id)
+            self._audit.record(account.name, "account_changed", **columns)
+        return self.named(name)
+
+    def orgs(self) -> dict[str, int | None]:
+        """Each organisation, with when its members' access ends."""
+        named = {account.org: None for account in self.all() if account.org}
+        return dict(sorted((named | dict(self._db.rows("SELECT name, access_until FROM orgs"))).items()))
+
+    def end_org_access(self, name: str, until: int | None) -> None:
+        org = checked_name(name)
+        if org not in self.orgs():
+            raise NotFoundError(
+                tr("There is no organisation {name!r}. `mmw-hub account set NAME --org ORG` makes one.", name=name)
+            )
+        sql = "INSERT INTO orgs VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET access_until = excluded.access_until"
+        self._db.run(sql, org, until)
+        for member in self.all("org = ?", org):
+            self._audit.record(member.name, "org_changed", org=org, access_until=until)
+
+    def keys(self, where: str = "TRUE", *arguments: object) -> list[Key]:
+        rows = self._db.rows(f"SELECT {_KEY_COLUMNS} FROM keys WHERE {where} ORDER BY created", *arguments)
+        return [Key(row[0], row[1], row[2], bool(row[3]), *row[4:]) for row in rows]
+
+    def add_key(
+        self,
+        name: str,
+        *,
+        kind: KeyKind = "person",
+        writes: bool = True,
+        expires: int | None = None,
+        actor: str = OPERATOR,
+    ) -> tuple[Key, str]:
+        """Gives the secret too, which cannot be had again."""
+        alphabet = string.ascii_letters + string.digits
+        secret = _PREFIXES[kind] + "".join(secrets.choice(alphabet) for _ in range(_KEY_CHARACTERS))
+        key = Key(
+            id=f"k-{secrets.token_hex(4)}",
+            account=self.ensure(name).id,
+            kind=kind,
+            writes=writes,
+            created=clock.now(),
+            expires=expires,
+            revoked=None,
+        )
+        self._db.run(
+            f"INSERT INTO keys (hash, {_KEY_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
+            hashed(secret),
+            key.id,
+            key.account,
+            kind,
+            int(writes),
+            key.created,
+            expires,
+        )
+        self._audit.record(
+            checked_name(name), "key_added", actor, key=key.id, kind=kind, writes=writes, expires=expires
+        )
+        return key, secret
+
+    def revoke_key(self, id_or_secret: str, actor: str = OPERATOR) -> Key:
+        given = id_or_secret.strip()
+        for key in self.keys("id = ? OR hash = ?", given.lower(), hashed(given)):
+            self._db.run("UPDATE keys SET revoked = coalesce(revoked, ?) WHERE id = ?", clock.now(), key.id)
+            self._audit.record(self.all("id = ?", key.account)[0].name, "key_revoked", actor, key=key.id)
+            return key
+        raise NotFoundError(tr("There is no such key. `mmw-hub key list` shows their ids."))
+
+    def current(self, account_id: str) -> Account | None:
+        """The account behind a bearer, refused if its access or its organisation's has ended."""
+        row = self._db.row(f"SELECT {_STANDING} FROM accounts WHERE id = ?", account_id)
+        return _admitted(*row) if row else None
+
+    def admit(self, secret: str, kind: KeyKind | None) -> Access | None:
+        """Read from the database on every call, so that a revocation holds at once."""
+        for key, key_kind, writes, *standing in self._db.rows(_BY_KEY, hashed(secret), clock.now()):
+            if kind in (None, key_kind):
+                return Access(_admitted(*standing), key, bool(writes))
+        return None

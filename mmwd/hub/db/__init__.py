@@ -1,0 +1,1 @@
+"""The hub's database, its backups and its replicas."""

@@ -1,0 +1,112 @@
+"""The hub's database, and the folder that holds its caches."""
+
+import os
+import shutil
+from functools import lru_cache
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from mmwd.errors import MmwdError, UsageError
+from mmwd.files import private_folder, try_lock
+from mmwd.hub.accounts.accounts import Access, Accounts
+from mmwd.hub.accounts.audit import Audit
+from mmwd.hub.accounts.end_users import EndUsers
+from mmwd.hub.db.schema import HUB
+from mmwd.hub.db.signin_schema import SIGN_IN
+from mmwd.hub.refusals import RefusalError
+from mmwd.memory.store.sql.database import Database, placeholders
+from mmwd.memory.store.sql.schema import ARCHIVE, ITEMS
+from mmwd.memory.store.sql.sqlite import Sqlite
+from mmwd.memory.store.store import Store
+from mmwd.texts import tr
+
+if TYPE_CHECKING:
+    from mmwd.hub.db.postgres import Postgres
+
+DEFAULT_RESERVE_BYTES = 256 << 20
+SCHEMAS = {"archive": ARCHIVE, "items": ITEMS, "hub": HUB, "sign_in": SIGN_IN}
+SQLITE_FILE = "hub.db"
+LINEAGE_FILE = "postgres"  # In a replica's folder: the database that its indexes were made from.
+_OPEN_STORES = 4096
+_PAGE = 500
+USED_BYTES = """
+    SELECT coalesce(sum(size), 0) FROM memories
+    WHERE memory IN (SELECT ? UNION ALL SELECT memory FROM end_users WHERE account = ?)
+"""
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("MMW_HUB_DATA", "").strip() or "~/.mmw-hub").expanduser().absolute()
+
+
+def database_url() -> str:
+    return os.environ.get("MMW_HUB_DATABASE_URL", "").strip()
+
+
+def open_postgres() -> "Postgres":
+    try:
+        from mmwd.hub.db.postgres import Postgres
+    except ModuleNotFoundError as error:
+        raise UsageError(tr("PostgreSQL needs an extra. Install mmwd[postgres] in place of mmwd.")) from error
+    return Postgres(database_url(), SCHEMAS)
+
+
+def require_one_database(folder: Path) -> None:
+    """A setting that is missing in one shell must not quietly open another, empty hub."""
+    if database_url() and (folder / SQLITE_FILE).exists():
+        raise UsageError(
+            tr(
+                "MMW_HUB_DATABASE_URL is set, but {folder} holds a hub on SQLite. Run `mmw-hub migrate` to move it, "
+                "or choose another MMW_HUB_DATA.",
+                folder=folder,
+            )
+        )
+    if not database_url() and (folder / LINEAGE_FILE).exists():
+        raise UsageError(
+            tr(
+                "{folder} belongs to a hub on PostgreSQL. Set MMW_HUB_DATABASE_URL, or choose another MMW_HUB_DATA.",
+                folder=folder,
+            )
+        )
+
+
+class Storage:
+    def __init__(self, folder: Path, reserve_bytes: int = DEFAULT_RESERVE_BYTES) -> None:
+        self.folder, self._reserve_bytes = private_folder(folder), reserve_bytes
+        require_one_database(folder)
+        self.postgres = open_postgres() if database_url() else None
+        self.db: Database = self.postgres or Sqlite(folder / SQLITE_FILE, SCHEMAS)
+        self.accounts = Accounts(self.db)
+        self.audit = Audit(self.db)
+        self.end_users = EndUsers(self.db)
+        self.indexes, self.exports = folder / "index", folder / "exports"
+        self.store = lru_cache(_OPEN_STORES)(lambda memory: Store(self.db, memory))
+
+    def is_low_on_disk(self) -> bool:
+        """The reserve keeps room for tombstones, which must get through."""
+        return shutil.disk_usage(self.folder).free < self._reserve_bytes
+
+    def require_room(self, access: Access) -> None:
+        """For whatever adds to a memory. Erasures do not ask."""
+        if not access.writes:
+            raise RefusalError(402, access.account.notice)
+        if self.is_low_on_disk():
+            raise RefusalError(507, "The hub is low on disk, and took nothing. Its operator must free space.")
+
+    def erasures(self, memories: list[str]) -> dict[str, int]:
+        """The count of each that still exists."""
+        found: dict[str, int] = {}
+        for page in (memories[start : start + _PAGE] for start in range(0, len(memories), _PAGE)):
+            sql = f"SELECT memory, erasures FROM memories WHERE memory IN ({placeholders(page)})"
+            found.update(self.db.rows(sql, *page))
+        return found
+
+    def used_bytes(self, account: str) -> int:
+        """Its own memory and its end users' together."""
+        return int(self.db.value(USED_BYTES, account, account))
+
+
+def lock_folder(folder: Path) -> IO[bytes]:
+    if lock := try_lock(private_folder(folder) / "hub.lock"):
+        return lock
+    raise MmwdError(tr("A hub is running on {folder}. Stop it first.", folder=folder))

@@ -1,0 +1,1 @@
+"""The indexes that a hub keeps open, and their upkeep."""

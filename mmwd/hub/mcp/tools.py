@@ -1,0 +1,87 @@
+"""The tools at /mcp: the daemon's own, over the hub's copy of a person's memory."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+from starlette.requests import Request
+
+from mmwd.clients import CLIENTS
+from mmwd.hub.accounts.accounts import Access
+from mmwd.hub.http.bodies import MAX_JSON_BYTES, declared_size
+from mmwd.hub.hub import Hub
+from mmwd.hub.indexes.index_cache import Reading
+from mmwd.hub.refusals import RefusalError
+from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
+from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context, Tool
+from mmwd.memory.memory import Memory
+from mmwd.memory.store.notes import Provenance
+
+_INCOMPLETE = "This answer is incomplete: the hub is still indexing this memory. Ask again shortly."
+_SMALL_BYTES = 2048
+
+
+class PersonTools:
+    name = "mmw-hub"
+    instructions = INSTRUCTIONS
+
+    def __init__(self, hub: Hub, request: Request, access: Access) -> None:
+        self._hub, self._request, self._access = hub, request, access
+
+    def in_progress(self) -> AbstractContextManager[None]:
+        return self._hub.limits.people.joined(self._access.account.id)
+
+    async def listed(self) -> Sequence[Json]:
+        return [tool.listing for tool in TOOLS.values() if self._access.may_write or not tool.writes]
+
+    def check(self, tool: str) -> None:
+        if tool in TOOLS:
+            self._request.scope["tool"] = tool
+            if TOOLS[tool].writes:
+                self._hub.auth.require_writing(self._request, self._access)
+
+    async def call(self, name: str, arguments: Json, meta: Json) -> Json:
+        if (tool := TOOLS.get(name)) is None:
+            raise RpcError(INVALID_PARAMS, f"Unknown tool: {name[:128]}")
+        given, by = tool.parse(arguments), self._provenance(meta)
+        run = partial(self._write if tool.writes else self._read, tool, given, by)
+        at_once = partial(self._read_at_once, tool, given, by)
+        return text_result(await self._hub.limits.run_soon(self._access.account.id, run, at_once))
+
+    def _provenance(self, meta: Json) -> Provenance:
+        """With no session, a legacy client's name is known only from its User-Agent."""
+        about = meta.get(f"{META}clientInfo")
+        name = str(about.get("name", "") if isinstance(about, dict) else self._request.headers.get("user-agent", ""))
+        client = next((known for known in CLIENTS if known in name.lower()), name.partition("/")[0][:64])
+        return Provenance(device="hub", client=client, session=str(meta.get("threadId") or "")[:200])
+
+    def _context(self, memory: Memory, by: Provenance) -> Context:
+        return Context(memory, None if self._access.reads_transcripts else frozenset(), frozenset(), by)
+
+    def _write(self, tool: Tool[Any], given: object, by: Provenance) -> str:
+        hub, access = self._hub, self._access
+        if tool.name != "forget":  # Forgetting passes in every state of a plan.
+            hub.storage.require_room(access)
+        with hub.indexes.writing(access.account.id) as memory:
+            answer = tool.run(self._context(memory, by), given)
+        hub.changed(access.account.id)
+        return answer
+
+    def _read(self, tool: Tool[Any], given: object, by: Provenance) -> str:
+        if not self._access.reads:
+            raise RefusalError(402, self._access.account.notice)
+        with self._hub.indexes.reading(self._access.account.id) as reading:
+            return self._answer(reading, tool, given, by)
+
+    def _read_at_once(self, tool: Tool[Any], given: object, by: Provenance) -> str | None:
+        """A large request may be a long query, or a batch that would never let the event loop turn."""
+        if tool.writes or not self._access.reads or declared_size(self._request, MAX_JSON_BYTES) > _SMALL_BYTES:
+            return None
+        with self._hub.indexes.at_hand(self._access.account.id) as reading:
+            return reading and self._answer(reading, tool, given, by)
+
+    def _answer(self, reading: Reading, tool: Tool[Any], given: object, by: Provenance) -> str:
+        answer = tool.run(self._context(reading.memory, by), given)
+        warning = "" if reading.is_complete else _INCOMPLETE
+        return "\n".join(filter(None, [answer, warning, self._access.account.notice]))

@@ -1,0 +1,1 @@
+"""The memory API: a memory for each end user of an app."""

@@ -1,0 +1,1 @@
+"""Draw dated facts from items."""

@@ -1,0 +1,1 @@
+"""OAuth: apps, grants and tokens."""

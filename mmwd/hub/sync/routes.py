@@ -1,0 +1,71 @@
+"""Sync over HTTP."""
+
+import random
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import anyio
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from mmwd.hub.accounts.accounts import Access
+from mmwd.hub.http.bodies import declared_size, read_body
+from mmwd.hub.hub import Hub
+from mmwd.hub.refusals import RefusalError
+from mmwd.hub.sync.exchange import Exchange
+from mmwd.sync import wire
+
+_CALLS: dict[str, tuple[type[msgspec.Struct], Callable[[Exchange, Any], Any]]] = {
+    "account": (wire.AccountCall, Exchange.account),
+    "changes": (wire.ChangesCall, Exchange.changes),
+    "wait": (wire.ChangesCall, Exchange.latest),
+    "fetch": (wire.FetchCall, Exchange.fetch),
+    "push": (wire.PushCall, Exchange.push),
+}
+
+
+def _decoded(body: bytes, kind: type[msgspec.Struct]) -> Any:
+    try:
+        return msgspec.msgpack.decode(body, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise RefusalError(422, "The request is not understood. Upgrade mmwd on both sides.") from error
+
+
+def _perform(hub: Hub, access: Access, name: str, call: Any) -> object:
+    result = _CALLS[name][1](Exchange(hub.storage, access), call)
+    if name == "push":
+        result, has_only_appended = result
+        # A device that only appended learns nothing from the change, unless it has a new state to report.
+        is_steady = has_only_appended and call.caller.report == wire.Report("ok")
+        hub.changed(access.account.id, call.caller.device if is_steady else "")
+    return result
+
+
+async def _wait(hub: Hub, access: Access, call: wire.ChangesCall) -> object:
+    memory = access.account.id
+    with hub.waiters.listening(memory, call.caller.device) as heard:
+        latest = await hub.limits.run(memory, partial(_perform, hub, access, "wait", call), is_sync=True)
+        if latest != call.since:
+            return latest
+        # Devices that came together, as after a restart, would otherwise come back together for ever.
+        with anyio.move_on_after(wire.LONGEST_WAIT_S * random.uniform(0.6, 1)):
+            await heard.wait()
+    return await hub.limits.run(memory, lambda: hub.storage.store(memory).archive.counters().seq, is_sync=True)
+
+
+def sync_routes(hub: Hub) -> list[Route]:
+    async def answer(name: str, request: Request) -> Response:
+        access = await hub.auth.admit(request, "person")
+        with hub.limits.carrying(access.account.id, declared_size(request, wire.MAX_BODY_BYTES)):
+            call = _decoded(await read_body(request, wire.MAX_BODY_BYTES), _CALLS[name][0])
+            if name == "wait":
+                result = await _wait(hub, access, call)
+            else:
+                work = partial(_perform, hub, access, name, call)
+                result = await hub.limits.run(access.account.id, work, is_sync=True)
+        return Response(msgspec.msgpack.encode(result), media_type=wire.MEDIA_TYPE)
+
+    return [Route(wire.PREFIX + name, partial(answer, name), methods=["POST"]) for name in _CALLS]

@@ -1,0 +1,1 @@
+"""List, read and count what a memory holds."""

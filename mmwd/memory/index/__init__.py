@@ -1,0 +1,1 @@
+"""The index: a cache of the archive's words, and of where each message lies."""

@@ -1,0 +1,1 @@
+"""The archive: what a memory holds, and the only code that changes it."""

@@ -1,0 +1,1 @@
+"""What only a device keeps beside its archive. None of it is synced."""

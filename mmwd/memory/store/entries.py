@@ -1,0 +1,142 @@
+"""Small immutable records that every copy of a memory collects: notes, and orders to erase."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from mmwd.clients import Stream
+from mmwd.memory.store.model import MAX_LABEL, Key, Label, Offset, Time
+
+Words = Annotated[str, msgspec.Meta(max_length=MAX_LABEL)]  # Drawn from a text, which may hold anything.
+Ranges = list[tuple[Offset, Offset]]
+
+
+class _Entry(msgspec.Struct, frozen=True, tag_field="kind", omit_defaults=True):
+    id: Annotated[str, msgspec.Meta(pattern=r"\A[\w.-]{1,64}\Z")]
+
+
+class Item(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What makes a note one version of something that an app added."""
+
+    key: Key  # A hash of the app's id for it, the same in every version.
+    id: Label
+    version: Offset
+    kind: Literal["message", "document", "note"]
+    thread: Key
+    zone: Annotated[int, msgspec.Meta(gt=-1440, lt=1440)] = 0  # Minutes east of UTC at which its time was given.
+    author: Label = ""
+    role: Label = ""
+    title: Label = ""
+    about: tuple[Label, ...] = ()
+    metadata: str = ""  # JSON.
+
+
+class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
+    subject: Words
+    attribute: Words
+    value: Words
+    since: Label  # The first and the last day that its date may mean.
+    until: Label
+    negated: bool = False
+
+
+class Fact(msgspec.Struct, frozen=True):
+    """What makes a note a fact that was drawn from an item."""
+
+    key: Key  # The item's.
+    thread: Key
+    event: Key  # The id of that version's note.
+    passage: Offset
+    source: Label  # That passage's path.
+    claim: Claim
+
+
+class Note(_Entry, frozen=True, tag="note"):
+    text: str
+    created: Time
+    workspace: Label = "default"
+    fact_key: Label = ""
+    source_id: Label = ""
+    source_hash: Label = ""
+    project: Label = ""
+    device: Label = ""
+    client: Label = ""
+    session: Label = ""
+    item: Item | None = None
+    fact: Fact | None = None
+
+
+class NoteMark(_Entry, frozen=True, tag="mark"):
+    """Sets or clears one flag on a note. Of two marks, the one that saw more before it wins."""
+
+    note: Key
+    flag: Literal["hidden", "stale", "overruled"]
+    value: bool
+    turn: Offset
+    at: Time
+
+
+class ForgetNote(_Entry, frozen=True, tag="forget-note"):
+    note: Key
+
+
+class ForgetSession(_Entry, frozen=True, tag="forget-session"):
+    client: Key
+    session: Key
+    origins: list[int] = []  # Hashed ids by which its records are known in forks.
+
+
+class ForgetRule(_Entry, frozen=True, tag="forget-rule"):
+    """Covers sessions that had begun when it was issued, wherever they turn up."""
+
+    issued: Time
+    project: Label = ""
+    before: Time = 0
+
+
+class Spot(msgspec.Struct, frozen=True, array_like=True):
+    """Ranges in one line. The tag tells that line from those at the same offset in other branches."""
+
+    tag: int
+    ranges: Annotated[Ranges, msgspec.Meta(min_length=1)]
+
+
+class Redaction(_Entry, frozen=True, tag="redact"):
+    stream: Stream
+    spots: list[Spot]
+    is_secret: bool = True  # False where a fork's copy of a forgotten session is blanked.
+
+    def __post_init__(self) -> None:
+        msgspec.convert(msgspec.structs.astuple(self.stream), tuple[Key, Key, Label])
+
+
+class NoteRedaction(_Entry, frozen=True, tag="redact-note"):
+    note: Key
+    ranges: dict[Literal["text", "fact_key", "source_id", "source_hash", "workspace"], Ranges]
+
+
+Erasure = ForgetNote | ForgetSession | ForgetRule | Redaction | NoteRedaction
+Entry = Note | NoteMark | Erasure
+ERASURE_KINDS = ("forget-note", "forget-session", "forget-rule", "redact", "redact-note")
+
+
+def kind_of(entry: _Entry | type[_Entry]) -> str:
+    return str(entry.__struct_config__.tag)
+
+
+def session_subject(client: str, session: str) -> str:
+    return f"{client}/{session}"
+
+
+def subject_of(entry: Entry) -> str:
+    match entry:
+        case Note():
+            return entry.id
+        case NoteMark() | ForgetNote() | NoteRedaction():
+            return entry.note
+        case ForgetSession():
+            return session_subject(entry.client, entry.session)
+        case Redaction():
+            return session_subject(entry.stream.client, entry.stream.session)
+        case ForgetRule():
+            return ""

@@ -1,0 +1,1 @@
+"""The database interface, SQLite, and the archive's tables."""
