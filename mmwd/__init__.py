@@ -1,3 +1,3 @@
 """One memory for all of a developer's AI coding sessions."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

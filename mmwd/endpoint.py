@@ -23,9 +23,6 @@ class Endpoint(msgspec.Struct, frozen=True):
         """The hub's own address, also when its MCP address was given."""
         return self.url.removesuffix("/mcp")
 
-    def is_same_login(self, other: "Endpoint") -> bool:
-        return (self.base, self.key) == (other.base, other.key)
-
     @property
     def is_loopback(self) -> bool:
         host = urlsplit(self.url).hostname or ""

@@ -58,10 +58,12 @@ class Restorer:
             self._bring_ancestors(leaf)
         transcript = self._put_import(session, leaf) if self._client.has_database else self._put(session, leaf)
         for name in sorted({branch.name for branch in self._archive.branches_of(session)} - {""}):
+            stream = Stream(session.client, session.session, name)
+            if not self._client.owns(stream):
+                self._remarks.append(tr("{name} is no file of a session, and was not restored.", name=name))
+                continue
             try:
-                self._put(
-                    session, self._choose(self._archive.tree(Stream(session.client, session.session, name)), None)
-                )
+                self._put(session, self._choose(self._archive.tree(stream), None))
             except MmwdError:
                 self._remarks.append(tr("{name} differs here, and was left as it is.", name=name))
         device = self._archive.device_names().get(leaf.device, leaf.device)

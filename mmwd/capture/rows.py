@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mmwd import clock
-from mmwd.capture.admission import Admission
+from mmwd.capture.admission import Admission, Stated
 from mmwd.capture.roots import SourceFile
 from mmwd.capture.source import CHUNK_BYTES, Source
 from mmwd.clients import CLIENTS, Stream
@@ -29,7 +29,7 @@ def capture_rows(store: Store, admission: Admission, file: SourceFile) -> None:
         stream = Stream(client.name, file.session or table.sessions()[0].session)
         check_names(stream)
         cursor = cursors.get(file.path)
-        if not cursor or cursor.stream != stream:
+        if not cursor or cursor.stream != stream or admission.has_lost(cursor):
             cursors.drop([file.path])
             cursor = Cursor(stream)
         versions = table.versions(stream.session)
@@ -113,8 +113,8 @@ class _Follower:
     def _admit(self, data: bytes = b"") -> tuple[Session, Writer] | None:
         client = CLIENTS[self._cursor.stream.client]
         folders = [*self._table.folders(self._session), *client.folders(data)]
-        about = self._admission.describe(self._file, self._cursor, folders, client.time_span(data))
-        if not self._admission.admits(self._cursor, *about):
+        about = self._admission.describe(self._file, self._cursor, Stated(folders, *client.time_span(data)))
+        if not self._admission.admits(self._cursor, about[0]):
             return None
         self._cursor.state = "read"
         return about

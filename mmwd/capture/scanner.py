@@ -13,6 +13,7 @@ from mmwd.capture.watcher import EVERYTHING, Watcher
 from mmwd.errors import MmwdError
 from mmwd.logs import describe
 from mmwd.memory.store.device.cursors import Cursors
+from mmwd.memory.store.entries import session_subject
 
 _LIVE_FILES = 16
 _LONGEST_RETRY_S = 300
@@ -132,8 +133,11 @@ class Scanner:
 
     def readmitted(self, exclusions: Exclusions) -> list[SourceFile]:
         """Files of projects that are no longer excluded."""
-        cursors = self._cursors.in_state("excluded")
-        return self._files(path for path, c in cursors.items() if exclusions.treatment(c.folders) != Treatment.EXCLUDED)
+        subjects = {
+            path: session_subject(c.stream.client, c.stream.session)
+            for path, c in self._cursors.in_state("excluded").items()
+        }
+        return self._files(path for path, each in subjects.items() if exclusions.judge(each, []) != Treatment.EXCLUDED)
 
     def unchecked(self, before: int) -> list[SourceFile]:
         """Files that were only appended to, as far as is known, and not after `before`."""

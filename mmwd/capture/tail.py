@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from mmwd.capture.admission import Admission
+from mmwd.capture.admission import Admission, Stated
 from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.roots import SourceFile
 from mmwd.capture.rows import capture_rows
@@ -35,7 +35,7 @@ class Tailer:
             return
         with Source(file.path) as source:
             old = self._cursors.get(file.path)
-            old = None if old and file.loose and old.stream != file.loose else old
+            old = None if old and ((file.loose and old.stream != file.loose) or self._admission.has_lost(old)) else old
             if old and self._admission.still_excludes(old):  # Or every append would have it read from its start.
                 self._cursors.put(file.path, msgspec.structs.replace(old, stamp=file.stamp))
                 return
@@ -66,7 +66,7 @@ class Tailer:
         stream = cursor.stream
         self._admission.refuse_forgotten(stream)
         session, writer = self._survey(client, file, source, cursor, head)
-        if not self._admission.admits(cursor, session, writer):
+        if not self._admission.admits(cursor, session):
             return
         masker = Masker(is_json=stream.is_json, fingerprints=self._admission.fingerprints, recent=cursor.recent_secrets)
         counted, at = Counter(cursor.masked), cursor.position
@@ -95,14 +95,18 @@ class Tailer:
     ) -> tuple[Session, Writer]:
         """Learn where and when the session worked, before any of it is stored."""
         folders: dict[str, None] = {}
+        destinations: list[str] = []
         first = last = 0
         overlap = b""
         for chunk in source.chunks(cursor.offset) if cursor.stream.is_transcript else ():
             data = overlap + chunk if overlap else chunk
             folders |= dict.fromkeys(client.folders(data))
+            destinations += client.destinations(data)
             times = client.time_span(data)
             first, last, overlap = first or times[0], times[1] or last, chunk[-8192:]
-        return self._admission.describe(file, cursor, folders, (first, last), client.remote(head))
+        return self._admission.describe(
+            file, cursor, Stated(list(folders), first, last, client.remote(head), destinations)
+        )
 
     def _note_rewrite(self, file: SourceFile, old: Cursor, new: Cursor) -> None:
         """The file's present form becomes the session's latest version, unless it is only cut short."""

@@ -3,7 +3,19 @@
 import click
 
 from mmwd import __version__
-from mmwd.cli.commands import account, exporting, finding, importing, notes, privacy, service, setup, ui
+from mmwd.cli.commands import (
+    account,
+    erasing,
+    excluding,
+    exporting,
+    finding,
+    importing,
+    notes,
+    projects,
+    service,
+    setup,
+    ui,
+)
 from mmwd.cli.running import run_command
 
 
@@ -13,8 +25,10 @@ from mmwd.cli.running import run_command
         *exporting.COMMANDS,
         *importing.COMMANDS,
         *notes.COMMANDS,
+        *projects.COMMANDS,
         *account.COMMANDS,
-        *privacy.COMMANDS,
+        *excluding.COMMANDS,
+        *erasing.COMMANDS,
         *service.COMMANDS,
         *setup.COMMANDS,
         *ui.COMMANDS,

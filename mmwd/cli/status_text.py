@@ -9,7 +9,8 @@ from mmwd.texts import number, plural, tr, translatable
 
 _ADVICE = {
     "idle": translatable("no cycle has run yet"),
-    "consent_required": translatable("nothing is uploaded from these until you run `mmwctl consent`"),
+    "syncing": translatable("a transfer is under way"),
+    "consent_required": translatable("no session is uploaded until you run `mmwctl consent`"),
     "quota_exceeded": translatable("the plan is full; forget some sessions, or ask for more room"),
 }
 _HOLDS = {
@@ -61,10 +62,27 @@ def _local(status: Json) -> Iterator[Row]:
         )
     if status["erasure_pending"]:
         yield tr("Erasing"), tr("pending; `mmwctl sync` returns when it is done")
+    for each in status["erased_by_others"]:
+        sessions, notes = plural("session|sessions", each["sessions"]), plural("note|notes", each["notes"])
+        yield (
+            tr("Erased"),
+            tr(
+                "{sessions} and {notes}, by {device}, {when}",
+                sessions=sessions,
+                notes=notes,
+                device=each["device"],
+                when=local_time(each["at"]),
+            ),
+        )
     yield (
         tr("Masked"),
         ", ".join(f"{number(count)} {kind}" for kind, count in status["masked"].items()) or tr("no secrets found"),
     )
+    for folder in status["still_left_out"]:
+        yield (
+            tr("Left out"),
+            tr("{folder}, though its .mmwignore is gone; `mmwctl exclude --undo` lets it in", folder=folder),
+        )
     unread = status["unread"]
     if faults := [plural(forms, unread[name]) for name, forms in _UNREAD.items() if unread[name]]:
         yield tr("Not read"), ", ".join(faults)
@@ -77,7 +95,8 @@ def _sync(status: Json) -> Iterator[Row]:
     if not hub:
         yield tr("Hub"), cycle["error"] or tr("none; everything stays on this computer")
         return
-    yield tr("Hub"), hub["endpoint"] + (tr(", account {account}", account=hub["account"]) if hub["account"] else "")
+    account = tr(", account {account}", account=hub["account"]) if hub["account"] else ""
+    yield tr("Hub"), hub["endpoint"] + account + tr(", read-only") * (not hub["may_write"])
     advice = cycle["error"] or tr(_ADVICE.get(cycle["state"], ""))
     yield tr("Sync"), cycle["state"] + (f": {advice}" if advice else "")
     for remark in dict.fromkeys([*cycle["folders"], hub["error"], tr(hub["notice"])]):

@@ -1,6 +1,6 @@
 """One adapter per coding client."""
 
-from mmwd.clients.base import Client, Message, Outline, Record, Role, Stream
+from mmwd.clients.base import MEMORY_FOLDER, Client, Message, Outline, Record, Role, Stream
 from mmwd.clients.claude import ClaudeCode
 from mmwd.clients.codex import Codex
 from mmwd.clients.gemini import GeminiCli
@@ -10,7 +10,7 @@ from mmwd.texts import tr
 
 CLIENTS: dict[str, Client] = {client.name: client for client in (ClaudeCode(), Codex(), GeminiCli(), OpenCode())}
 
-__all__ = ["CLIENTS", "Client", "Message", "Outline", "Record", "Role", "Stream", "client_named"]
+__all__ = ["CLIENTS", "MEMORY_FOLDER", "Client", "Message", "Outline", "Record", "Role", "Stream", "client_named"]
 
 
 def client_named(wanted: str) -> str:

@@ -5,7 +5,7 @@ import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,10 +19,12 @@ Role = Literal["user", "assistant", "thinking", "summary", "tool_input", "tool_o
 Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]  # For a number that goes into an outline, which is stored.
 
 _FOLDER = re.compile(rb'cwd": ?("[^"\\\n]*(?:\\.[^"\\\n]*)*")')
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:[\\/]|\\\\")  # Also as Windows writes it, for a home that WSL can read.
 _TIME = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
 _BLANKED_RECALL = re.compile(re.escape(RECALL_BEGIN) + r"\w{8}\]\*+(?:\[[\w:-]{1,40}\])?")
 _TEXT_BLOCKS = ("input_text", "output_text", "summary_text")
 HEAD_BYTES = 1 << 20
+MEMORY_FOLDER = "memory-"  # The start of the id under which a project's memory files are kept.
 _REMEMBERED_CALLS = 64
 _REMEMBERED_MESSAGES = 512
 
@@ -79,6 +81,7 @@ class Outline(msgspec.Struct):
     damaged: int = 0
     unknown: int = 0
     oversized: int = 0
+    copied_until: int = 0  # In a fork that names its parent, the offset before which all is copied.
     own_calls: list[str] = []
     scratch: dict[str, Any] = {}
 
@@ -141,6 +144,10 @@ class Client(ABC):
     def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
         """Where the client looks for this stream when it runs in `folder`."""
 
+    def owns(self, stream: Stream) -> bool:
+        """Whether a side file's place is its session's own. Its name may come from any device."""
+        return False
+
     def prepare(self, root: Path, folder: str) -> None:
         """Before a restore, make whatever else the client needs to find sessions of `folder`."""
         return
@@ -167,21 +174,17 @@ class Client(ABC):
         """The working folders that a file's place stands for. `candidates` help where it is only a hash."""
         return []
 
-    def folders_nearby(self, tree: Path, relative: str) -> list[str]:
+    def folders_nearby(self, tree: Path, relative: str, candidates: Iterable[str]) -> list[str]:
         """A guess at the working folder, for a file of a session that names none."""
         return []
 
     def folders(self, data: bytes) -> list[str]:
         """The working folders that these lines name, in order."""
-        found = []
-        for quoted in dict.fromkeys(_FOLDER.findall(data)):
-            try:
-                folder = msgspec.json.decode(quoted)
-            except ValueError:
-                continue
-            if is_folder(folder):
-                found.append(folder)
-        return found
+        return quoted_folders(_FOLDER.findall(data))
+
+    def destinations(self, data: bytes) -> list[str]:
+        """The folders to which these lines say that a person moved the session."""
+        return []
 
     def remote(self, head: bytes) -> str:
         """The git remote, if the transcript states it."""
@@ -203,7 +206,16 @@ def head_of(path: Path) -> bytes:
 
 
 def is_folder(text: str) -> bool:
-    return text.startswith("/") and "\0" not in text and len(text) < 4096
+    return bool(_ABSOLUTE.match(text)) and "\0" not in text and len(text) < 4096
+
+
+def quoted_folders(strings: list[bytes]) -> list[str]:
+    """The folders among some JSON strings, each once."""
+    found = []
+    for quoted in dict.fromkeys(strings):
+        with suppress(ValueError):
+            found.append(msgspec.json.decode(quoted))
+    return list(filter(is_folder, found))
 
 
 def is_new(outline: Outline, key: str) -> bool:
@@ -235,6 +247,10 @@ def is_own_tool(name: str) -> bool:
     return name.lower().startswith(("mcp__mmw", "mcp_mmw", "mmwd_", "mmw_"))
 
 
+def without_recall(text: str) -> str:
+    return _BLANKED_RECALL.sub("", text) if RECALL_BEGIN in text else text
+
+
 def without_own_calls(messages: list[Message], outline: Outline) -> list[Message]:
     """Drop mmwd's own calls and answers, which would otherwise outrank what they quote."""
     kept = []
@@ -242,8 +258,7 @@ def without_own_calls(messages: list[Message], outline: Outline) -> list[Message
         if message.tool and is_own_tool(message.tool):
             outline.own_calls = [*outline.own_calls[-_REMEMBERED_CALLS:], message.call]
         elif not (message.call and message.call in outline.own_calls):
-            if RECALL_BEGIN in message.text:
-                message.text = _BLANKED_RECALL.sub("", message.text)
+            message.text = without_recall(message.text)
             if message.text and not message.text.isspace():
                 kept.append(message)
     return kept

@@ -1,19 +1,32 @@
 """Claude Code: projects/<folder>/<session>.jsonl, with side files under <session>/."""
 
 import hashlib
+import os
 import re
 import shlex
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from mmwd.clients.base import Client, Message, Outline, Record, Role, Stream, flatten, head_of
+from mmwd.clients.base import (
+    MEMORY_FOLDER,
+    Client,
+    Message,
+    Outline,
+    Record,
+    Role,
+    Stream,
+    flatten,
+    head_of,
+    quoted_folders,
+)
 from mmwd.clock import from_iso
 
 _SESSION_ID = re.compile(rb'"sessionId": ?"([\w.-]{1,128})"')
+_RELOCATED = re.compile(rb'"relocatedCwd": ?("[^"\\\n]*(?:\\.[^"\\\n]*)*")')
 _SIDE_SUFFIXES = (".jsonl", ".jsonl.record", ".json", ".txt", ".md")
 _NOT_TYPED = (
     "<local-command-",
@@ -31,7 +44,7 @@ _ECHOES = frozenset(
 _KNOWN = _ECHOES | frozenset(
     "user assistant system attachment api-request api-request-route api-request-shape atis-latch "
     "cost-state file-history-snapshot mode permission-mode tools-used worktree-state tag pr-link "
-    "agent-color agent-setting".split()
+    "agent-color agent-setting relocated".split()
 )
 _MAX_FOLDER_NAME = 200
 _CLOCK_JITTER_MS = 200
@@ -58,11 +71,17 @@ class _Attachment(msgspec.Struct, rename="camel", gc=False):
     prompt: Any = None
 
 
+class _Fork(msgspec.Struct, rename="camel", gc=False):
+    session_id: str | None = None
+
+
 class _Line(msgspec.Struct, rename="camel", gc=False):
     type: str = ""
     subtype: str | None = None
     uuid: str | None = None
     session_id: str | None = None
+    request_session_id: str | None = None
+    forked_from: _Fork | None = None
     timestamp: str | None = None
     message: _Body | str | None = None
     attachment: _Attachment | None = None
@@ -134,6 +153,18 @@ def folder_name(folder: str) -> str:
     return f"{name[:_MAX_FOLDER_NAME]}-{digits}"
 
 
+def _folders_named(name: str, start: str) -> Iterator[str]:
+    """The folders on this disk, below `start`, that Claude Code would call so."""
+    stem = name[:_MAX_FOLDER_NAME]
+    with suppress(OSError):
+        for folder in (f"{start}/{each}" for each in os.listdir(start or "/")):
+            own = folder_name(folder)
+            if own == name and os.path.isdir(folder):
+                yield folder
+            elif f"{stem}-".startswith(f"{own[:_MAX_FOLDER_NAME]}-") and not os.path.islink(folder):
+                yield from _folders_named(name, folder)
+
+
 class ClaudeCode(Client):
     name = "claude"
     title = "Claude Code"
@@ -152,7 +183,7 @@ class ClaudeCode(Client):
         folder, owner, *rest = relative.split("/")
         if owner == "memory":
             digest = hashlib.sha256(folder.encode("utf-8", "replace")).hexdigest()[:16]
-            return Stream(self.name, f"memory-{digest}", "/".join([owner, *rest]))
+            return Stream(self.name, f"{MEMORY_FOLDER}{digest}", "/".join([owner, *rest]))
         if rest:
             return Stream(self.name, owner, "/".join(rest))
         if owner.startswith("agent-"):  # Before 2.1, sub-agents lay beside their parent.
@@ -165,13 +196,21 @@ class ClaudeCode(Client):
         lines: list[_Line] = [record.detail for record in reversed(records) if record.messages]
         return next((line.session_id for line in lines if line.session_id and not line.is_sidechain), "")
 
-    def folders_nearby(self, tree: Path, relative: str) -> list[str]:
-        folder, owner, *rest = relative.split("/")
-        for path in chain([tree / folder / f"{owner}.jsonl"], (tree / folder).glob("*.jsonl")) if rest else ():
+    def folders_nearby(self, tree: Path, relative: str, candidates: Iterable[str]) -> list[str]:
+        name, owner, *rest = relative.split("/")
+        if not rest:
+            return []
+        if owner != "memory" and (stated := self.folders(head_of(tree / name / f"{owner}.jsonl"))):
+            return stated[:1]
+        for path in (tree / name).glob("*.jsonl"):
             with suppress(OSError):
-                if folders := self.folders(head_of(path)):
-                    return folders[:1]
-        return []
+                if stated := self.folders(head_of(path)):
+                    return [next((each for each in stated if folder_name(each) == name), stated[0])]
+        # The client deletes old transcripts, and keeps the memory files.
+        return [*(each for each in candidates if folder_name(each) == name), *_folders_named(name, "")]
+
+    def destinations(self, data: bytes) -> list[str]:
+        return quoted_folders(_RELOCATED.findall(data))
 
     def decode(self, line: bytes) -> Record:
         given = _decode_line(line)
@@ -195,9 +234,13 @@ class ClaudeCode(Client):
         if line.entrypoint:
             outline.is_headless = line.entrypoint.startswith("sdk")
         outline.is_agent = bool(stream.name)
-        # A fork opens with a line of its own, then repeats older records; old resumes keep their id.
+        # A headless fork opens with a line of its own, then repeats older records. Others name where theirs are from.
         is_older = 0 < record.when < outline.opened - _CLOCK_JITTER_MS
-        is_copy = not stream.name and (is_older or line.session_id not in (None, stream.session))
+        named = line.forked_from and line.forked_from.session_id, line.request_session_id, line.session_id
+        source = next((each for each in named if each and each != stream.session), "") if record.messages else ""
+        is_copy = not stream.name and (is_older or bool(source))
+        if is_copy and source:
+            outline.parent = source
         for number, message in enumerate(record.messages):
             message.origin, message.variant, message.is_copy = message.record, number, is_copy
         return record.messages
@@ -211,11 +254,17 @@ class ClaudeCode(Client):
         outline.title = outline.scratch.get("custom-title", title)
         return record.messages
 
+    def owns(self, stream: Stream) -> bool:
+        is_beside = stream.name.startswith("agent-") and "/" not in stream.name and stream.name.endswith(".jsonl")
+        return stream.session.casefold() != "memory" and (
+            is_beside or not stream.name.startswith(("agent-", "memory/"))
+        )
+
     def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
         project = root / "projects" / folder_name(folder)
         if not stream.name:
             return project / f"{stream.session}.jsonl"
-        if stream.name.startswith(("agent-", "memory/")):
+        if stream.name.startswith("agent-"):
             return project / stream.name
         return project / stream.session / stream.name
 

@@ -272,6 +272,9 @@ class GeminiCli(Client):
                 kept.append(message)
         return kept
 
+    def owns(self, stream: Stream) -> bool:
+        return stream.name.startswith(("tool-outputs/", "subagents/"))
+
     def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
         project = _project(root, folder)
         part, _, name = stream.name.partition("/")

@@ -278,6 +278,9 @@ class OpenCode(Client):
                 kept.append(message)
         return kept
 
+    def owns(self, stream: Stream) -> bool:
+        return bool(_OUTPUT_FILE.fullmatch(f"/{stream.name}"))
+
     def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
         if stream.name:
             return root / "tool-output" / stream.name.rpartition("/")[2]

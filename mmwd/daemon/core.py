@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 
 import anyio
+from anyio import to_thread
 
-from mmwd.capture.projects import project_names
+from mmwd.capture.exclusion import Exclusions
+from mmwd.capture.projects import locate
 from mmwd.capture.roots import Root, find_roots, named_roots
 from mmwd.capture.watcher import make_watcher
 from mmwd.daemon.ingest.scheduler import Scheduler
@@ -16,7 +20,9 @@ from mmwd.daemon.syncing import Syncing
 from mmwd.errors import MmwdError
 from mmwd.mcp.tools import Context
 from mmwd.memory.memory import Memory
+from mmwd.memory.store.model import Folder
 from mmwd.memory.store.notes import Provenance
+from mmwd.memory.store.projects.scope import Within
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config
 from mmwd.sync.link import identity
@@ -39,7 +45,9 @@ class Daemon:
         self.stopping = anyio.Event()
         self.tool_threads = anyio.CapacityLimiter(_TOOL_THREADS)
         self.import_thread = anyio.CapacityLimiter(1)  # Two imports of one folder would share its cursors.
-        self.syncing = Syncing(state, self.memory, self.roots, lambda: self.ingest.wake())
+        self.syncing = Syncing(
+            state, self.memory, self.roots, lambda: self.ingest.wake(), lambda: self.ingest.capture_all()
+        )
         watcher = make_watcher(self.config.watcher)
         self.ingest: Scheduler = Scheduler(state, self.memory, watcher, lambda: self.device.id, self._notice_change)
         self.ingest.add_roots(find_roots(os.environ, self.config))
@@ -55,12 +63,15 @@ class Daemon:
         """A client that runs with another profile shows where that profile's sessions are."""
         self.ingest.add_roots(named_roots(caller))
 
-    def reload(self) -> None:
+    def _read_settings(self) -> list[Root]:
         self.config, self.device = load_config(self.state.config), identity(self.state)
         self.store.archive.name_device(self.device.id, self.device.name)
-        self.ingest.add_roots(find_roots(os.environ, self.config))
+        return find_roots(os.environ, self.config)
+
+    async def reload(self) -> None:
+        self.syncing.reload()  # First, since a transfer must not outlast a revocation.
+        self.ingest.add_roots(await to_thread.run_sync(self._read_settings))
         self.ingest.rescan()
-        self.syncing.reload()
         self.semantic.reload()
 
     def announce_write(self) -> None:
@@ -71,14 +82,34 @@ class Daemon:
         if self.syncing.error.startswith(NOTICE):
             raise MmwdError(self.syncing.error)
 
-    def context(self, caller: Mapping[str, str]) -> Context:
-        """What a model that runs in the caller's folder may see."""
+    def folder_of(self, caller: Mapping[str, str]) -> Folder | None:
+        """It reads the project's folder, which may take long."""
+        if not (path := caller.get("PWD")):
+            return None
+        folder = locate(path, self.device.id)
+        Exclusions(self.state.exclusions, self.store).look_for_files([folder])
+        return folder
+
+    def context(self, caller: Mapping[str, str], folder: Folder | None) -> Context:
+        """What a model that runs in that folder may see."""
         scope = caller.get("MMW_SCOPE", "").strip().lower() or load_config(self.state.config).scope
         if scope not in ("project", "all"):
             raise MmwdError(tr("MMW_SCOPE is {scope!r}. Set it to project or all.", scope=scope[:40]))
-        names = project_names(caller.get("PWD", ""))
-        by = Provenance(self.device.id, project=next(iter(names), ""))
-        return Context(self.memory, None if scope == "all" else frozenset(names), frozenset(names), by)
+        here = frozenset(self.store.projects().of(folder.checkout).checkouts if folder else ())
+        exclusions = cache(lambda: Exclusions(self.state.exclusions, self.store, looks_on_disk=False))
+        within = Within(here, lambda note: exclusions().is_private(note))
+        return Context(self.memory, None if scope == "all" else within, here, self.provenance(folder))
+
+    def provenance(self, folder: Folder | None) -> Provenance:
+        """A note that is saved from the home folder, or from the root, is of no project."""
+        if (
+            folder
+            and not folder.checkout.is_repository
+            and folder.checkout.root in ("/", os.path.realpath(Path.home()))
+        ):
+            exclusions = Exclusions(self.state.exclusions, self.store, looks_on_disk=False)
+            folder = folder if exclusions.judge("", [folder]) else None
+        return Provenance(self.device.id, folder=folder)
 
     async def run_tasks(self) -> None:
         async with anyio.create_task_group() as tasks:

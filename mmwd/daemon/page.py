@@ -11,7 +11,6 @@ from mmwd.daemon.core import Daemon
 from mmwd.daemon.status.report import Status, gather
 from mmwd.memory.store.notes import Provenance
 from mmwd.sync import wire
-from mmwd.sync.cycle import Syncer
 from mmwd.sync.failures import HubError
 from mmwd.sync.linking import current_endpoint
 from mmwd.sync.remote import ask_account
@@ -22,9 +21,9 @@ from mmwd.web.visitor import DeviceFacts, SyncFacts, Visitor
 _HUB_PATIENCE_S = 2
 
 
-async def _registered(syncer: Syncer) -> list[wire.Device]:
+async def _registered(daemon: Daemon) -> list[wire.Device]:
     with anyio.move_on_after(_HUB_PATIENCE_S), contextlib.suppress(HubError):  # The sync state says what is wrong.
-        return (await ask_account(syncer.hub, wire.AccountCall())).devices
+        return (await ask_account(syncer.hub, wire.AccountCall())).devices if (syncer := daemon.syncing.syncer) else []
     return []
 
 
@@ -35,14 +34,14 @@ def _devices(daemon: Daemon, status: Status) -> dict[str, DeviceFacts]:
     if syncer:
         here.to_upload, here.to_download = status.backlog.upload_bytes, status.backlog.download_bytes
     devices = {daemon.device.id: here}
-    for known in from_thread.run(_registered, syncer) if syncer else ():
+    for known in () if status.last_cycle.state == "offline" else from_thread.run(_registered, daemon):
         device = devices.setdefault(known.id, DeviceFacts.registered(known))
         device.last_seen, device.is_revoked, device.has_erased = known.last_seen, known.revoked, known.has_erased
     return devices
 
 
 def _sync_facts(daemon: Daemon) -> SyncFacts:
-    status = from_thread.run(lambda: gather(daemon, {}, check_key=False))
+    status = from_thread.run(lambda: gather(daemon, {}, patience_s=_HUB_PATIENCE_S))
     cycle, backlog = status.last_cycle, status.backlog
     return SyncFacts(
         state=cycle.state if status.hub else "local",

@@ -2,7 +2,8 @@
 
 from mmwd import masking
 from mmwd.files import private_folder
-from mmwd.memory.store.device import agreement, cursors
+from mmwd.memory.store.device import agreement, cursors, left_out
+from mmwd.memory.store.sql.database import Schemas
 from mmwd.memory.store.sql.schema import ARCHIVE
 from mmwd.memory.store.sql.sqlite import Sqlite
 from mmwd.memory.store.store import Store
@@ -13,5 +14,10 @@ _MEMORY = "local"
 
 def open_store(state: StateFolder, *, durable: bool = True) -> Store:
     masking.use_cache(private_folder(state.cache))
-    schemas = {"archive": ARCHIVE, "cursors": cursors.SCHEMA, "agreement": agreement.SCHEMA}
+    schemas: Schemas = {
+        "archive": ARCHIVE,
+        "cursors": cursors.SCHEMA,
+        "agreement": agreement.SCHEMA,
+        "left_out": left_out.SCHEMA,
+    }
     return Store(Sqlite(state.archive, schemas, durable=durable), _MEMORY)

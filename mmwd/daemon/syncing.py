@@ -1,51 +1,50 @@
 """Run sync cycles for the linked account: at start, on changes at either end, and on a timer."""
 
 import random
-from collections.abc import Callable, Sequence
-from functools import cached_property
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 import anyio
+from anyio import to_thread
 
 from mmwd import clock
-from mmwd.capture.exclusion import Exclusions, Treatment
+from mmwd.daemon.permission import Permission
 from mmwd.daemon.wakeups import Bell, Rounds
 from mmwd.errors import MmwdError
 from mmwd.logs import describe, log
+from mmwd.memory.erasure import driver
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.device.cursors import Cursors
-from mmwd.memory.store.model import Branch, Session
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config
+from mmwd.sync import linking
 from mmwd.sync.cycle import Syncer
 from mmwd.sync.failures import HubError
-from mmwd.sync.link import Link, identity, lacks_consent, load_link, load_receipt
+from mmwd.sync.link import Identity, Link, identity, lacks_consent, load_link, load_receipt
 from mmwd.sync.remote import connect
 from mmwd.sync.state import Outcome, SyncState, step
 from mmwd.texts import tr
 
 _BETWEEN_WAITS_S = 1  # A proxy that answers at once must not make this a busy loop.
+_LONG_TRANSFER_S = 1
 _GATHER_S = 0.15  # Lines that come together go together.
 
 
-class _Permission:
-    def __init__(self, state: StateFolder, link: Link, memory: Memory) -> None:
-        self.receipt = load_receipt(state, link)
-        self._exclusions, self._memory = Exclusions(state.exclusions), memory
+@dataclass
+class _Device:
+    state: StateFolder
+    identity: Identity
+    link: Link
+    memory: Memory
+    hear_change: Callable[[], None]
+    capture_all: Callable[[], Awaitable[None]]
 
-    def is_private(self, session: Session) -> bool:
-        if not session.folders:  # It could be from any project, so it stays here if any is left out.
-            return self._leaves_any_out
-        return self._exclusions.treatment(session.folders) != Treatment.SYNCED
+    def permission(self) -> Permission:
+        return Permission(self.state, self.link, self.memory)
 
-    @cached_property
-    def _leaves_any_out(self) -> bool:
-        if list(self._exclusions.folders()) or Cursors(self._memory.store.db).in_state("excluded"):
-            return True
-        folders = {folder for session in self._memory.archive.sessions() for folder in session.folders}
-        return self._exclusions.treatment(folders) != Treatment.SYNCED
-
-    def is_cleared(self, branch: Branch) -> bool:
-        return self._memory.is_cleared(branch)
+    def is_erasing(self) -> bool:
+        return driver.is_pending(self.memory)
 
 
 class Syncing:
@@ -55,11 +54,14 @@ class Syncing:
         memory: Memory,
         watched: Callable[[], Sequence[tuple[str, str]]],
         on_pull: Callable[[], None],
+        capture_all: Callable[[], Awaitable[None]],
     ) -> None:
         self._folder, self._memory, self._watched, self._on_pull = state, memory, watched, on_pull
+        self._capture_all = capture_all
         self._bell, self._rounds = Bell(), Rounds()
         self._linked = anyio.CancelScope()
         self._is_asked = False
+        self._silent_at = 0.0
         self._begun: list[anyio.Event] = []
         self._cycled = anyio.Event()
         self.syncer: Syncer | None = None
@@ -69,19 +71,18 @@ class Syncing:
 
     def sources(self) -> list[tuple[str, str]]:
         """What consent can cover: the watched folders, then those that were imported or are watched no more."""
-        sql = "SELECT DISTINCT client, source FROM branches WHERE memory = ? AND source >= '/' AND source < '0'"
-        captured = self._memory.store.db.rows(sql, self._memory.archive.memory)
-        return list(dict.fromkeys([*self._watched_sources(), *((client, folder) for client, folder in captured)]))
+        return list(dict.fromkeys([*self._watched_sources(), *self._memory.archive.captured_sources()]))
 
     def _watched_sources(self) -> list[tuple[str, str]]:
         """The clients and folders that are watched now, and that hold sessions or once did."""
-        sql = "SELECT 1 FROM branches WHERE memory = ? AND source = ? AND client = ? LIMIT 1"
-        db, memory = self._memory.store.db, self._memory.archive.memory
-        return [
-            (client, folder)
-            for client, folder in self._watched()
-            if Cursors(db).sessions_under(folder, 1) or db.row(sql, memory, folder, client)
-        ]
+        cursors, archive = Cursors(self._memory.store.db), self._memory.archive
+        return [each for each in self._watched() if cursors.sessions_under(each[1], 1) or archive.has_source(*each)]
+
+    def is_transferring(self) -> bool:
+        """A quick append does not count, or status would flicker."""
+        since = self.syncer.transferring_since if self.syncer else 0
+        is_answered = self.syncer is not None and self.syncer.answered_at > self._silent_at
+        return bool(since) and is_answered and (self.state.phase != "ok" or time.monotonic() - since > _LONG_TRANSFER_S)
 
     def notice_change(self) -> None:
         if self.state.follows_changes:
@@ -89,6 +90,14 @@ class Syncing:
 
     def notice_contact(self) -> None:
         if self.state.phase == "offline":
+            self._bell.ring()
+
+    def notice_silence(self, error: str) -> None:
+        """Someone else's call got no answer. A cycle that hangs would say so only after a minute."""
+        self._silent_at = time.monotonic()
+        if self.state.phase != "offline":
+            self._finish("unreachable", error)
+            self._is_asked = True
             self._bell.ring()
 
     def reload(self) -> None:
@@ -112,19 +121,22 @@ class Syncing:
                         await self._stay_linked(link)
                         continue
                     self._finish("unlinked")
+                except HubError as error:
+                    self._finish(error.outcome, str(error))
                 except MmwdError as error:  # The link, the config or a CA file cannot be used.
                     self._finish("failed", str(error))
                 await self._rest()
 
     async def _stay_linked(self, link: Link) -> None:
-        store, device = self._memory.store, identity(self._folder)
+        link = await linking.enrolled(self._folder, link)
+        device = _Device(self._folder, identity(self._folder), link, self._memory, self._on_pull, self._capture_all)
+        if self.state.phase == "consent_required":  # It may have been given just now.
+            self.state = SyncState()
         async with connect(link.endpoint, load_config(self._folder.config)) as hub, anyio.create_task_group() as tasks:
-            syncer = Syncer(
-                store, hub, link, device, lambda: _Permission(self._folder, link, self._memory), self._on_pull
-            )
+            syncer = Syncer(self._memory.store, hub, link, device)
             self.syncer, self._cycled = syncer, anyio.Event()
             tasks.start_soon(self._listen, syncer)
-            while load_link(self._folder) == link:
+            while (load_link(self._folder), identity(self._folder).id) == (link, link.device):
                 await self._cycle(syncer)
                 await self._rest()
             tasks.cancel_scope.cancel()
@@ -148,26 +160,27 @@ class Syncing:
         thorough, self._is_asked = self._is_asked, False
         try:
             await syncer.run(thorough=thorough)
-            receipt = load_receipt(self._folder, syncer.link)
+            await syncer.confirm_erasures()
+            self._finish(*await to_thread.run_sync(self._outcome, syncer))
         except Exception as error:
             self._finish(error.outcome if isinstance(error, HubError) else "failed", describe(error))
             return
-        if lacks_consent(receipt, self._watched_sources()):
-            self._finish("no_consent")
-        elif not syncer.standing.writes and (syncer.pusher.unshared() or syncer.pusher.unshared_entries()):
-            self._finish("failed", tr("This key is read-only, so nothing is uploaded. Log in with one that may write."))
-        else:
-            self._finish("over_quota" if syncer.pusher.holds()["quota"] else "completed")
+        self.succeeded = self.ended
         if syncer.pusher.holds()["erasing"]:
             self._on_pull()
+
+    def _outcome(self, syncer: Syncer) -> tuple[Outcome, str]:
+        if lacks_consent(load_receipt(self._folder, syncer.link), self._watched_sources()):
+            return "no_consent", ""
+        if not syncer.standing.writes and (syncer.pusher.waiting() or syncer.pusher.unshared_entries()):
+            return "failed", tr("This key is read-only, so nothing is uploaded. Log in with one that may write.")
+        return "over_quota" if syncer.pusher.holds()["quota"] else "completed", ""
 
     def _finish(self, outcome: Outcome, error: str = "") -> None:
         state = step(self.state, outcome)
         if (state.phase, error) != (self.state.phase, self.error):
             log("sync_state", state=state.phase, error=error)
         self.state, self.error, self.ended = state, error, clock.now()
-        if outcome == "completed":
-            self.succeeded = self.ended
 
     async def _listen(self, syncer: Syncer) -> None:
         """Hold a call open at the hub, so that its changes, and its going away, are noticed at once."""

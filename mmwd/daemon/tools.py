@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 from anyio import to_thread
@@ -10,9 +11,11 @@ from mmwd.clients import CLIENTS
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.status.report import Status, gather
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
-from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context
+from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context, Tool
+from mmwd.memory.store.model import Folder
 from mmwd.texts import tr
 
+_HUB_PATIENCE_S = 2
 STATUS_TOOL: Json = {
     "name": "mmw_sync_status",
     "description": "Whether the memory is up to date and in sync. Call it when something seems to be missing.",
@@ -44,32 +47,43 @@ class LocalTools:
     def __init__(self, daemon: Daemon, caller: Mapping[str, str]) -> None:
         self._daemon, self._caller = daemon, caller
         self.name = server_name(is_offline=daemon.syncing.state.phase == "offline")
-        self._context: Context | None = None
+        self._folder: Folder | None = None
 
     async def listed(self) -> Sequence[Json]:
         return LISTED
 
+    async def _locate(self) -> None:
+        """Once, and in a thread that no other caller needs: the folder may keep a reader waiting."""
+        self._folder = self._folder or await to_thread.run_sync(
+            self._daemon.folder_of, self._caller, abandon_on_cancel=True
+        )
+
+    def _run(self, tool: Tool[Any], given: object, meta: Json) -> str:
+        return tool.run(self._context_for(meta), given)
+
     def _context_for(self, meta: Json) -> Context:
-        self._context = self._context or self._daemon.context(self._caller)
+        context = self._daemon.context(self._caller, self._folder)
         about = meta.get(f"{META}clientInfo")
         name = str(about.get("name", ""))[:64] if isinstance(about, dict) else ""
         client = next((known for known in CLIENTS if known in name.lower()), name)
         session = str(meta.get("threadId") or self._caller.get("CLAUDE_CODE_SESSION_ID", ""))[:200]
-        return replace(self._context, by=msgspec.structs.replace(self._context.by, client=client, session=session))
+        return replace(context, by=msgspec.structs.replace(context.by, client=client, session=session))
 
     async def call(self, name: str, arguments: Json, meta: Json) -> Json:
         daemon = self._daemon
         if name == STATUS_TOOL["name"]:
             await daemon.ingest.freshen()
-            report = await gather(daemon, self._caller, check_key=False)
-            return text_result(msgspec.json.encode(self._within_scope(report, meta)).decode())
+            report = await gather(daemon, self._caller, patience_s=_HUB_PATIENCE_S)
+            return text_result(msgspec.json.encode(await to_thread.run_sync(self._within_scope, report, meta)).decode())
         if (tool := TOOLS.get(name)) is None:
             raise RpcError(INVALID_PARAMS, f"Unknown tool: {name[:128]}")
-        given, context = tool.parse(arguments), self._context_for(meta)
+        given = tool.parse(arguments)
         if name == "remember":
             daemon.require_writable()
+            self._folder = None  # It may have a new remote or a .mmwignore by now.
+        await self._locate()
         is_complete = tool.writes or await daemon.ingest.freshen()
-        lines = [await to_thread.run_sync(tool.run, context, given, limiter=daemon.tool_threads)]
+        lines = [await to_thread.run_sync(self._run, tool, given, meta, limiter=daemon.tool_threads)]
         if tool.writes:
             daemon.announce_write()
         if not is_complete:

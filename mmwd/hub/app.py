@@ -45,7 +45,7 @@ def _probes(hub: Hub) -> list[Route]:
     def readiness(_: Request) -> Response:
         has_database = False
         with suppress(DatabaseDownError):
-            has_database = bool(hub.storage.db.value("SELECT count(*) FROM formats"))
+            has_database = bool(hub.storage.work.count("formats"))
         checks = {
             "database": has_database,
             "disk": not hub.storage.is_low_on_disk(),

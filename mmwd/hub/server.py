@@ -22,10 +22,10 @@ from mmwd.texts import tr
 
 _OPEN_FILES = 65_536  # Each open index and waiting device takes some.
 _COUNTS = {
-    "accounts": ("Accounts.", "SELECT count(*) FROM accounts"),
-    "end_users": ("End users of apps.", "SELECT count(*) FROM end_users"),
-    "unread_items": ("Items that wait for the reader.", "SELECT count(*) FROM items WHERE due IS NOT NULL"),
-    "stored_bytes": ("Bytes held, before compression.", "SELECT coalesce(sum(size), 0) FROM memories"),
+    "accounts": "Accounts.",
+    "end_users": "End users of apps.",
+    "unread_items": "Items that wait for the reader.",
+    "stored_bytes": "Bytes held, before compression.",
 }
 
 
@@ -47,8 +47,8 @@ def _binding(host: str, port: int, option: str) -> Iterator[None]:
 
 def _serve_metrics(hub: Hub) -> None:
     """On a port of their own, so that a reverse proxy does not publish them."""
-    for name, (meaning, sql) in _COUNTS.items():
-        Gauge(f"mmw_hub_{name}", meaning).set_function(partial(hub.storage.db.value, sql))
+    for name, meaning in _COUNTS.items():
+        Gauge(f"mmw_hub_{name}", meaning).set_function(partial(hub.storage.work.count, name))
     Gauge("mmw_hub_open_indexes", "Memories that are ready for search.").set_function(lambda: len(hub.indexes))
     with _binding("127.0.0.1", hub.options.metrics_port, "--metrics-port"):
         start_http_server(hub.options.metrics_port, "127.0.0.1")

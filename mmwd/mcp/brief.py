@@ -6,6 +6,7 @@ from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.recent import recent
 from mmwd.memory.browse.views import Viewer
 from mmwd.memory.search.snippets import snippet
+from mmwd.memory.store.projects.scope import Within
 
 DEFAULT_TOKENS = 500
 _FRAME_CHARACTERS = 180
@@ -15,12 +16,13 @@ def brief(context: Context, tokens: int = DEFAULT_TOKENS) -> str:
     """At most `tokens` times four characters; empty if there is nothing to tell."""
     memory, room = context.memory, 4 * tokens - _FRAME_CHARACTERS
     work = [
-        "\n".join(recent_lines([each], 160)) for each in recent(memory, Filters(), 3, context.here, context.by.session)
+        "\n".join(recent_lines([each], 160))
+        for each in recent(memory, Filters(), 3, Within(context.here), context.by.session)
     ]
     kept_for_work = min(len(work[0]) + 1, room // 2) if work else 0
-    viewer, lines = Viewer(memory), []
+    viewer, lines = Viewer(memory, context.scope), []
     for note in viewer.notes.all():
-        if note.project in context.here or not note.project:
+        if not note.folder or note.folder.checkout.id in context.here:
             hit = viewer.note(note)
             hit.text, hit.session = snippet(hit.text, [], 200), ""
             if not (hit.hidden or hit.overruled):

@@ -2,20 +2,25 @@
 
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable
 from functools import partial
-from typing import Literal
+from typing import Protocol
 
 from anyio import to_thread
-from msgspec.structs import replace
 
 from mmwd import clock
 from mmwd.endpoint import BrokenOffError
+from mmwd.memory.erasure import rules
 from mmwd.memory.store.device.agreement import Agreement
+from mmwd.memory.store.entries import ERASURE_KINDS, Rule, subject_of
+from mmwd.memory.store.ledger import Verdict
 from mmwd.memory.store.model import Branch
 from mmwd.memory.store.store import Store
-from mmwd.sync import wire
+from mmwd.paths import StateFolder
+from mmwd.restrictions import restrictions
+from mmwd.sync import linking, wire
 from mmwd.sync.failures import (
+    BehindError,
     BodyTooLargeError,
     BusyError,
     HistoryChangedError,
@@ -27,67 +32,101 @@ from mmwd.sync.link import Identity, Link
 from mmwd.sync.pieces import BATCH_BYTES, Budget
 from mmwd.sync.pull import Puller, Wanted
 from mmwd.sync.push import Permission, Pusher
-from mmwd.sync.remote import Remote
+from mmwd.sync.remote import Remote, ask_account
 from mmwd.texts import tr
 
 _SLOW_LINK_BATCH = 256 << 10
 _SMALLEST_BATCH = 4 << 10
 _REPLAN_S = 1.0  # A long transfer looks this often for something newer to put first.
 _FETCH_AT_ONCE = 200
+_MAX_REFUSALS = 20
+
+
+class Device(Protocol):
+    """The device's side of things that a cycle has to ask about."""
+
+    state: StateFolder
+    identity: Identity
+
+    def permission(self) -> Permission: ...
+
+    def is_erasing(self) -> bool: ...
+
+    def hear_change(self) -> None:
+        """The archive was changed from the hub."""
+
+    def capture_all(self) -> Awaitable[None]: ...
 
 
 class Syncer:
-    def __init__(
-        self,
-        store: Store,
-        hub: Remote,
-        link: Link,
-        device: Identity,
-        permission: Callable[[], Permission],
-        on_pull: Callable[[], None] = lambda: None,
-    ) -> None:
+    def __init__(self, store: Store, hub: Remote, link: Link, device: Device) -> None:
         self._store, self.hub, self.link, self._device = store, hub, link, device
-        self._permission, self._on_pull = permission, on_pull
         self.agreement = Agreement(store)
-        self.pusher, self.puller = Pusher(store, link, permission), Puller(store, link)
+        self.pusher, self.puller = Pusher(store, link, device.permission), Puller(store, link)
         self.standing = wire.Standing(link.account)
         self.uploaded = self.downloaded = 0
+        self.transferring_since = self.answered_at = 0.0
         self._batch_bytes = BATCH_BYTES
         self._uploads = self._is_waiting = False
-        self._heard = 0.0
+        self._heard_at = 0.0
+        self.behind_ms = self._erased = 0
         self._report: wire.Report | None = None
         self._settled: tuple[object, ...] = ()
+        self._confirmed, self.has_unconfirmed_erasure = (0, ""), False
 
-    def caller(self) -> wire.Caller:
-        witness = self.agreement.progress().witness
-        return wire.Caller(self._device.id, self._device.name, self._uploads, witness, self._report)
+    def _caller(self) -> wire.Caller:
+        progress, ledger, own = self.agreement.progress(), self._store.ledger, self._device.identity
+        heard = 0 if ledger.has_verdict(Verdict.UNHEARD) else progress.since
+        if heard != self._erased and not self._device.is_erasing():
+            self._erased = heard
+        spared = len({subject_of(each.entry) for each in ledger.with_verdict(Verdict.SPARED)})
+        return wire.Caller(
+            own.id, own.name, self._uploads, progress.witness, self._report, heard, self._erased, spared, clock.now()
+        )
 
-    async def run(self, *, thorough: bool = False) -> None:
-        """Raises a HubError if the cycle could not be completed."""
-        self.uploaded = self.downloaded = 0
-        self._uploads = self._permission().receipt is not None
+    async def caller(self) -> wire.Caller:
+        return await to_thread.run_sync(self._caller)
+
+    def _begin(self, thorough: bool) -> None:
+        self._uploads = self._device.permission().receipt is not None
         if thorough:
             self.pusher.reconsider()
             self.puller.parked.clear()
         if self.agreement.progress().account != self.link.account:
-            await to_thread.run_sync(self.agreement.reset, self.link.account)
+            self._start_over()
+
+    def _start_over(self) -> None:
+        self.agreement.reset(self.link.account)
+        self.pusher.reconsider()
+        self._erased = 0
+
+    async def run(self, *, thorough: bool = False) -> None:
+        """Raises a HubError if the cycle could not be completed."""
+        self.uploaded = self.downloaded = 0
+        await to_thread.run_sync(self._begin, thorough)
         try:
             await self._compare(thorough)
         except UnreachableError:  # By the time that the hub could be told, it would be over.
             raise
         except HubError as error:
-            state: Literal["server_busy", "error"] = "server_busy" if isinstance(error, BusyError) else "error"
-            self._report = replace(await to_thread.run_sync(self._backlog), state=state)
+            self._report = await to_thread.run_sync(
+                self._backlog, "server_busy" if isinstance(error, BusyError) else "error"
+            )
             raise
-        is_full = self.pusher.holds()["quota"]
-        self._report = wire.Report("quota_exceeded" if is_full else "ok" if self._uploads else "consent_required")
+        finally:
+            self.transferring_since = 0
+        if self.pusher.holds()["quota"] or not self.standing.writes:
+            self._report = await to_thread.run_sync(
+                self._backlog, "quota_exceeded" if self.standing.writes else "read_only"
+            )
+        else:
+            self._report = wire.Report("ok" if self._uploads else "consent_required")
 
-    def _backlog(self) -> wire.Report:
-        """Counted only when a cycle runs long or fails, so an ordinary one pays nothing for it."""
-        waiting = (branch for branch in self.pusher.unshared() if not self.pusher.is_held_back(branch))
+    def _backlog(self, state: wire.ReportedState) -> wire.Report:
+        """Counted only when a cycle runs long or falls short, so an ordinary one pays nothing for it."""
         return wire.Report(
-            "syncing",
-            sum(branch.length - max(branch.shared, branch.fork) for branch in waiting),
+            state,
+            sum(branch.length - max(branch.shared, branch.fork) for branch in self.pusher.waiting()),
             sum(remote.length - start for remote, start in self.puller.plan()),
         )
 
@@ -95,55 +134,81 @@ class Syncer:
         try:
             await self._exchange(thorough)
         except HistoryChangedError:
-            await to_thread.run_sync(self.agreement.reset, self.link.account)
-            self.pusher.reconsider()
-            await self._exchange(thorough=True)
+            await to_thread.run_sync(self._start_over)
+            await self._exchange(must_hear=True)
 
     async def wait_for_changes(self) -> bool:
         """The hub holds this call open until it has something, or for most of a minute."""
-        call = wire.ChangesCall(self.caller(), self.agreement.progress().since)
+        caller = await self.caller()
         self._is_waiting = True
         try:
-            return await self.hub.call("wait", call, int) > self.agreement.progress().since
+            latest = await self.hub.call("wait", wire.ChangesCall(caller, caller.heard), int)
         finally:
             self._is_waiting = False
+        return latest > (await to_thread.run_sync(self.agreement.progress)).since
 
-    async def _exchange(self, thorough: bool) -> None:
+    def _situation(self) -> tuple[object, ...]:
+        local, remote = self._store.archive.counters().seq, self.agreement.progress().since
+        return local, remote, self.standing.max_bytes, self.standing.writes
+
+    async def _exchange(self, must_hear: bool) -> None:
+        is_thorough, refusals = must_hear, 0
         while True:
             # While the hub holds a call open it has no news, so an append costs one request.
-            if thorough or not self._is_waiting or time.monotonic() > self._heard + wire.LONGEST_WAIT_S:
+            if must_hear or not self._is_waiting or time.monotonic() > self._heard_at + wire.LONGEST_WAIT_S:
                 await self._hear()
-                self._heard = time.monotonic()
-            await self._push_entries(only_erasures=True)
+            if await self._push_entries(only_erasures=True):
+                await self._hear()  # The hub judges a rule by what it holds too.
             if not self.standing.reads:
                 raise NoticeError(self.standing.notice)
-            progress = self.agreement.progress()
-            situation = (
-                self._store.archive.counters().seq,
-                progress.since,
-                self.standing.max_bytes,
-                self.standing.writes,
-            )
-            is_idle = situation == self._settled and not (thorough or self.pusher.is_due())
+            situation = await to_thread.run_sync(self._situation)
+            is_idle = situation == self._settled and not (is_thorough or self.pusher.is_due())
             self._settled = ()
-            if is_idle or await self._transfer():
-                self._settled = situation
-                break
-            self._report = await to_thread.run_sync(self._backlog)
+            try:
+                if is_idle or await self._transfer():
+                    self._settled = situation
+                    break
+                must_hear, refusals = is_thorough, 0
+            except BehindError:
+                must_hear, refusals = True, refusals + 1
+                if refusals > _MAX_REFUSALS:
+                    raise
+            self._report = await to_thread.run_sync(self._backlog, "syncing")
         if self.standing.notice:
             raise NoticeError(self.standing.notice)
-        self.agreement.succeeded(clock.now())
+        await to_thread.run_sync(self.agreement.succeeded, clock.now())
+
+    async def confirm_erasures(self) -> None:
+        """Tell the hub, if erasures have been finished here since it was last told."""
+        caller, latest = await self.caller(), await to_thread.run_sync(self._store.ledger.latest, *ERASURE_KINDS)
+        if latest != self._confirmed and caller.erased == caller.heard:
+            await ask_account(self.hub, wire.AccountCall(caller))
+            self._confirmed = latest
+        self.has_unconfirmed_erasure = latest != self._confirmed
 
     async def _hear(self) -> None:
         while True:
-            call = wire.ChangesCall(self.caller(), self.agreement.progress().since)
-            changes = await self.hub.call("changes", call, wire.Changes)
+            caller, progress = await self.caller(), await to_thread.run_sync(self.agreement.progress)
+            changes = await self.hub.call("changes", wire.ChangesCall(caller, progress.since), wire.Changes)
             self._accept(changes.standing)
-            await to_thread.run_sync(self.puller.take_changes, changes, self._device.id)
+            self._heard_at, self.behind_ms = time.monotonic(), changes.now - clock.now()
+            await to_thread.run_sync(self.puller.take_changes, changes, caller.device)
             if changes.entries:
-                self._on_pull()
+                self._device.hear_change()
             if not changes.more:
-                return
+                break
+        if [changes.restriction] != (restrictions(self._device.state.root)[-1:] or [""]):
+            await linking.tell(self._device.state, self.link, self.hub)
+            await to_thread.run_sync(self._begin, True)
+        if unheard := await to_thread.run_sync(self._store.ledger.with_verdict, Verdict.UNHEARD):
+            if any(isinstance(each.entry, Rule) for each in unheard):
+                await self._device.capture_all()  # A rule is judged once, so all that was written must be in by then.
+            await to_thread.run_sync(self._judge)
+            self._device.hear_change()
+
+    def _judge(self) -> None:
+        rules.judge_heard(self._store, self._device.permission(), self.behind_ms)
+        self.agreement.forget_lost()
 
     def _accept(self, standing: wire.Standing) -> None:
         if standing.account != self.link.account:
@@ -153,7 +218,7 @@ class Syncer:
                     base=self.link.endpoint.base,
                 )
             )
-        self.standing = standing
+        self.standing, self.answered_at = standing, time.monotonic()
 
     async def _push(self, call: wire.PushCall) -> list[wire.Ack] | None:
         """None if a proxy found it too large; batches are then smaller from here on."""
@@ -173,13 +238,17 @@ class Syncer:
         await to_thread.run_sync(self.agreement.advance, pushed.witness)
         return pushed.acks
 
-    async def _push_entries(self, *, only_erasures: bool) -> None:
+    async def _push_entries(self, *, only_erasures: bool) -> bool:
+        """Gives whether there were any."""
+        has_pushed = False
         while self.standing.writes or (only_erasures and self.standing.notice):
-            entries = self.pusher.entries(Budget(self._batch_bytes), only_erasures=only_erasures)
-            if not entries:
-                return
-            if await self._push(wire.PushCall(self.caller(), entries)) is not None:
+            take = partial(self.pusher.entries, Budget(self._batch_bytes), only_erasures=only_erasures)
+            if not (entries := await to_thread.run_sync(take)):
+                break
+            if await self._push(wire.PushCall(await self.caller(), entries)) is not None:
                 await to_thread.run_sync(self._store.ledger.mark_shared, [entry.id for entry in entries])
+                has_pushed = True
+        return has_pushed
 
     async def _transfer(self) -> bool:
         """Go on for a while. True when nothing is left to do. A hub that takes nothing may still give."""
@@ -202,13 +271,16 @@ class Syncer:
             is_first = False
         if refusal and not wanted:
             raise refusal
+        if self.uploaded and not (queue or refusal):
+            await self._push_entries(only_erasures=False)  # The names of projects that are new to the hub.
         return not (queue or wanted)
 
     async def _upload(self, queue: deque[Branch]) -> None:
         batch = await to_thread.run_sync(partial(self.pusher.batch, queue, self.standing, Budget(self._batch_bytes)))
         if not batch:
             return
-        acks = await self._push(wire.PushCall(self.caller(), pieces=[sending.piece for sending in batch]))
+        self.transferring_since = self.transferring_since or time.monotonic()
+        acks = await self._push(wire.PushCall(await self.caller(), pieces=[sending.piece for sending in batch]))
         if acks is None:
             queue.extendleft(sending.goal for sending in reversed(batch))
         else:
@@ -216,9 +288,10 @@ class Syncer:
 
     async def _download(self, wanted: list[Wanted]) -> list[Wanted]:
         asked = wanted[:_FETCH_AT_ONCE]
-        call = wire.FetchCall(self.caller(), [(remote.id, start) for remote, start in asked])
+        self.transferring_since = self.transferring_since or time.monotonic()
+        call = wire.FetchCall(await self.caller(), [(remote.id, start) for remote, start in asked])
         fetched = await self.hub.call("fetch", call, wire.Fetched)
         unfinished, size = await to_thread.run_sync(self.puller.take_pieces, asked, fetched)
-        self.downloaded += size
-        self._on_pull()
+        self.downloaded, self.answered_at = self.downloaded + size, time.monotonic()
+        self._device.hear_change()
         return unfinished + wanted[max(1, fetched.answered) :]

@@ -30,5 +30,9 @@ class BodyTooLargeError(HubError):
     pass
 
 
+class BehindError(HubError):
+    """Something was forgotten that this device has yet to hear of."""
+
+
 class HistoryChangedError(HubError):
     """The hub was wiped, or restored from a backup."""

@@ -26,6 +26,12 @@ class Link(msgspec.Struct, frozen=True):
     account: str
     account_name: str
     download: tuple[str, ...] = ("all",)  # Or ("notes",), or projects.
+    device: str = ""  # Whose credential the endpoint has. Empty while it still has the account's key.
+    key_hash: str = ""  # Of that key.
+
+    def is_for(self, given: Endpoint) -> bool:
+        is_same_key = given.key == self.endpoint.key or hash_of(given.key) == self.key_hash
+        return given.base == self.endpoint.base and is_same_key
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -35,9 +41,8 @@ class Receipt(msgspec.Struct, frozen=True):
     given: str
 
 
-def pulled_from(account: str) -> str:
-    """The source of whatever came from an account. It may go back there, and nowhere else."""
-    return f"account:{account}"
+def hash_of(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()
 
 
 def _place(state: StateFolder) -> str:

@@ -2,16 +2,22 @@
 
 import contextlib
 from collections.abc import Mapping
+from functools import partial
+
+import anyio
+from msgspec.structs import replace
 
 from mmwd import clock
 from mmwd.errors import MmwdError
+from mmwd.logs import log
 from mmwd.paths import StateFolder
+from mmwd.restrictions import add_restriction, restrictions
 from mmwd.settings import load_config, save_json
 from mmwd.sync import wire
 from mmwd.sync.endpoint import Endpoint, given_endpoint
 from mmwd.sync.failures import HubError
-from mmwd.sync.link import Link, Receipt, identity, load_link, load_receipt, rename_device
-from mmwd.sync.remote import ask_account_once, connect
+from mmwd.sync.link import Link, Receipt, hash_of, identity, load_link, load_receipt, rename_device
+from mmwd.sync.remote import Remote, ask_account, ask_account_once, ask_quickly, connect
 from mmwd.sync.report import Check, check
 from mmwd.texts import tr
 
@@ -35,11 +41,49 @@ def check_key(state: StateFolder, endpoint: Endpoint) -> wire.Account:
     return ask_account_once(endpoint, load_config(state.config), wire.AccountCall())
 
 
-def tell_hub(state: StateFolder, link: Link, *, revoke: str = "", leave: bool = False) -> wire.Account:
-    """Register this device as it now is."""
+def _caller(state: StateFolder, link: Link) -> wire.Caller:
     device = identity(state)
-    caller = wire.Caller(device.id, device.name, uploads=load_receipt(state, link) is not None)
-    return ask_account_once(link.endpoint, load_config(state.config), wire.AccountCall(caller, revoke, leave))
+    return wire.Caller(device.id, device.name, uploads=load_receipt(state, link) is not None)
+
+
+async def _enrol(state: StateFolder, link: Link, *, is_stored_key: bool) -> Link:
+    call = wire.EnrolCall(_caller(state, link), is_stored_key)
+    async with connect(link.endpoint, load_config(state.config)) as hub:
+        enrolled = await ask_quickly(hub, "enrol", call, wire.Enrolled)
+    key_hash = link.key_hash or hash_of(link.endpoint.key)
+    return replace(
+        link, endpoint=replace(link.endpoint, key=enrolled.credential), device=call.caller.device, key_hash=key_hash
+    )
+
+
+async def enrolled(state: StateFolder, link: Link) -> Link:
+    """The link with this device's own credential, in place of the account's key or of a copied folder's."""
+    if link.device == identity(state).id:
+        return link
+    renewed = await _enrol(state, link, is_stored_key=True)
+    if load_link(state) == link:  # Unless a person has logged out meanwhile.
+        save_json(state.link, renewed)
+    return renewed
+
+
+async def tell(state: StateFolder, link: Link, hub: Remote, *, revoke: str = "", leave: bool = False) -> wire.Account:
+    """Register this device as it now is. If it has lost what a person left out, its consent ends."""
+    marks = restrictions(state.root)
+    account = await ask_account(hub, wire.AccountCall(_caller(state, link), revoke, leave, marks))
+    if account.restriction and account.restriction not in restrictions(state.root):
+        state.receipt.unlink(missing_ok=True)
+        add_restriction(state.root, account.restriction)
+        log("consent_lapsed", "warning", cause="the state folder is older than a revocation or an exclusion")
+    return account
+
+
+def tell_hub(state: StateFolder, link: Link, *, revoke: str = "", leave: bool = False) -> wire.Account:
+    async def once() -> wire.Account:
+        own = await enrolled(state, link)
+        async with connect(own.endpoint, load_config(state.config)) as hub:
+            return await tell(state, own, hub, revoke=revoke, leave=leave)
+
+    return anyio.run(once)
 
 
 def login(
@@ -50,16 +94,18 @@ def login(
     download = ("all",) if "all" in download else tuple(each for each in download if each != "notes") or download[:1]
     if not download:
         download = old.download if old and old.account == account.standing.account else ("all",)
-    if (
-        any(known.id == device.id and known.revoked for known in account.devices)
-        and old
-        and old.endpoint.key != endpoint.key
-    ):
+    is_linked = old is not None and old.is_for(endpoint) and old.account == account.standing.account
+    if not is_linked and any(known.id == device.id and known.revoked for known in account.devices):
         state.device.unlink()  # With a new key, a revoked computer may start again as a new device.
-        name, device = name or device.name, identity(state)
+        name = name or device.name
     if name:
         rename_device(state, name)
     link = Link(endpoint, account.standing.account, account.name, download)
+    if old and endpoint.key == old.endpoint.key and is_linked:
+        link = replace(anyio.run(enrolled, state, old), account_name=account.name, download=download)
+        link = replace(link, endpoint=replace(endpoint, key=link.endpoint.key))
+    else:
+        link = anyio.run(partial(_enrol, state, link, is_stored_key=False))
     tell_hub(state, link)
     save_json(state.link, link)
     return link
@@ -74,6 +120,8 @@ def withdraw_consent(state: StateFolder) -> bool:
     """False if there was none. Every call to the hub says whether this device uploads, so it will hear."""
     had_consent = state.receipt.exists()
     state.receipt.unlink(missing_ok=True)
+    if had_consent:
+        add_restriction(state.root)
     return had_consent
 
 

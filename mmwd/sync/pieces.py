@@ -14,8 +14,6 @@ from mmwd.texts import tr
 BATCH_BYTES = 4 << 20
 _BATCH_UNPACKED_BYTES = MAX_UNPACKED_BYTES // 4
 _PIECE_OVERHEAD = 400
-_RECENT_FOLDERS = 4
-_MAX_PROJECT_BYTES = 2000  # PostgreSQL cannot index a much longer name.
 _MAX_FOLDERS = 1000  # Beyond this many, a session takes no more from another copy.
 
 
@@ -49,7 +47,7 @@ def read_piece(
 ) -> tuple[Piece, int] | None:
     """A branch's own bytes from `at` towards `end`, as far as the budget goes; and where they stop."""
     frames: list[bytes] = []
-    offset = at.offset
+    offset, overhead = at.offset, _PIECE_OVERHEAD * (1 + len(session.folders))
     for frame in archive.frames(branch.id, offset, end):
         stop = min(end, frame.start + frame.size)
         parts = [(frame.packed, frame.size)]
@@ -57,7 +55,7 @@ def read_piece(
             data = unpack(frame.packed)[offset - frame.start : stop - frame.start]
             parts = [(block.pack(), len(block.data)) for block in cut(data, budget.size)]
         for packed, size in parts:
-            if budget.is_spent or not budget.take(len(packed) + (0 if frames else _PIECE_OVERHEAD), size):
+            if budget.is_spent or not budget.take(len(packed) + (0 if frames else overhead), size):
                 break
             frames.append(packed)
             offset += size
@@ -65,9 +63,8 @@ def read_piece(
             break
     if not frames:
         return None
-    brief = msgspec.structs.replace(session, folders=session.folders[:1] + session.folders[1:][-_RECENT_FOLDERS:])
     piece = Piece(
-        brief,
+        session,
         branch.name,
         *at,
         branch.device,
@@ -105,11 +102,10 @@ def store_piece(store: Store, piece: Piece, blocks: list[Block], at: Position, s
     stream = Stream(piece.session.client, piece.session.session, piece.name)
     writer = Writer(piece.device, source, piece.updated, piece.written)
     check_names(stream)
-    if len(piece.session.project.encode()) > _MAX_PROJECT_BYTES:
-        raise MmwdError(tr("Its project's name is too long to sync. Work in a folder with a shorter path."))
     known = store.archive.session(stream.client, stream.session)
-    room = max(0, _MAX_FOLDERS - len(known.folders if known else ()))
-    session = msgspec.structs.replace(piece.session, folders=piece.session.folders[:room])
+    held = set(known.folders if known else ())
+    new = [folder for folder in piece.session.folders if folder not in held]
+    session = msgspec.structs.replace(piece.session, folders=tuple(new[: max(0, _MAX_FOLDERS - len(held))]))
     end = store.add_bytes(session, stream, at, blocks, writer)
     store.count_masks(end, piece.masked)
     # The hub hears of new names from the devices themselves, and passes them on with its changes.

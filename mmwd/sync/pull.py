@@ -4,14 +4,13 @@ from collections import defaultdict
 
 from mmwd.clients import Stream
 from mmwd.errors import DiskFullError, MmwdError
-from mmwd.memory.browse.filters import match_projects
 from mmwd.memory.store.device.agreement import Agreement
-from mmwd.memory.store.entries import ForgetSession
+from mmwd.memory.store.entries import Tombstone
 from mmwd.memory.store.frames import BadFrameError, Block
-from mmwd.memory.store.model import Position, RemoteBranch
+from mmwd.memory.store.model import Position, RemoteBranch, pulled_from
 from mmwd.memory.store.store import Store
 from mmwd.sync.failures import OddAnswerError
-from mmwd.sync.link import Link, pulled_from
+from mmwd.sync.link import Link
 from mmwd.sync.pieces import TooLargeError, Unpacker, store_piece
 from mmwd.sync.wire import Changes, Fetched, Piece
 
@@ -35,7 +34,7 @@ class Puller:
             store.add_all(changes.entries, self._source)
             store.ledger.mark_shared([entry.id for entry in changes.entries])
             for entry in changes.entries:
-                if isinstance(entry, ForgetSession):
+                if isinstance(entry, Tombstone):
                     self._agreement.drop_session(entry.client, entry.session)
             for remote in changes.branches:
                 if not store.is_forgotten(remote.client, remote.session):
@@ -51,9 +50,14 @@ class Puller:
             return []
         missing = [each for each in self._agreement.missing() if each[0].session not in self.parked]
         if self._link.download != ("all",):
-            projects = list({remote.project for remote, _ in missing})
-            chosen = {project for name in self._link.download for project in match_projects(projects, name, exact=True)}
-            missing = [each for each in missing if each[0].project in chosen]
+            projects = self._store.projects()
+            chosen = {
+                key
+                for name in self._link.download
+                for each in projects.named(name, exact=True)
+                for key in each.checkouts
+            }
+            missing = [each for each in missing if not chosen.isdisjoint(each[0].checkouts)]
         latest: dict[str, int] = defaultdict(int)
         for remote, _ in missing:
             latest[remote.session] = max(latest[remote.session], remote.updated)

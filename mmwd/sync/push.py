@@ -2,17 +2,22 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Literal, NamedTuple, Protocol
+
+import msgspec
 
 from mmwd.errors import NotFoundError
 from mmwd.memory.store.device.agreement import Agreement
-from mmwd.memory.store.entries import ERASURE_KINDS, Entry
+from mmwd.memory.store.entries import Entry, Note, NoteMark, NoteRedaction, Redaction, Regrouping, Sighting
 from mmwd.memory.store.frames import BadFrameError
-from mmwd.memory.store.model import Branch, Position, Session
+from mmwd.memory.store.ledger import Stored
+from mmwd.memory.store.model import Branch, Folder, Position, Session, is_pulled, pulled_from
+from mmwd.memory.store.projects.paths import folder_at
 from mmwd.memory.store.store import Store
 from mmwd.sync.failures import OddAnswerError
-from mmwd.sync.link import Link, Receipt, pulled_from
+from mmwd.sync.link import Link, Receipt
 from mmwd.sync.pieces import Budget, read_piece
 from mmwd.sync.wire import MAX_PIECES, Ack, Piece, Standing
 from mmwd.texts import tr
@@ -29,7 +34,13 @@ class Permission(Protocol):
 
     def is_private(self, session: Session) -> bool: ...
 
+    def is_private_at(self, subject: str, folder: Folder) -> bool: ...
+
     def is_cleared(self, branch: Branch) -> bool: ...
+
+    def keeps_session(self, session: Session) -> bool: ...
+
+    def keeps_note(self, note: Note) -> bool: ...
 
 
 class Sending(NamedTuple):
@@ -37,6 +48,7 @@ class Sending(NamedTuple):
     part: Branch  # It, or the ancestor whose bytes these are.
     piece: Piece
     end: int
+    folders: int
 
 
 class Pusher:
@@ -45,6 +57,8 @@ class Pusher:
         self._agreement = Agreement(store)
         self._account = pulled_from(link.account)
         self._held: dict[int, tuple[Hold, int]] = {}  # With the branch's change number at the time.
+        self._held_entries: set[str] = set()
+        self._told: dict[tuple[str, str], int] = {}  # How many of a session's folders the hub has confirmed.
         self._considered = time.monotonic()
         self.parked: dict[str, str] = {}
 
@@ -53,23 +67,59 @@ class Pusher:
 
     def reconsider(self) -> None:
         self._held, self.parked, self._considered = {}, {}, time.monotonic()
+        self._held_entries, self._told = set(), {}
+
+    def _entries(self, *, erasures: bool) -> Iterator[Stored]:
+        permission, shared, after = cache(self._permission), cache(self._shared_checkouts), 0
+        while page := self._store.ledger.unshared(self._account, after, MAX_PIECES // 5, erasures=erasures):
+            after = page[-1].seq
+            for stored in (each for each in page if each.entry.id not in self._held_entries):
+                if self._may_leave(stored.entry, permission, shared):
+                    yield stored
+                else:
+                    self._held_entries.add(stored.entry.id)
+
+    def _shared_checkouts(self) -> set[str]:
+        folders = (note.folder for note in self._store.ledger.shared_notes())
+        return self._agreement.shared_checkouts() | {each.checkout.id for each in folders if each}
+
+    def _may_leave(self, entry: Entry, permission: Callable[[], Permission], shared: Callable[[], set[str]]) -> bool:
+        """What tells of something that stays here stays too. A project's names follow its first session or note."""
+        ledger = self._store.ledger
+        match entry:
+            case Note():
+                return not permission().keeps_note(entry)
+            case NoteMark() | NoteRedaction():
+                return not any(map(permission().keeps_note, ledger.notes_named([entry.note])))
+            case Redaction():
+                session = self._archive.session(entry.stream.client, entry.stream.session)
+                is_shared = any(each.shared for each in self._archive.tree(entry.stream).branches.values())
+                return not session or is_shared or not permission().keeps_session(session)
+            case Sighting() | Regrouping():
+                projects = self._store.projects()
+                ids = [entry.checkout.id] if isinstance(entry, Sighting) else entry.checkouts
+                checkouts = [projects.checkouts[each] for each in ids if each in projects.checkouts]
+                is_private = any(permission().is_private_at(each.id, folder_at(each)) for each in checkouts)
+                return not is_private and all(not shared().isdisjoint(projects.of(c).checkouts) for c in checkouts)
+        return True
 
     def entries(self, budget: Budget, *, only_erasures: bool) -> list[Entry]:
-        kinds = f"kind {'' if only_erasures else 'NOT '}IN {ERASURE_KINDS}"
-        where = f"shared = 0 AND source IN ('', ?) AND {kinds} ORDER BY seq LIMIT {MAX_PIECES // 5}"
-        batch = []
-        for stored in self._store.ledger.select(where, self._account):
-            if budget.is_spent or not budget.take(stored.size, stored.size):
+        batch: list[Entry] = []
+        for stored in self._entries(erasures=only_erasures):
+            if len(batch) == MAX_PIECES // 5 or budget.is_spent or not budget.take(stored.size, stored.size):
                 break
             batch.append(stored.entry)
         return batch
 
     def unshared_entries(self) -> int:
-        sql = "SELECT count(*) FROM entries WHERE memory = ? AND shared = 0 AND source IN ('', ?)"
-        return int(self._store.db.value(sql, self._archive.memory, self._account))
+        waiting = (each.entry for erasures in (True, False) for each in self._entries(erasures=erasures))
+        return sum(not isinstance(each, Sighting) for each in waiting)
 
     def unshared(self) -> list[Branch]:
-        return self._archive.branches("shared < length")
+        return self._archive.unshared_branches()
+
+    def waiting(self) -> list[Branch]:
+        return [branch for branch in self.unshared() if not self.is_held_back(branch)]
 
     def is_held_back(self, branch: Branch) -> bool:
         """As opposed to waiting its turn, or waiting for room."""
@@ -80,7 +130,7 @@ class Pusher:
         """Whether something that was held may be free now, though the archive has not changed."""
         holds = self.holds()
         is_stale = time.monotonic() - self._considered > _RECONSIDER_S
-        return bool(holds["erasing"] or (holds and is_stale))
+        return bool(holds["erasing"] or ((holds or self._held_entries) and is_stale))
 
     def plan(self) -> deque[Branch]:
         if time.monotonic() - self._considered > _RECONSIDER_S:
@@ -123,7 +173,7 @@ class Pusher:
         self, goal: Branch, permission: Permission, standing: Standing, names: dict[str, str], budget: Budget
     ) -> Sending | Hold | None:
         receipt = permission.receipt
-        if goal.source.startswith(pulled_from("")) and goal.source != self._account:
+        if is_pulled(goal.source) and goal.source != self._account:
             return "other_account"
         if receipt is None or (goal.source != self._account and (goal.client, goal.source) not in receipt.sources):
             return "consent"
@@ -139,17 +189,20 @@ class Pusher:
         part, end = next(((branch, end) for branch, end in path if end > offset), path[-1])
         if offset >= end:
             return None
-        if part.source.startswith(pulled_from("")) and part.source != self._account:
+        if is_pulled(part.source) and part.source != self._account:
             return "other_account"
         if not permission.is_cleared(part):
             return "erasing"
         if standing.max_bytes is not None and standing.used_bytes >= standing.max_bytes:
             return "quota"
-        read = read_piece(self._archive, session, part, Position(remote, offset), end, names, budget)
+        untold = msgspec.structs.replace(
+            session, folders=session.folders[self._told.get(session.key, 0) if offset else 0 :]
+        )
+        read = read_piece(self._archive, untold, part, Position(remote, offset), end, names, budget)
         if read is None:
             return None
         read[0].updated = max(read[0].updated, standing.oldest)  # An old beginning goes with its recent end.
-        return Sending(goal, part, *read)
+        return Sending(goal, part, *read, len(session.folders))
 
     def take_acks(self, batch: list[Sending], acks: list[Ack], queue: deque[Branch]) -> int:
         """Gives the bytes that the hub confirmed. Unfinished branches go back to the front of the queue."""
@@ -157,7 +210,7 @@ class Pusher:
             raise OddAnswerError
         size = 0
         with self._store.db.transaction():
-            for (goal, part, piece, end), ack in zip(batch, acks, strict=True):
+            for (goal, part, piece, end, folders), ack in zip(batch, acks, strict=True):
                 tree = self._archive.tree(goal.stream)
                 if part.id not in tree.branches:
                     continue
@@ -174,6 +227,9 @@ class Pusher:
                 else:
                     self._agreement.agree(tree, Position(part.id, end), ack.branch)
                     size += end - piece.offset
+                    self._told[piece.session.key] = folders
+                    if piece.session.folders:  # Their names may follow now.
+                        self._held_entries = set()
                     if end < goal.length:
                         queue.appendleft(goal)
         return size

@@ -32,11 +32,15 @@ async def connect(endpoint: Endpoint, config: Config) -> AsyncIterator[Remote]:
         await hub.close()
 
 
-async def ask_account(hub: Remote, call: wire.AccountCall) -> wire.Account:
+async def ask_quickly(hub: Remote, name: str, call: msgspec.Struct, answer: type[T]) -> T:
     """Someone is waiting for this answer, so it gives up early."""
     with anyio.move_on_after(_CHECK_S):
-        return await hub.call("account", call, wire.Account)
+        return await hub.call(name, call, answer)
     raise UnreachableError(tr("no answer within {check_s} s. Check the address and the network.", check_s=_CHECK_S))
+
+
+async def ask_account(hub: Remote, call: wire.AccountCall) -> wire.Account:
+    return await ask_quickly(hub, "account", call, wire.Account)
 
 
 def ask_account_once(endpoint: Endpoint, config: Config, call: wire.AccountCall) -> wire.Account:

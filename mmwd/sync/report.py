@@ -1,5 +1,7 @@
 """The sync part of status. It can be made with no daemon, from one call to the endpoint."""
 
+from typing import Literal
+
 import msgspec
 
 from mmwd import clock
@@ -10,7 +12,7 @@ from mmwd.sync.state import Phase, SyncState, step
 
 
 class CycleReport(msgspec.Struct):
-    state: Phase = "idle"
+    state: Phase | Literal["syncing"] = "idle"
     error: str | None = None
     at: str | None = None
     last_success: str | None = None
@@ -34,6 +36,7 @@ class Check(msgspec.Struct):
     error: str | None = None
     is_rejected: bool = False
     notice: str | None = None
+    may_write: bool = True
 
 
 async def check(hub: Remote, endpoint: str) -> tuple[Check, wire.Account | None]:
@@ -42,7 +45,9 @@ async def check(hub: Remote, endpoint: str) -> tuple[Check, wire.Account | None]
     except HubError as error:
         phase = step(SyncState(), error.outcome).phase
         return Check(endpoint, phase, error=str(error), is_rejected=isinstance(error, RejectedError)), None
-    return Check(endpoint, account=account.name, notice=account.standing.notice or None), account
+    return Check(
+        endpoint, account=account.name, notice=account.standing.notice or None, may_write=account.standing.writes
+    ), account
 
 
 def unlinked_cycle(checked: Check, folders: list[str]) -> CycleReport:

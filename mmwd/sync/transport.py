@@ -45,6 +45,8 @@ class HubClient:
                 return failures.NoticeError(detail)
             case 409:
                 return failures.HistoryChangedError(detail)
+            case 412:
+                return failures.BehindError(detail)
             case 413:
                 return failures.BodyTooLargeError(
                     tr(
@@ -77,5 +79,8 @@ class HubClient:
                 )
             )
         return failures.UnsupportedError(
-            tr("{base} has no session sync. To sync, use the address of an mmwd hub.", base=base)
+            tr(
+                "{base} has no session sync. To sync, use the address of an mmwd hub that is no older than this mmwd.",
+                base=base,
+            )
         )

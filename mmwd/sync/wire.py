@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from mmwd.memory.store.entries import Entry
+from mmwd.memory.store.entries import Entry, Rule
 from mmwd.memory.store.model import NO_NUL, Label, Offset, RemoteBranch, Session, Time, Witness
+from mmwd.restrictions import KEPT
 
-PREFIX = "/sync/v1/"
+PREFIX = "/sync/v2/"
 MEDIA_TYPE = "application/x-mmwd"
 MAX_BODY_BYTES = 16 << 20
 MAX_UNPACKED_BYTES = 64 << 20
@@ -19,10 +20,13 @@ DeviceId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-z]{1,32}\Z")]
 Name = Annotated[str, msgspec.Meta(max_length=128, pattern=NO_NUL)]
 
 
+ReportedState = Literal["ok", "syncing", "server_busy", "quota_exceeded", "read_only", "consent_required", "error"]
+
+
 class Report(msgspec.Struct, frozen=True, array_like=True):
     """How a device's sync stands, for the person's other devices to show. Backlogs are bytes."""
 
-    state: Literal["ok", "syncing", "server_busy", "quota_exceeded", "consent_required", "error"]
+    state: ReportedState
     to_upload: Offset = 0
     to_download: Offset = 0
 
@@ -33,6 +37,10 @@ class Caller(msgspec.Struct, frozen=True, array_like=True):
     uploads: bool
     witness: Witness = Witness()
     report: Report | None = None  # None leaves the last one standing.
+    heard: Offset = 0  # It has judged every change up to this one,
+    erased: Offset = 0  # and no byte is left there of what those up to this one erased,
+    spared: Offset = 0  # but for so many sessions that it keeps only locally.
+    now: Time = 0  # By its own clock.
 
 
 class Standing(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -53,21 +61,42 @@ class Device(msgspec.Struct):
     uploads: bool
     last_seen: str
     revoked: bool
-    has_erased: bool  # It has heard of every forget and redaction.
+    has_erased: bool  # Every forget and redaction is finished there.
     key: str
     report: Report | None = None
+    spared: int = 0
 
 
 class AccountCall(msgspec.Struct):
     caller: Caller | None = None  # Without one, the call only checks the key.
     revoke: Label = ""  # A device, by id or name.
     leave: bool = False
+    restrictions: Annotated[list[Name], msgspec.Meta(max_length=KEPT)] | None = None
+
+
+class EnrolCall(msgspec.Struct):
+    """Trades an account's key, or another device's credential, for a credential of this device."""
+
+    caller: Caller
+    is_stored_key: bool  # Nobody typed it, so it admits only a device that was linked with it.
+
+
+class Enrolled(msgspec.Struct):
+    credential: str
+
+
+class PreviewCall(msgspec.Struct):
+    caller: Caller
+    rule: Rule
 
 
 class Account(msgspec.Struct):
     name: str
     standing: Standing
     devices: list[Device]
+    gone: list[str] = []  # The names of devices that have logged out. Each keeps its copy.
+    is_erasing: bool = False
+    restriction: str = ""  # The latest that the caller has told of.
 
 
 class ChangesCall(msgspec.Struct, array_like=True):
@@ -83,6 +112,8 @@ class Changes(msgspec.Struct, omit_defaults=True):
     entries: list[Entry] = []
     branches: list[RemoteBranch] = []
     names: dict[str, Name] = {}
+    restriction: Name = ""
+    now: Time = 0
 
 
 class Piece(msgspec.Struct, array_like=True):

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
-from mmwd.memory.browse.filters import Scope
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.notes import Provenance
+from mmwd.memory.store.projects.scope import Scope
 from mmwd.sync import wire
 
 

@@ -12,6 +12,7 @@ import zstandard
 
 from mmwd.memory.store.entries import Note
 from mmwd.memory.store.model import Session
+from mmwd.memory.store.projects.paths import unseen_folder
 from mmwd.sync import wire
 from mmwd.sync.state import SyncState, step
 from tests.rig.transcripts import line
@@ -48,7 +49,7 @@ class Front:
 
 class Connection:
     def __init__(self, front, key):
-        self._front, self._key, self._streams = front, key, None
+        self._front, self.key, self._streams = front, key, None
 
     def close(self):
         if self._streams:
@@ -62,7 +63,7 @@ class Connection:
                 self.close()
                 self._streams = await self._front.connect()
             reader, writer = self._streams
-            head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:1\r\nAuthorization: Bearer {self._key}\r\n{_JSON}"
+            head = f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1:1\r\nAuthorization: Bearer {self.key}\r\n{_JSON}"
             writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
             head = await reader.readuntil(b"\r\n\r\n")
             answer = await reader.readexactly(int(head.partition(b"content-length: ")[2].partition(b"\r")[0]))
@@ -91,7 +92,7 @@ class Device:
         self.front, self.key, self._sentences = front, key, sentences
         self._calls, self._waits = Connection(front, key), Connection(front, key)
         self.id = uuid.uuid4().hex[:12]
-        self.session = Session("claude", str(uuid.uuid4()), "shop", ("/home/dev/shop",), self.id, 1)
+        self.session = Session("claude", str(uuid.uuid4()), (unseen_folder("/home/dev/shop", self.id),), self.id, 1)
         self.source, self.notes = bytearray(), []
         self.sent = self.sent_notes = self.lines = self.sent_lines = 0  # What the hub has acknowledged.
         self.last_word = self.sent_word = ""
@@ -119,9 +120,12 @@ class Device:
             self._bell.set()
 
     def _caller(self):
-        return wire.Caller(self.id, self.id, True, self._witness, self._report)
+        return wire.Caller(self.id, self.id, True, self._witness, self._report, self._since, self._since)
 
     async def cycle(self):
+        if self._calls.key == self.key:
+            enrolled = await self._calls.sync("enrol", wire.EnrolCall(self._caller(), False), wire.Enrolled)
+            self._calls.key = self._waits.key = enrolled.credential
         if not self._is_waiting or time.monotonic() > self._heard + wire.LONGEST_WAIT_S:
             await self._hear()
             self._heard = time.monotonic()

@@ -200,7 +200,7 @@ def assert_terms_match_catalog(machine):
     from mmwd.memory.index.index import Index
 
     machine.ctl("stop")
-    index = Index(machine.state / "index", 0)
+    index = Index(machine.state / "index")
     assert index.searcher.num_docs == index.catalog.db.value("SELECT count(*) FROM messages")
 
 

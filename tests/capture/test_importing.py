@@ -92,6 +92,6 @@ def test_an_exclusion_holds_for_the_rest_of_a_round_that_is_under_way(machine):
     state, [tree] = StateFolder(private_folder(machine.state)), Root("claude", str(machine.home / ".claude")).trees()
     store = open_store(state)
     with closing(store.db):
-        tailer = Tailer(store, "device", Exclusions(state.exclusions))
+        tailer = Tailer(store, "device", Exclusions(state.exclusions, store))
         capture_all(tailer, list(walk(tree, tree.folder)), lambda *_: machine.ctl("exclude", private.cwd))
         assert [each.session for each in store.archive.sessions()] == [public.id]

@@ -86,6 +86,7 @@ def test_exclusion_holds_until_it_is_lifted_and_forgetting_for_ever(machine):
     assert traces(machine.state, "walrus") == []
     for client in CLIENTS:
         (machine.project(client) / ".mmwignore").unlink()
+        machine.ctl("exclude", "--undo", machine.project(client))
     assert machine.sync()["sessions"] == len(CLIENTS)
     for client, session in by_client(machine).items():
         machine.ctl("forget", session, "--yes")

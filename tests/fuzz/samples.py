@@ -2,11 +2,13 @@
 
 from types import SimpleNamespace
 
+import msgspec
 import zstandard
 
 from mmwd.clients import Stream
+from mmwd.masking import fingerprint
 from mmwd.memory.store import entries
-from mmwd.memory.store.model import Segment, Session
+from mmwd.memory.store.model import Checkout, Folder, Segment, Session
 from mmwd.memory.store.redaction import redactions_for
 from mmwd.sync import wire
 from tests.daemon.bridge.servers import MODERN
@@ -14,7 +16,8 @@ from tests.fuzz.mutation import mutated
 from tests.rig.transcripts import line
 
 NOW = 1_780_000_000_000
-CALLER = wire.Caller("d1", "laptop", True, report=wire.Report("ok", 1, 2))
+CALLER = wire.Caller("d1", "laptop", True, report=wire.Report("ok", 1, 2), heard=1 << 40)
+SHOP = Folder("/work/shop/api", Checkout("d2", "/work/shop", "example.com/shop", 7, True), "api", "", (8, 7))
 
 
 def said(text):
@@ -22,7 +25,7 @@ def said(text):
 
 
 def piece(session, text="a walrus", branch=0, offset=0):
-    about = Session("claude", session, "shop", ("/work/shop",), "d2", NOW)
+    about = Session("claude", session, (SHOP,), "d2", NOW)
     frames = [zstandard.compress(said(text))]
     return wire.Piece(about, "", branch, offset, "d2", "desktop", NOW, NOW, {"password": 1}, frames)
 
@@ -41,7 +44,7 @@ def entries_of(name):
     item = entries.Item("key", "id", 1, "message", f"thread-{name}", 60, "Ann", "user", "Title", ("Bob",), "{}")
     claim = entries.Claim("Ann", "city", "Oslo", "2026-01-01", "2026-01-02")
     return [
-        entries.Note(note, "a walrus note", NOW, "work", "db.engine", "file", "hash", "shop", "d2", "claude", name),
+        entries.Note(note, "a walrus note", NOW, "work", "db.engine", "file", "hash", SHOP, "d2", "claude", name),
         entries.Note(event, "a walrus item", NOW, item=item),
         entries.Note(f"f-{name}", "a walrus fact", NOW, fact=entries.Fact("key", item.thread, event, 0, "a/b", claim)),
         entries.NoteMark(f"mark-{name}", note, "stale", True, 1, NOW),
@@ -49,7 +52,11 @@ def entries_of(name):
         _redaction(name),
         entries.ForgetNote(f"drop-{name}", "n-other"),
         entries.ForgetSession(f"forget-{name}", "claude", "other", [1, -2]),
-        entries.ForgetRule(f"rule-{name}", 5, "other", 5),
+        entries.Rule(f"rule-{name}", 5, [1, 2], 5, "d2"),
+        entries.ForgetPast(f"past-{name}", "claude", name, [3], 4, "d2", 5, [6], (1, 2)),
+        entries.Sighting(f"seen-{name}", SHOP.checkout, is_former=True),
+        entries.Regrouping(f"split-{name}", "split", 1, (SHOP.checkout.id,), "/work/shop"),
+        entries.KnownSecret(f"secret-{name}", msgspec.msgpack.encode(fingerprint(b"never-said"))),
     ]
 
 

@@ -3,6 +3,7 @@
 import http.server
 import threading
 import zlib
+from pathlib import Path
 from types import SimpleNamespace
 
 import anyio
@@ -13,6 +14,7 @@ from mmwd.clients import Stream
 from mmwd.daemon.storage import open_store
 from mmwd.endpoint import Endpoint, HubError
 from mmwd.memory.browse.filters import Filters
+from mmwd.memory.erasure import driver
 from mmwd.memory.memory import Memory
 from mmwd.memory.search.search import search
 from mmwd.memory.store.frames import cut, unpack
@@ -43,12 +45,15 @@ class MockHub(http.server.BaseHTTPRequestHandler):
     def changes(self, _):
         name, ends = self.server.session, (len(FIRST), len(FIRST + SECOND))
         branches = [
-            wire.RemoteBranch(1, "claude", name, "", "shop", 0, 0, ends[0], zlib.crc32(FIRST), NOW),
-            wire.RemoteBranch(2, "claude", name, "", "shop", 1, *ends, zlib.crc32(FIRST + SECOND), NOW),
+            wire.RemoteBranch(1, "claude", name, "", ("shop",), 0, 0, ends[0], zlib.crc32(FIRST), NOW),
+            wire.RemoteBranch(2, "claude", name, "", ("shop",), 1, *ends, zlib.crc32(FIRST + SECOND), NOW),
         ]
         entries = entries_of(name)[:6]
         changes = wire.Changes(STANDING, wire.Witness(9, "id"), 9, False, entries, branches, {"d2": "desktop"})
         return plain(changes) | {"more": False}
+
+    def account(self, _):
+        return wire.Account("dev", STANDING, [])
 
     def fetch(self, body):
         starts = msgspec.msgpack.decode(body, type=wire.FetchCall).starts
@@ -94,12 +99,23 @@ def cycle(store, mock, name, damage):
     own, writer = piece(f"own-{name}").session, Writer("d1", "/claude", NOW, NOW)
     store.add_bytes(own, Stream("claude", own.session), Position(), cut(said(f"heron {name}")), writer)
     receipt = Receipt("account", "d1", (("claude", "/claude"),), "")
-    permission = SimpleNamespace(receipt=receipt, is_private=lambda each: each != own, is_cleared=lambda _: True)
+    never = dict.fromkeys(("keeps_session", "keeps_note", "is_private_at"), lambda *_: False)
+    permission = SimpleNamespace(
+        receipt=receipt, is_private=lambda each: each != own, is_cleared=lambda _: True, **never
+    )
+    device = SimpleNamespace(
+        state=StateFolder(Path(store.db.place).parent),
+        identity=Identity("d1", "laptop", ""),
+        permission=lambda: permission,
+        is_erasing=bool,
+        hear_change=bool,
+        capture_all=anyio.lowlevel.checkpoint,
+    )
     link = Link(Endpoint(f"http://127.0.0.1:{mock.server_port}", "key"), "account", "dev")
 
     async def run():
         async with connect(link.endpoint, Config()) as hub:
-            syncer = Syncer(store, hub, link, Identity("d1", "laptop", ""), lambda: permission)
+            syncer = Syncer(store, hub, link, device)
             syncer.agreement.reset("account")
             store.db.run("UPDATE branches SET shared = length WHERE session != ?", own.session)
             store.db.run("UPDATE entries SET shared = 1")
@@ -127,7 +143,7 @@ def test_answers_of_a_hub(memory, mock):
     fuzz(check, 100)
     syncer = cycle(memory.store, mock, "last", {})
     assert (syncer.uploaded, syncer.downloaded) == (len(said("heron last")), len(FIRST + SECOND))
-    memory.adopt(memory.rebuild())
+    driver.finish(memory)
     assert search(memory, '"heron last"', Filters(), 1, None, "")
     assert search(memory, "walrus", Filters(), 1000, None, "")
 

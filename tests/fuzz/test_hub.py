@@ -6,6 +6,8 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from mmwd.memory.erasure.preview import Preview
+from mmwd.memory.store.model import Checkout, Folder
 from mmwd.sync import wire
 from tests.fuzz import samples
 from tests.fuzz.mutation import as_json, as_msgpack, fuzz, mutated, plain, sometimes_garbled, with_nul
@@ -41,8 +43,7 @@ def answered(hub, response):
 
 
 def push(client, entries=(), pieces=()):
-    call = msgspec.msgpack.encode(wire.PushCall(CALLER, list(entries), list(pieces)))
-    return client.post(f"{wire.PREFIX}push", content=call)
+    return client.sync("push", wire.PushCall(CALLER, list(entries), list(pieces)))
 
 
 @pytest.fixture
@@ -97,13 +98,21 @@ def test_sync_calls(strict_hub, person):
                 ("changes", wire.ChangesCall(replace(CALLER, witness=wire.Witness(1, "id")), 1)),
                 ("changes", wire.ChangesCall(CALLER, 1)),
                 ("fetch", wire.FetchCall(CALLER, [(1, 0), (2, 5)])),
-                ("account", wire.AccountCall(replace(CALLER, device="d3"), "nobody", leave=True)),
+                ("account", wire.AccountCall(CALLER, "nobody", restrictions=["a", "b"])),
+                ("enrol", wire.EnrolCall(replace(CALLER, device="d3"), is_stored_key=True)),
+                ("preview", wire.PreviewCall(CALLER, entries_of(session)[8])),
             ]
         )
         body = sometimes_garbled(as_msgpack(mutated(plain(call), chance)), chance)
-        response = answered(strict_hub, person.post(wire.PREFIX + name, content=body))
+        response = answered(strict_hub, person.sync(name, body))
         if response.is_success and name != "push":
-            kinds = {"changes": wire.Changes, "fetch": wire.Fetched, "account": wire.Account}
+            kinds = {
+                "changes": wire.Changes,
+                "fetch": wire.Fetched,
+                "account": wire.Account,
+                "enrol": wire.Enrolled,
+                "preview": Preview,
+            }
             msgspec.msgpack.decode(response.content, type=kinds[name])
 
     fuzz(check, 250)
@@ -114,7 +123,7 @@ def test_sync_calls(strict_hub, person):
 def test_nul_is_refused_in_a_name_and_kept_in_a_text(person, app, routes):
     taken = set()
     for text, call in with_nul(plain(wire.PushCall(CALLER, entries_of("nul"), [piece("nul")]))):
-        response = person.post(f"{wire.PREFIX}push", content=as_msgpack(call))
+        response = person.sync("push", as_msgpack(call))
         if (
             response.status_code != 422
             and not msgspec.msgpack.decode(response.content, type=wire.Pushed).acks[0].refusal
@@ -138,9 +147,9 @@ def test_nul_is_refused_in_a_name_and_kept_in_a_text(person, app, routes):
 def test_a_name_that_no_index_could_hold_is_refused(person):
     long = "".join(chr(0x20000 + number * 7919 % 40_000) for number in range(1000))
     pieces = [piece("in-project"), replace(piece("in-name"), name=long), piece("fine")]
-    pieces[0].session = replace(pieces[0].session, project=long)
+    pieces[0].session = replace(pieces[0].session, folders=(Folder(long, Checkout("d2", long)),))
     acks = msgspec.msgpack.decode(push(person, pieces=pieces).content, type=wire.Pushed).acks
-    assert [ack.refusal for ack in acks] == ["invalid", "invalid", ""]
+    assert [ack.refusal for ack in acks] == ["", "invalid", ""]
 
 
 def post_damaged_request(hub, client, tools, chance):

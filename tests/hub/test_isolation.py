@@ -5,15 +5,15 @@ import re
 import msgspec
 import pytest
 
-from mmwd.hub.accounts.export_delete import MEMORY_TABLES
 from mmwd.hub.app import make_app
+from mmwd.hub.db.deletion import MEMORY_TABLES
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.hub import Hub
 from mmwd.hub.memory_api.operations import OPERATIONS
 from mmwd.hub.memory_api.operations import TOOLS as SERVICE_TOOLS
 from mmwd.hub.options import Options
 from mmwd.mcp.tools import TOOLS
-from mmwd.memory.store.entries import ForgetNote, ForgetSession
+from mmwd.memory.store.entries import ForgetNote, ForgetSession, Rule
 from mmwd.sync import wire
 from tests.hub.sync.test_limits import CALLER, piece
 
@@ -22,11 +22,11 @@ pytestmark = pytest.mark.both_databases
 SECRET = "xylophone"  # In all that the owners store, and in no request of anyone else.
 LINE = b'{"type":"user","uuid":"u1","message":{"role":"user","content":"The walrus plays a xylophone."}}\n'
 WITHOUT_DATA = {"/healthz", "/readyz", "/openapi.json"}
-SIGN_IN = re.compile(r"/(\.well-known/.*|register|authorize|token|revoke|my)?")  # tests/signin guards these.
+SIGN_IN = re.compile(r"/(\.well-known/.*|register|authorize|token|revoke|my)?")  # tests/hub/signin guards these.
 
 
 def sync(client, name, call):
-    return client.post(wire.PREFIX + name, content=msgspec.msgpack.encode(call))
+    return client.sync(name, call)
 
 
 def rows(hub, owners):
@@ -82,6 +82,8 @@ def attempts(hub):
         "wait": wire.ChangesCall(CALLER, 1 << 40),
         "fetch": wire.FetchCall(CALLER, [(ack.branch, 0)]),
         "push": wire.PushCall(CALLER, [ForgetNote("x", note), ForgetSession("y", "claude", "s")]),
+        "preview": wire.PreviewCall(CALLER, Rule("z", 1 << 45, before=1 << 45)),
+        "enrol": wire.EnrolCall(CALLER, is_stored_key=True),
         "account": wire.AccountCall(revoke="nobody"),
     }
     assert (set(operations), set(tools)) == ({each.name for each in OPERATIONS}, set(TOOLS))

@@ -7,9 +7,7 @@ import shutil
 import socket
 import subprocess
 import threading
-import time
 from contextlib import closing
-from functools import partial
 from zipfile import ZipFile
 
 import anyio
@@ -17,13 +15,11 @@ import httpx
 import psutil
 import pytest
 
-from mmwd.hub.accounts.export_delete import MEMORY_TABLES
+from mmwd.hub.db.deletion import MEMORY_TABLES
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.http.rate_limits import RateLimits
-from mmwd.hub.indexes.index_cache import IndexCache
 from mmwd.hub.options import Options
 from mmwd.hub.refusals import RefusalError
-from mmwd.memory.store.notes import Draft, Notes, Provenance
 from mmwd.sync import wire
 from tests.hub.sync.test_limits import CALLER, piece
 from tests.hub.test_isolation import LINE, SECRET, sync
@@ -176,31 +172,6 @@ def test_an_account_with_slow_work_leaves_threads_for_the_others():
                 release.set()
 
     anyio.run(run)
-
-
-def test_work_that_was_slow_on_the_event_loop_goes_to_threads_from_then_on():
-    async def run():
-        soon = partial(RateLimits(Options()).run_soon, "dev", lambda: "thread")
-        return [await soon(at_once) for at_once in (lambda: time.sleep(0.05) or "loop", lambda: "loop")]
-
-    assert anyio.run(run) == ["loop", "thread"]
-
-
-def test_a_memory_is_at_hand_only_if_reading_it_would_not_wait(tmp_path, cleanup):
-    storage = Storage(tmp_path / "hub")
-    cleanup.callback(storage.db.close)
-    indexes = IndexCache(storage, Options())
-
-    def is_at_hand():
-        with indexes.at_hand("dev") as reading:
-            return reading is not None
-
-    assert not is_at_hand()
-    with indexes.reading("dev"):
-        assert not is_at_hand()
-    assert is_at_hand()
-    Notes(storage.store("dev")).remember(Draft(content="Not yet indexed."), Provenance(device="hub"))
-    assert not is_at_hand()
 
 
 def test_systemd_accepts_the_unit(tmp_path):

@@ -8,9 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 import httpx
+import msgspec
 
 from mmwd.hub.db.postgres import Postgres
 from mmwd.memory.store.sql.sqlite import Sqlite
+from mmwd.sync import wire
 from tests.rig import postgres
 from tests.rig.machine import Machine, eventually, traces
 
@@ -93,6 +95,21 @@ class Caller(httpx.Client):
     def __init__(self, **options):
         super().__init__(verify=False, **options)  # Plain HTTP; loading certificates would take 30 ms each time.
         self.mcp_path = "/v1/mcp" if "X-Twin-Account" in self.headers else "/mcp"
+
+    @cached_property
+    def device_headers(self):
+        """Of the device d1. A bearer that can link none is tried as it is."""
+        call = wire.EnrolCall(wire.Caller("d1", "test", True), is_stored_key=False)
+        answer = self.post(f"{wire.PREFIX}enrol", content=msgspec.msgpack.encode(call))
+        return (
+            {"Authorization": f"Bearer {msgspec.msgpack.decode(answer.content)['credential']}"}
+            if answer.is_success
+            else {}
+        )
+
+    def sync(self, name, call):
+        body = call if isinstance(call, bytes) else msgspec.msgpack.encode(call)
+        return self.post(wire.PREFIX + name, content=body, headers=self.device_headers)
 
     def rpc(self, method, headers=None, **params):
         message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}

@@ -112,9 +112,19 @@ class Machine:
     def project(self, name="shop", remote=None):
         folder = self.home / "work" / name
         folder.mkdir(parents=True, exist_ok=True)
-        if remote:
+        if remote is not None:
             (folder / ".git").mkdir(exist_ok=True)
+        if remote:
             (folder / ".git/config").write_text(f'[core]\n\tbare = false\n[remote "origin"]\n\turl = {remote}\n')
+        return folder
+
+    def worktree(self, main, folder):
+        """As `git worktree add` leaves it."""
+        inner = main / ".git/worktrees" / folder.name
+        inner.mkdir(parents=True)
+        (inner / "commondir").write_text("../..\n")
+        folder.mkdir(parents=True)
+        (folder / ".git").write_text(f"gitdir: {inner}\n")
         return folder
 
     def set_clock(self, seconds_ahead):

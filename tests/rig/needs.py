@@ -28,3 +28,7 @@ def program(name):
 def real_clients():
     that(os.environ.get("CLIENTS_BIN"), "the real clients in CLIENTS_BIN; see tests/tools/run_client.sh")
     return os.environ["CLIENTS_BIN"]
+
+
+def fault_home(name):
+    return shared_data(f"fault-homes/{name}/home")

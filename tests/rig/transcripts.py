@@ -80,6 +80,14 @@ class Claude(Transcript):
         child.path = self.side / "subagents" / f"{name}.jsonl"
         return child
 
+    def copy_of(self, source, *, is_marked):
+        """As `/branch` begins a session. With no mark, nothing tells the copies from the records that they repeat."""
+        for record in map(json.loads, source.bytes().splitlines()):
+            record.pop("forkedFrom", None)
+            mark = {"forkedFrom": {"sessionId": source.id, "messageUuid": record.get("uuid")}} if is_marked else {}
+            self.write(record | {"sessionId": self.id} | mark)
+        return self
+
     def fork(self, machine):
         """A fork opens with a line of its own, then repeats the records under its own session id."""
         child = Claude(machine, self.cwd, days_ago=min(0, self.days_ago) - 0.001)

@@ -161,7 +161,8 @@ def test_an_excluded_project_is_not_kept_and_a_local_one_not_uploaded(machine, h
     machine.join(hub)
     assert [traces(machine.state, word) for word in ("wanderword", "agentword", "secretword")] == [[], [], []]
     assert (machine.sessions().keys(), hub.used_bytes()) == ({local.id, plain.id}, len(plain.bytes()))
-    machine.ctl("exclude", "--undo", secret) if how == "command" else (secret / ".mmwignore").unlink()
+    (secret / ".mmwignore").unlink(missing_ok=True)
+    machine.ctl("exclude", "--undo", secret)
     machine.sync()
     assert all(traces(hub.data, word) for word in ("wanderword", "agentword", "secretword"))
 

@@ -32,10 +32,7 @@ def test_idle_then_consent_required_then_ok(machine, hub):
     assert machine.sync()["last_cycle"]["state"] == "idle"
     credentials = {"MMW_ENDPOINT": f"{hub.url}/mcp/", "MMW_API_KEY": hub.key}
     cycle = machine.sync(**credentials)["last_cycle"]
-    assert (cycle["state"], cycle["folders"]) == (
-        "consent_required",
-        [str(machine.state), str(machine.home / ".claude")],
-    )
+    assert (cycle["state"], cycle["folders"]) == ("consent_required", [str(machine.home / ".claude")])
     assert not (machine.state / "link.json").exists()
     assert hub.used_bytes() == 0
     machine.consent(**credentials)

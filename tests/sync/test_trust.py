@@ -63,7 +63,12 @@ def test_redact_says_when_the_hub_cannot_learn_the_secret(machines, hub):
     for secret in (b"elsewhere-secret", b"both-secret"):
         shown = laptop.ctl("redact", stdin=secret).stdout
         assert ("only on this device" in shown, "has done the same" in shown) == (True, False)
-    assert laptop.json("redact", stdin=b"both-secret") == {"places": 0, "hub": "unaware", "devices_to_confirm": []}
+    assert laptop.json("redact", stdin=b"both-secret") == {
+        "places": 0,
+        "hub": "unaware",
+        "devices_to_confirm": [],
+        "devices_out_of_reach": [],
+    }
     assert desktop.json("redact", stdin=b"both-secret")["hub"] == "confirmed"
 
     laptop.login(hub, "--download", "all")

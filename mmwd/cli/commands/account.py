@@ -1,13 +1,14 @@
 """Commands about the hub: linking, consent and devices."""
 
 import os
+import shutil
 import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from mmwd.cli.client import ask, reload_daemon
-from mmwd.cli.output import json_option, local_time, print_json, print_table, require_terminal, say, size, warn
+from mmwd.cli.output import Json, json_option, local_time, print_json, print_table, require_terminal, say, size, warn
 from mmwd.errors import MmwdError
 from mmwd.texts import plural, tr, translatable
 
@@ -52,6 +53,7 @@ def login(download: tuple[str, ...], name: str) -> None:
     MMW_ENDPOINT=https://hub.example.com MMW_API_KEY=mmw_... mmwctl login --download all
     """
     from mmwd.sync import linking
+    from mmwd.sync.link import load_receipt
 
     state = _state()
     endpoint = _endpoint(state, is_new=True)
@@ -79,7 +81,22 @@ def login(download: tuple[str, ...], name: str) -> None:
     )
     if account.standing.notice:
         warn(tr(account.standing.notice))
-    say(tr("Notes sync both ways. To upload this computer's sessions too, run `mmwctl consent`."))
+    if not account.standing.writes:
+        say(tr("This key may only read: notes and sessions come from the hub, and nothing goes to it."))
+    elif load_receipt(state, link):
+        say(tr("Notes and sessions sync both ways."))
+    elif sys.stdin.isatty() and sys.stdout.isatty() and _sources(summary := ask("consent_summary")):
+        say(tr("Notes sync both ways. Sessions are uploaded only with your consent.\n"))
+        if not _ask_consent(state, endpoint, summary):
+            say(tr("No session is uploaded. `mmwctl consent` asks again."))
+    else:
+        say(tr("Notes sync both ways. To upload this computer's sessions too, run `mmwctl consent`."))
+
+
+def _sources(summary: Json) -> list[Json]:
+    """The folders that hold sessions, and those of clients that are installed but have not been used yet."""
+    installed = (each for each in summary["unused"] if os.path.isdir(each["folder"]) or shutil.which(each["client"]))
+    return [*summary["sources"], *installed]
 
 
 @click.command()
@@ -91,16 +108,21 @@ def consent() -> None:
     mmwctl consent
     """
     require_terminal(tr("Consent must be given by a person in an interactive terminal. Run `mmwctl consent` in one."))
-    from mmwd.sync import linking
-    from mmwd.sync.link import identity
-
     state, summary = _state(), ask("consent_summary")
     if not summary["sources"]:
         places = "\n  ".join(summary["looked_in"])
-        raise MmwdError(
-            tr("No Claude Code or Codex sessions found on this computer. Looked in:\n  {places}", places=places)
-        )
-    endpoint = _endpoint(state, is_new=False)
+        remark = tr("No Claude Code or Codex sessions found on this computer. Looked in:\n  {places}", places=places)
+        if not _sources(summary):
+            raise MmwdError(remark)
+        say(remark)
+    if not _ask_consent(state, _endpoint(state, is_new=False), summary):
+        raise MmwdError(tr("No consent was given, and nothing was changed."))
+
+
+def _ask_consent(state: "StateFolder", endpoint: "Endpoint", summary: Json) -> bool:
+    from mmwd.sync import linking
+    from mmwd.sync.link import identity
+
     account = linking.check_key(state, endpoint)
     say(
         tr(
@@ -109,7 +131,7 @@ def consent() -> None:
             base=endpoint.base,
         )
     )
-    for source in summary["sources"]:
+    for source in (sources := _sources(summary)):
         say(
             tr(
                 "  {title}: {sessions} in {folder}",
@@ -133,11 +155,35 @@ def consent() -> None:
     )
     say(tr("New sessions and projects of these clients follow by themselves, until you run `mmwctl revoke`.\n"))
     if click.prompt(tr("Type yes to agree"), default="", show_default=False).strip().lower() != "yes":
-        raise MmwdError(tr("No consent was given, and nothing was changed."))
-    link = linking.login(state, endpoint, account)
-    linking.give_consent(state, link, [(source["client"], source["folder"]) for source in summary["sources"]])
+        return False
+    linking.give_consent(
+        state, linking.login(state, endpoint, account), [(each["client"], each["folder"]) for each in sources]
+    )
     reload_daemon()
-    say(tr("Consent saved, and the upload has begun. `mmwctl status` shows how far it is."))
+    standing = account.standing
+    if not standing.writes:
+        say(
+            tr(
+                "Consent saved, but nothing is uploaded: {cause}",
+                cause=tr(standing.notice) or tr("this key may only read."),
+            )
+        )
+    elif (
+        standing.max_bytes is not None and standing.used_bytes + sum(summary["projects"].values()) > standing.max_bytes
+    ):
+        free = size(max(0, standing.max_bytes - standing.used_bytes))
+        say(
+            tr(
+                "Consent saved. The plan has {free} free, so what does not fit waits here. `mmwctl status` shows how "
+                "much.",
+                free=free,
+            )
+        )
+    elif summary["projects"]:
+        say(tr("Consent saved, and the upload has begun. `mmwctl status` shows how far it is."))
+    else:
+        say(tr("Consent saved. Sessions are uploaded as they are written."))
+    return True
 
 
 @click.command()
@@ -212,7 +258,8 @@ def devices(context: click.Context, as_json: bool) -> None:
             local_time(each.last_seen),
             each.key,
             (tr("revoked") if each.revoked else tr("uploads") if each.uploads else tr("receives only"))
-            + tr(", has erasures to hear of") * (not each.has_erased),
+            + tr(", has yet to erase what was forgotten") * (not each.has_erased)
+            + tr(", keeps {count} forgotten that it holds only locally", count=each.spared) * bool(each.spared),
         )
         for each in listed
     ]
@@ -231,7 +278,12 @@ def revoke_device(device: str) -> None:
 
     state = _state()
     linking.tell_hub(state, linking.require_link(state), revoke=device)
-    say(tr("Revoked. It keeps its copy and its key: if it was lost, revoke the key too, with `mmw-hub key revoke`."))
+    say(
+        tr(
+            "Revoked. Its credential has ended, and it keeps its copy. If the account's key is written down there "
+            "too, as in a client's config, revoke that with `mmw-hub key revoke`."
+        )
+    )
 
 
 @devices.command()

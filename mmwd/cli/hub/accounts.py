@@ -222,7 +222,7 @@ def org() -> None:
 
 
 def _print_orgs(storage: Storage, as_json: bool) -> None:
-    members = {name: [each.name for each in storage.accounts.all("org = ?", name)] for name in storage.accounts.orgs()}
+    members = {name: [each.name for each in storage.accounts.members(name)] for name in storage.accounts.orgs()}
     orgs = [(name, members[name], iso(until)) for name, until in storage.accounts.orgs().items()]
     if as_json:
         print_json({"orgs": [dict(zip(("name", "members", "access_until"), each, strict=True)) for each in orgs]})

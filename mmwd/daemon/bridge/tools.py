@@ -51,7 +51,7 @@ class BridgedTools:
     def _route(self) -> tuple[Bridge | None, bool]:
         """The bridge, unless the endpoint is the linked account; and whether the local memory may be seen."""
         link = load_link(self._daemon.state)
-        if link and self._endpoint.is_same_login(link.endpoint):
+        if link and link.is_for(self._endpoint):
             self.close()
             return None, True
         bridge = self._bridge = self._bridge or self._bridges.join(self._endpoint)

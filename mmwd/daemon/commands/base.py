@@ -4,10 +4,11 @@ import os
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from mmwd.capture.projects import project_names
+from mmwd.capture.projects import locate
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.ingest.scheduler import Progress
 from mmwd.daemon.tools import incomplete_remark
+from mmwd.memory.store.projects.paths import is_windows, normalised
 
 Json = dict[str, Any]
 
@@ -26,11 +27,17 @@ class Commands:
     async def _freshen(self) -> Json:
         return {} if await self._daemon.ingest.freshen() else {"incomplete": incomplete_remark(self._daemon)}
 
-    def _project_names(self, given: str) -> list[str]:
-        """A project may be given as a folder too."""
-        if not given.startswith(("/", ".", "~")):
-            return [given] if given else []
-        folder = os.path.realpath(os.path.join(self._caller.get("PWD", "/"), os.path.expanduser(given)))
-        names = [*project_names(folder), given]
-        known = set(self._memory.archive.projects())
-        return [name for name in names if name in known] or names
+    def _as_folder(self, given: str) -> str:
+        """A project may be given as a folder too. Empty if it is given by name."""
+        if not (given.startswith(("/", ".", "~")) or is_windows(given)):
+            return ""
+        return normalised(
+            given if is_windows(given) else os.path.join(self._caller.get("PWD", "/"), os.path.expanduser(given))
+        )
+
+    def _project_name(self, given: str) -> str:
+        if not (folder := self._as_folder(given)):
+            return given
+        known = self._store.projects()
+        members = known.of(locate(folder, self._daemon.device.id).checkout).checkouts
+        return next((known.of(each).id for key, each in members.items() if key in known.checkouts), folder)

@@ -25,7 +25,7 @@ class Importing(Commands):
         self._daemon.announce_write()
         counts = await to_thread.run_sync(self._count, files)
         link = load_link(self._daemon.state)
-        sources = set(self._daemon.syncing.sources()) & {file.tree.root for file in files}
+        sources = set(await to_thread.run_sync(self._daemon.syncing.sources)) & {file.tree.root for file in files}
         missing = uncovered(load_receipt(self._daemon.state, link), sources)
         unreadable = {shown_path(name): reason for name, reason in faults.items()}
         return {**counts, "needs_consent": bool(link and missing), "unreadable": unreadable}
@@ -42,7 +42,7 @@ class Importing(Commands):
             from_thread.check_cancelled()
             from_thread.run(self._show, progress)
 
-        tailer = Tailer(self._store, daemon.device.id, Exclusions(daemon.state.exclusions))
+        tailer = Tailer(self._store, daemon.device.id, Exclusions(daemon.state.exclusions, self._store))
         capture_all(tailer, unwatched, report, check_whole=True)
         return_free_memory()
         return files

@@ -1,5 +1,8 @@
 """Commands about notes."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import msgspec
 from anyio import to_thread
 
@@ -7,41 +10,42 @@ from mmwd.daemon.commands.base import Commands, Json
 from mmwd.memory.browse.views import Viewer
 from mmwd.memory.store.notes import Draft, Notes
 
+T = TypeVar("T")
+
 
 class NoteCommands(Commands):
-    async def remember(self, draft: Json) -> Json:
-        self._daemon.require_writable()
-        viewer = Viewer(self._memory)
-        by = msgspec.structs.replace(self._daemon.context(self._caller).by, client="mmwctl")
-        note = await to_thread.run_sync(viewer.notes.remember, msgspec.convert(draft, Draft), by)
+    async def _change(self, change: Callable[[Notes], T]) -> T:
+        result = await to_thread.run_sync(change, Notes(self._store))
         self._daemon.announce_write()
-        return {"id": note.id, "conflicts": [viewer.note(other) for other in viewer.notes.conflicts(note)]}
+        return result
+
+    async def remember(self, draft: Json) -> Json:
+        def save(notes: Notes) -> Json:
+            by = msgspec.structs.replace(self._daemon.provenance(self._daemon.folder_of(self._caller)), client="mmwctl")
+            note = notes.remember(msgspec.convert(draft, Draft), by)
+            return {"id": note.id, "conflicts": list(map(Viewer(self._memory).note, notes.conflicts(note)))}
+
+        self._daemon.require_writable()
+        return await self._change(save)
 
     async def notes(self, workspace: str, only_conflicts: bool, everything: bool) -> Json:
-        viewer = Viewer(self._memory)
+        viewer = await to_thread.run_sync(Viewer, self._memory)
         hits = await to_thread.run_sync(lambda: [viewer.note(note) for note in viewer.notes.all()])
         hits = [hit for hit in hits if workspace.casefold() in ("", hit.workspace.casefold())]
-        return {
-            "notes": [
-                h for h in hits if (everything or not (h.hidden or h.overruled)) and (h.conflict or not only_conflicts)
-            ]
-        }
+        hits = [hit for hit in hits if everything or not (hit.hidden or hit.overruled)]
+        return {"notes": [hit for hit in hits if hit.conflict or not only_conflicts]}
 
     async def hide_note(self, id: str, source_id: str, hidden: bool) -> Json:
-        notes = Notes(self._store)
-        chosen = notes.from_source(source_id) if source_id else [notes.get(id)]
-        for note in chosen:
-            await to_thread.run_sync(notes.set_flag, note, "hidden", hidden)
-        self._daemon.announce_write()
-        return {"notes": [note.id for note in chosen]}
+        def hide(notes: Notes) -> Json:
+            chosen = notes.from_source(source_id) if source_id else [notes.get(id)]
+            for note in chosen:
+                notes.set_flag(note, "hidden", hidden)
+            return {"notes": [note.id for note in chosen]}
+
+        return await self._change(hide)
 
     async def settle_note(self, id: str) -> Json:
-        notes = Notes(self._store)
-        losers = await to_thread.run_sync(notes.settle, notes.get(id))
-        self._daemon.announce_write()
-        return {"overruled": [note.id for note in losers]}
+        return {"overruled": [note.id for note in await self._change(lambda notes: notes.settle(notes.get(id)))]}
 
     async def validate(self, source_id: str, current_hash: str) -> dict[str, int]:
-        counts = await to_thread.run_sync(Notes(self._store).validate, source_id, current_hash)
-        self._daemon.announce_write()
-        return counts
+        return await self._change(lambda notes: notes.validate(source_id, current_hash))

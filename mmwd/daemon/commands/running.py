@@ -7,6 +7,7 @@ import anyio
 from anyio import to_thread
 
 from mmwd.capture.exclusion import Exclusions, Treatment
+from mmwd.capture.roots import find_roots
 from mmwd.clients import CLIENTS
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.ingest.scheduler import Progress
@@ -16,20 +17,30 @@ from mmwd.memory.store import upkeep
 from mmwd.memory.store.device.cursors import Cursors
 from mmwd.texts import tr
 
+_CYCLES = 3
+
 
 class Running(Commands):
     async def status(self) -> Status:
         await self._daemon.ingest.freshen()
-        return await gather(self._daemon, self._caller, check_key=True)
+        return await gather(self._daemon, self._caller)
 
     async def sync(self) -> Status:
         await self._settle(thorough=True)
-        await self._cycle()
-        await self._settle()
-        syncer = self._daemon.syncing.syncer
-        if syncer and (syncer.pusher.holds()["erasing"] or syncer.pusher.unshared_entries()):
-            await self._cycle()  # Erasing what was pulled may have left more to send.
-        return await gather(self._daemon, self._caller, check_key=self._daemon.syncing.state.phase == "error")
+        for _ in range(_CYCLES):  # Erasing what was pulled may leave more to send, and is confirmed to the hub.
+            before = await to_thread.run_sync(self._memory.archive.counters)
+            await self._cycle()
+            await self._settle()
+            syncer, after = self._daemon.syncing.syncer, await to_thread.run_sync(self._memory.archive.counters)
+            if not (syncer and self._daemon.syncing.state.follows_changes):
+                break
+            if before.erasures == after.erasures and not (
+                syncer.pusher.holds()["erasing"] or syncer.has_unconfirmed_erasure
+            ):
+                break
+        return await gather(
+            self._daemon, self._caller, patience_s=5 if self._daemon.syncing.state.phase == "error" else 0
+        )
 
     async def _cycle(self) -> None:
         async def report() -> None:
@@ -54,7 +65,7 @@ class Running(Commands):
         return {"is_on": semantic.is_on()}
 
     async def reload(self) -> Json:
-        self._daemon.reload()
+        await self._daemon.reload()
         return {}
 
     async def stop(self) -> Json:
@@ -82,23 +93,30 @@ class Running(Commands):
         return await to_thread.run_sync(self._summarise_sources)
 
     def _summarise_sources(self) -> Json:
-        archive, exclusions = self._memory.archive, Exclusions(self._daemon.state.exclusions)
+        archive, exclusions = self._memory.archive, Exclusions(self._daemon.state.exclusions, self._store)
         sessions = {(each.client, each.session): each for each in archive.sessions()}
         kept = self._daemon.syncing.sources()
         present = {folder: Cursors(archive.db).sessions_under(folder) for _, folder in kept}
         listed: dict[tuple[str, str], set[str]] = {source: set() for source in kept}
-        projects: Counter[str] = Counter()
+        projects, known = Counter[str](), self._store.projects()
         told = self._memory.index.catalog.with_messages()
         for branch in archive.branches():
             session = sessions.get((branch.client, branch.session))
             homes = [
                 (c, f) for c, f in kept if c == branch.client and (f == branch.source or branch.session in present[f])
             ]
-            if session and homes and exclusions.treatment(session.folders) == Treatment.SYNCED:
-                projects[session.project] += branch.length - branch.fork
+            if session and homes and exclusions.of_session(session) == Treatment.SYNCED:
+                projects[known.label_of(session)] += branch.size
                 listed[homes[0]] |= {branch.session} if branch.id in told else set()
         sources = [
             {"client": c, "title": CLIENTS[c].title, "folder": f, "sessions": len(listed[c, f])} for c, f in kept
         ]
         looked_in = [tree.folder for tree in self._daemon.ingest.scanner.trees]
-        return {"sources": sources, "projects": dict(projects.most_common()), "looked_in": looked_in}
+        # For each client with no sessions yet, the folder in which it would keep them.
+        roots = {root.client: root.folder for root in reversed(find_roots(self._caller, self._daemon.config))}
+        unused = [
+            {"client": c, "title": CLIENTS[c].title, "folder": f, "sessions": 0}
+            for c, f in sorted(roots.items())
+            if (c, f) not in kept
+        ]
+        return {"sources": sources, "unused": unused, "projects": dict(projects.most_common()), "looked_in": looked_in}

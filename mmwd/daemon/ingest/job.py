@@ -7,6 +7,7 @@ from mmwd.capture.roots import SourceFile
 
 BULK_BYTES = 4 << 20  # More than this goes to a worker, so that the daemon stays small and quick.
 BULK_FILES = 200
+BULK_DOCUMENTS = 20_000  # To add again, in segments that hold erased words.
 
 
 class Job(NamedTuple):
@@ -14,7 +15,6 @@ class Job(NamedTuple):
     device: str
     files: list[SourceFile]
     check_whole: bool
-    generation: int  # Of the index to fill.
 
 
 class Report(NamedTuple):

@@ -15,6 +15,7 @@ from mmwd.daemon.ingest.round import Round, Wishes
 from mmwd.daemon.wakeups import Bell, Rounds
 from mmwd.errors import MmwdError
 from mmwd.logs import describe, log
+from mmwd.memory.erasure import driver
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.device.cursors import Cursors
 from mmwd.paths import StateFolder
@@ -48,7 +49,7 @@ class Scheduler:
         self._memory, self.watcher, self._on_change = memory, watcher, on_change
         self.scanner = Scanner(Cursors(memory.store.db), watcher)
         self._round_runner = Round(state, memory, self.scanner, device)
-        self._wishes = Wishes({EVERYTHING}, index=True)
+        self._wishes = Wishes({EVERYTHING}, index=True, survey=True)
         self._bell, self._rounds = Bell(), Rounds()
         self._is_working = False
         self._scanned_at = self._kept_up_at = time.monotonic()
@@ -122,7 +123,7 @@ class Scheduler:
         self._wishes.thorough |= thorough
         self._retry_at = 0
         await self._run_round()
-        while not self.error and (self._round_runner.bulk or self._memory.has_pending_erasures()):
+        while not self.error and (self._round_runner.bulk or await to_thread.run_sync(driver.is_pending, self._memory)):
             if progress := self.progress():
                 await on_progress(progress)
                 with anyio.move_on_after(0.2):
@@ -131,6 +132,13 @@ class Scheduler:
                 await self._run_round()
         if self.error:
             raise MmwdError(self.error)
+
+    async def capture_all(self) -> None:
+        async def quietly(_: Progress) -> None:
+            pass
+
+        self.rescan()
+        await self.settle(quietly)
 
     async def run(self) -> None:
         async with anyio.create_task_group() as workers:
@@ -154,6 +162,7 @@ class Scheduler:
         wishes, self._wishes, now = self._wishes, Wishes(), time.monotonic()
         if now - self._scanned_at > (_RESCAN_S if self.watcher.is_exact else _POLLED_RESCAN_S):
             wishes.paths.add(EVERYTHING)
+            wishes.survey = True
         if EVERYTHING in wishes.paths:
             self._scanned_at = now
         if now - self._kept_up_at >= _UPKEEP_S:
@@ -185,8 +194,8 @@ class Scheduler:
         if had_worker or self._state_of_work() != before:
             self._on_change()
 
-    def _state_of_work(self) -> tuple[int, int]:
-        return self._memory.archive.counters().seq, self._memory.index.catalog.progress().batch
+    def _state_of_work(self) -> tuple[object, ...]:
+        return self._memory.archive.counters(), self._memory.index.catalog.progress()
 
     def _fail(self, error: Exception) -> None:
         if describe(error) != self.error:
@@ -201,5 +210,5 @@ class Scheduler:
         bulk = self._round_runner.bulk
         if bulk and bulk.is_over:
             self._bell.ring()
-        elif bulk and bulk.job.generation == self._memory.index.erasures:
+        elif bulk:
             self._memory.index.reload()

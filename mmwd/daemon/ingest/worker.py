@@ -40,7 +40,7 @@ class Worker:
         from mmwd.capture.tail import Tailer
 
         capture_all(
-            Tailer(self._store, self._job.device, Exclusions(self._state.exclusions)),
+            Tailer(self._store, self._job.device, Exclusions(self._state.exclusions, self._store)),
             self._job.files,
             lambda file, reason: self._finished.put((file.path, reason)),
             threads=_THREADS,
@@ -48,7 +48,7 @@ class Worker:
         )
 
     def index(self) -> None:
-        index = Index(self._state.index, self._job.generation)
+        index = Index(self._state.index)
         self._indexer = Indexer(self._store, index, threads=_THREADS)
         gather_s, begun = _REPORT_S, time.monotonic()
         while True:
@@ -60,7 +60,10 @@ class Worker:
             self._indexer.add(backlog)
             if is_last:
                 break
-        self._indexer.close()
+        if (progress := index.catalog.progress()).purged < progress.dropped:
+            self._indexer.purge()
+        else:
+            self._indexer.close()
         for database in (index.catalog.db, self._store.db):
             database.drop_log()
 

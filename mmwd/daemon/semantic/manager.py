@@ -40,7 +40,8 @@ class Semantic:
         return self._state.semantic.exists()
 
     def _position(self) -> tuple[int, int]:
-        return self._memory.index.erasures, self._memory.index.catalog.progress().batch
+        progress = self._memory.index.catalog.progress()
+        return progress.dropped, progress.batch
 
     def is_current(self) -> bool:
         return not self.is_on() or self._embedded == self._position()

@@ -5,26 +5,31 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Literal
 
+import anyio
 import msgspec
 from anyio import to_thread
 
 from mmwd import __version__, clock
+from mmwd.capture.exclusion import without_their_file
 from mmwd.capture.roots import shown_path
-from mmwd.clients import CLIENTS, Stream
+from mmwd.clients import CLIENTS
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.ingest.scheduler import Progress
 from mmwd.daemon.status.endpoint import check_server
+from mmwd.endpoint import UnreachableError
 from mmwd.memory.browse.sessions import count_sessions, masked_in
+from mmwd.memory.erasure import driver
 from mmwd.memory.store.device.agreement import Agreement
 from mmwd.memory.store.device.cursors import Cursors
 from mmwd.memory.store.model import Position
 from mmwd.sync.cycle import Syncer
-from mmwd.sync.link import load_link, load_receipt, uncovered
+from mmwd.sync.link import Link, load_link, load_receipt, uncovered
 from mmwd.sync.linking import check_endpoint, current_endpoint
 from mmwd.sync.report import Check, CycleReport, unlinked_cycle
 from mmwd.texts import tr
 
 _LISTED_FILES = 20
+_REPORTED_MS = 7 * clock.DAY
 _UNKNOWN_IN_A_ROW = 20  # More than a few sessions in which nothing was said would hold.
 
 
@@ -61,10 +66,12 @@ class Status(msgspec.Struct, kw_only=True):
     last_capture: str | None
     progress: Progress | None
     erasure_pending: bool
+    erased_by_others: list[dict[str, object]]
     backlog: Backlog
     masked: dict[str, int]
     unread: Unread
     problems: list[str]
+    still_left_out: list[str]
     hub: Check | None = None
     last_cycle: CycleReport = msgspec.field(default_factory=CycleReport)
     confirmed: dict[str, int] = {}
@@ -82,9 +89,8 @@ def _unknown_formats(daemon: Daemon, unread: Unread) -> Iterator[str]:
     catalog, archive = daemon.memory.index.catalog, daemon.memory.archive
     if unread.unknown_records < _UNKNOWN_IN_A_ROW:
         return
-    sql = "SELECT id FROM branches WHERE device = ? AND client = ? AND name = '' ORDER BY written DESC LIMIT 50"
     for client in CLIENTS.values():
-        latest = [row[0] for row in archive.db.rows(sql, daemon.device.id, client.name)]
+        latest = [each.id for each in archive.latest_transcripts(daemon.device.id, client.name, 50)]
         outlines = filter(None, map(catalog.outlines(latest).get, latest))
         silent = takewhile(lambda outline: not (outline.messages or outline.copies), outlines)
         if sum(outline.unknown for outline in silent) >= _UNKNOWN_IN_A_ROW:
@@ -105,23 +111,34 @@ def _local(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
         len(unreadable),
         {shown_path(path): unreadable[path] for path in sorted(unreadable)[:_LISTED_FILES]},
     )
-    touched = archive.db.value("SELECT max(touched) FROM branches WHERE device = ?", daemon.device.id)
+    names = archive.device_names()
     problems = [*filter(None, [ingest.error]), *daemon.supervisor.problems(), *_unknown_formats(daemon, unread)]
     return Status(
         health="failing" if problems else "catching_up" if progress or unread_files[0] else "ok",
         pid=os.getpid(),
-        device=archive.device_names().get(daemon.device.id, daemon.device.name),
+        device=names.get(daemon.device.id, daemon.device.name),
         state_folder=shown_path(str(daemon.state.root)),
         watching=[shown_path(root.folder) for root in daemon.roots()],
         watcher=ingest.watcher.name,
         sessions=count_sessions(memory),
         archived_bytes=archive.counters().size,
-        last_capture=_iso(touched or 0),
+        last_capture=_iso(archive.last_stored()),
         progress=progress,
-        erasure_pending=memory.has_pending_erasures(),
+        erasure_pending=driver.is_pending(memory),
+        erased_by_others=[
+            {
+                "device": names.get(each.device, each.device),
+                "at": _iso(each.at),
+                "sessions": each.sessions,
+                "notes": each.notes,
+            }
+            for each in memory.store.ledger.erasure_reports()
+            if each.device not in ("", daemon.device.id) and each.at > clock.now() - _REPORTED_MS
+        ],
         backlog=Backlog(*unread_files, behind),
-        masked=dict(masked_in(archive.branches("masked != '{}'")).most_common()),
+        masked=dict(masked_in(archive.masked_branches()).most_common()),
         unread=unread,
+        still_left_out=without_their_file(daemon.state.exclusions),
         problems=[*problems, *filter(None, [ingest.watcher.trouble])],
     )
 
@@ -129,10 +146,9 @@ def _local(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
 def _divergences(daemon: Daemon) -> tuple[int, int]:
     """Local transcripts that the hub holds in another form; and those now shorter than what it accepted."""
     archive, cursors = daemon.memory.archive, Cursors(daemon.store.db)
-    branched = "SELECT client, session, name FROM branches GROUP BY session, client, name HAVING count(*) > 1"
     shrunk = [cursor.stream for cursor in cursors.unusual().values() if cursor.has_shrunk]
     conflicts = truncated = 0
-    for stream in {*(Stream(*row) for row in archive.db.rows(branched)), *shrunk}:
+    for stream in {*archive.branched_streams(), *shrunk}:
         tree = archive.tree(stream)
         for path, cursor in cursors.of_session(stream.session).items():
             if cursor.stream != stream or not (
@@ -158,7 +174,7 @@ def _add_sync(daemon: Daemon, status: Status, syncer: Syncer) -> None:
     cycle.used_bytes, cycle.max_bytes = syncer.standing.used_bytes, syncer.standing.max_bytes
     cycle.skipped_by_plan_history = holds["history"]
     cycle.conflicts, cycle.truncated = _divergences(daemon)
-    waiting = [branch for branch in pusher.unshared() if not pusher.is_held_back(branch)]
+    waiting = pusher.waiting()
     status.backlog.upload_files = len(waiting)
     status.backlog.upload_bytes = sum(branch.length - max(branch.shared, branch.fork) for branch in waiting)
     status.backlog.upload_notes = pusher.unshared_entries()
@@ -179,31 +195,44 @@ def _whole(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
         cycle.at, cycle.last_success, cycle.next_try = (_iso(syncing.ended), _iso(succeeded), _iso(syncing.next_try))
         missing = uncovered(load_receipt(daemon.state, link), syncing.sources())
         status.not_covered_by_consent = [{"client": client, "folder": folder} for client, folder in missing]
+        if syncing.is_transferring():
+            cycle.state, cycle.error, cycle.next_try = "syncing", None, None
         if cycle.state == "consent_required":
-            cycle.folders = [str(daemon.state.root), *(folder for _, folder in missing)]
+            cycle.folders = [folder for _, folder in missing]
         if syncing.syncer:
             _add_sync(daemon, status, syncing.syncer)
     return status
 
 
-async def gather(daemon: Daemon, caller: Mapping[str, str], *, check_key: bool) -> Status:
-    """`check_key` asks the linked hub afresh. An endpoint that is not the linked one is always asked."""
+async def _ask_linked_hub(daemon: Daemon, link: Link, patience_s: float) -> Check:
+    with anyio.move_on_after(patience_s):
+        return (await check_endpoint(daemon.state, link.endpoint))[0]
+    error = UnreachableError(tr("no answer within {check_s} s. Check the address and the network.", check_s=patience_s))
+    return Check(link.endpoint.base, "offline", error=str(error))
+
+
+async def gather(daemon: Daemon, caller: Mapping[str, str], *, patience_s: float = 5) -> Status:
+    """With no patience the linked hub is not asked afresh. An endpoint that is not the linked one always is."""
+    endpoint, link = current_endpoint(daemon.state, caller), load_link(daemon.state)
+    is_linked = bool(link and endpoint and link.is_for(endpoint))
+    checked = await _ask_linked_hub(daemon, link, patience_s) if link and is_linked and patience_s else None
+    if checked and checked.state == "offline":
+        daemon.syncing.notice_silence(checked.error or "")
+    elif checked and not checked.error:
+        daemon.syncing.notice_contact()
     status = await to_thread.run_sync(_whole, daemon, daemon.ingest.unread())
-    endpoint = current_endpoint(daemon.state, caller)
     if endpoint is None:
         return status
-    link = load_link(daemon.state)
-    if link and endpoint.is_same_login(link.endpoint):
-        status.hub = Check(endpoint.base, status.last_cycle.state, link.account_name)
-        if check_key:
-            status.hub, _ = await check_endpoint(daemon.state, endpoint)
-            if not status.hub.error:
-                daemon.syncing.notice_contact()
+    if link and is_linked:
+        syncer, phase = daemon.syncing.syncer, daemon.syncing.state.phase
+        status.hub = checked or Check(
+            endpoint.base, phase, link.account_name, may_write=not syncer or syncer.standing.writes
+        )
         return status
     status.hub, account = await check_server(daemon.state, endpoint)
     if not (link and account and account.standing.account == link.account):
-        sources = daemon.syncing.sources()
-        status.last_cycle = unlinked_cycle(status.hub, [str(daemon.state.root), *(folder for _, folder in sources)])
+        sources = await to_thread.run_sync(daemon.syncing.sources)
+        status.last_cycle = unlinked_cycle(status.hub, [folder for _, folder in sources])
         status.not_covered_by_consent = [{"client": client, "folder": folder} for client, folder in sources]
         status.confirmed = {}
     return status

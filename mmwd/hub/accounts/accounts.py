@@ -64,6 +64,7 @@ class Access(msgspec.Struct, frozen=True):
     may_write: bool
     reads_transcripts: bool = True
     is_grant: bool = False  # A person let an app in, so it reaches their own memory and no end user's.
+    device: str = ""  # If the bearer is a device's own credential.
 
     @property
     def reads(self) -> bool:
@@ -82,15 +83,27 @@ _STANDING = ", ".join(
         *(f"accounts.{each}" for each in Account.__struct_fields__),
     ]
 )
+_VALID = "keys.revoked IS NULL AND (expires IS NULL OR expires > ?)"
 _BY_KEY = f"""
-    SELECT keys.id, kind, writes, {_STANDING} FROM keys JOIN accounts ON accounts.id = account
-    WHERE hash = ? AND revoked IS NULL AND (expires IS NULL OR expires > ?)
+    SELECT keys.id, kind, writes, '', 0, {_STANDING} FROM keys JOIN accounts ON accounts.id = keys.account
+    WHERE hash = ? AND {_VALID}
+    UNION ALL
+    SELECT keys.id, kind, writes, device, registrations.revoked, {_STANDING} FROM credentials
+    JOIN keys ON keys.id = credentials.key JOIN accounts ON accounts.id = keys.account
+    JOIN registrations ON registrations.memory = keys.account AND registrations.id = device
+    WHERE credentials.hash = ? AND {_VALID}
 """
 
 
 def hashed(secret: str) -> str:
     """A key is 256 random bits, so a fast hash is as safe as a slow one."""
     return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
+
+
+def new_secret(kind: KeyKind) -> str:
+    return _PREFIXES[kind] + "".join(
+        secrets.choice(string.ascii_letters + string.digits) for _ in range(_KEY_CHARACTERS)
+    )
 
 
 def _lapsed(account: Account) -> Account:
@@ -119,12 +132,21 @@ class Accounts:
     def __init__(self, db: Database) -> None:
         self._db, self._audit = db, Audit(db)
 
-    def all(self, where: str = "TRUE", *arguments: object) -> list[Account]:
+    def _select(self, where: str, *arguments: object) -> list[Account]:
         rows = self._db.rows(f"SELECT {_ACCOUNT_COLUMNS} FROM accounts WHERE {where} ORDER BY name", *arguments)
         return [_lapsed(Account(*row)) for row in rows]
 
+    def all(self) -> list[Account]:
+        return self._select("TRUE")
+
+    def members(self, org: str) -> list[Account]:
+        return self._select("org = ?", org)
+
+    def with_id(self, account_id: str) -> Account | None:
+        return next(iter(self._select("id = ?", account_id)), None)
+
     def named(self, name: str) -> Account:
-        if found := self.all("name = ?", name.strip().lower()):
+        if found := self._select("name = ?", name.strip().lower()):
             return found[0]
         raise NotFoundError(tr("There is no account {name!r}. `mmw-hub key add NAME` makes one.", name=name))
 
@@ -147,6 +169,9 @@ class Accounts:
             self._audit.record(account.name, "account_changed", **columns)
         return self.named(name)
 
+    def delete(self, account: Account) -> None:
+        self._db.run("DELETE FROM accounts WHERE id = ?", account.id)
+
     def orgs(self) -> dict[str, int | None]:
         """Each organisation, with when its members' access ends."""
         named = {account.org: None for account in self.all() if account.org}
@@ -160,10 +185,13 @@ class Accounts:
             )
         sql = "INSERT INTO orgs VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET access_until = excluded.access_until"
         self._db.run(sql, org, until)
-        for member in self.all("org = ?", org):
+        for member in self.members(org):
             self._audit.record(member.name, "org_changed", org=org, access_until=until)
 
-    def keys(self, where: str = "TRUE", *arguments: object) -> list[Key]:
+    def keys(self, account: Account | None = None) -> list[Key]:
+        return self._keys("account = ?", account.id) if account else self._keys("TRUE")
+
+    def _keys(self, where: str, *arguments: object) -> list[Key]:
         rows = self._db.rows(f"SELECT {_KEY_COLUMNS} FROM keys WHERE {where} ORDER BY created", *arguments)
         return [Key(row[0], row[1], row[2], bool(row[3]), *row[4:]) for row in rows]
 
@@ -177,8 +205,7 @@ class Accounts:
         actor: str = OPERATOR,
     ) -> tuple[Key, str]:
         """Gives the secret too, which cannot be had again."""
-        alphabet = string.ascii_letters + string.digits
-        secret = _PREFIXES[kind] + "".join(secrets.choice(alphabet) for _ in range(_KEY_CHARACTERS))
+        secret = new_secret(kind)
         key = Key(
             id=f"k-{secrets.token_hex(4)}",
             account=self.ensure(name).id,
@@ -205,9 +232,9 @@ class Accounts:
 
     def revoke_key(self, id_or_secret: str, actor: str = OPERATOR) -> Key:
         given = id_or_secret.strip()
-        for key in self.keys("id = ? OR hash = ?", given.lower(), hashed(given)):
+        for key in self._keys("id = ? OR hash = ?", given.lower(), hashed(given)):
             self._db.run("UPDATE keys SET revoked = coalesce(revoked, ?) WHERE id = ?", clock.now(), key.id)
-            self._audit.record(self.all("id = ?", key.account)[0].name, "key_revoked", actor, key=key.id)
+            self._audit.record(self._select("id = ?", key.account)[0].name, "key_revoked", actor, key=key.id)
             return key
         raise NotFoundError(tr("There is no such key. `mmw-hub key list` shows their ids."))
 
@@ -218,7 +245,11 @@ class Accounts:
 
     def admit(self, secret: str, kind: KeyKind | None) -> Access | None:
         """Read from the database on every call, so that a revocation holds at once."""
-        for key, key_kind, writes, *standing in self._db.rows(_BY_KEY, hashed(secret), clock.now()):
+        for key, key_kind, writes, device, is_revoked, *standing in self._db.rows(
+            _BY_KEY, *(hashed(secret), clock.now()) * 2
+        ):
+            if is_revoked:
+                raise RefusalError(403, "this device was revoked")
             if kind in (None, key_kind):
-                return Access(_admitted(*standing), key, bool(writes))
+                return Access(_admitted(*standing), key, bool(writes), device=device)
         return None

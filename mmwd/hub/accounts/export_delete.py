@@ -11,8 +11,8 @@ from mmwd import clock
 from mmwd.errors import MmwdError, NotFoundError
 from mmwd.hub.accounts.accounts import Account
 from mmwd.hub.accounts.audit import OPERATOR
+from mmwd.hub.db import deletion
 from mmwd.hub.db.backup import new_private_file
-from mmwd.hub.db.signin_schema import SIGN_IN_TABLES
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.signin.oauth.grants import Grants
 from mmwd.hub.sync.devices import Devices
@@ -21,12 +21,6 @@ from mmwd.memory.store.notes import Notes
 from mmwd.memory.store.store import Store
 from mmwd.texts import tr
 
-# Every table with a `memory` column, and every one whose `account` column holds an account's id.
-MEMORY_TABLES = (
-    *("frames", "branches", "sessions", "devices", "entries", "fingerprints", "items", "removed_items"),
-    *("registrations", "witnesses", "end_users", "memories"),
-)
-ACCOUNT_TABLES = ("keys", *SIGN_IN_TABLES)
 _PAGE = 200
 
 
@@ -47,18 +41,26 @@ def _memories(storage: Storage, account: Account, end_user: str | None) -> dict[
 
 
 def _note_lines(store: Store) -> Iterator[bytes]:
-    notes, seen = Notes(store), 0
-    while page := store.ledger.select("kind = ? AND seq > ? ORDER BY seq LIMIT ?", kind_of(Note), seen, _PAGE):
+    notes, projects, seen = Notes(store), store.projects(), 0
+    while page := store.ledger.between(seen, 1 << 60, [kind_of(Note)], _PAGE):
         seen = page[-1].seq
         for note in (stored.entry for stored in page if isinstance(stored.entry, Note)):
             more = {"created": clock.to_iso(note.created), "flags": sorted(notes.flags(note))}
+            more |= {"project": projects.label(note.folder), "folder": note.folder.path} if note.folder else {}
             yield msgspec.json.encode(msgspec.to_builtins(note) | more) + b"\n"
+
+
+def _session_lines(store: Store) -> Iterator[bytes]:
+    projects = store.projects()
+    for each in store.archive.sessions():
+        where = {"project": projects.label_of(each), "folders": list(dict.fromkeys(f.path for f in each.folders))}
+        yield msgspec.json.encode(msgspec.structs.asdict(each) | where) + b"\n"
 
 
 def _files(store: Store) -> Iterator[tuple[str, Iterable[bytes]]]:
     archive = store.archive
     yield "notes.jsonl", _note_lines(store)
-    yield "sessions.jsonl", (msgspec.json.encode(msgspec.structs.asdict(each)) + b"\n" for each in archive.sessions())
+    yield "sessions.jsonl", _session_lines(store)
     for stream in dict.fromkeys(branch.stream for branch in archive.branches()):
         for number, leaf in enumerate(archive.tree(stream).leaves(), 1):
             name = f"sessions/{stream.client}/{stream.session}/branch-{number}"
@@ -72,7 +74,7 @@ def export(storage: Storage, name: str, end_user: str | None, target: Path, acto
         if end_user is None:
             about = {
                 "account": account,
-                "keys": storage.accounts.keys("account = ?", account.id),
+                "keys": storage.accounts.keys(account),
                 "apps": Grants(storage).of(account),
                 "devices": Devices(storage.db, account.id).all(),
                 "audit": storage.audit.latest(account.name, 1 << 60, account.created),
@@ -88,18 +90,14 @@ def export(storage: Storage, name: str, end_user: str | None, target: Path, acto
 def delete(storage: Storage, name: str, end_user: str | None) -> None:
     account, db = storage.accounts.named(name), storage.db
     # Its keys go first and the account last, so that nothing comes in meanwhile and it can be run again.
-    with db.transaction(account.id):
-        for table in ACCOUNT_TABLES if end_user is None else ():
-            db.run(f"DELETE FROM {table} WHERE account = ?", account.id)
+    if end_user is None:
+        deletion.delete_credentials(db, account.id)
     memories = list(_memories(storage, account, end_user).values())
     for memory in memories:
-        with db.transaction(memory):
-            for table in MEMORY_TABLES:
-                db.run(f"DELETE FROM {table} WHERE memory = ?", memory)
-            db.announce(memory)
+        deletion.delete_memory(db, memory)
     with db.transaction():
         if end_user is None:
-            db.run("DELETE FROM accounts WHERE id = ?", account.id)
+            storage.accounts.delete(account)
             storage.audit.record(account.name, "account_deleted", memories=len(memories))
         else:
             storage.audit.record(account.name, "end_user_deleted", memory=memories[0])

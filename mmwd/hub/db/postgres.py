@@ -191,8 +191,8 @@ class Postgres(Database):
                 with suppress(psycopg.OperationalError):  # A lost connection has let go of it too.
                     cursor.execute("SELECT pg_advisory_unlock_all()")
 
-    def announce(self, news: str) -> None:
-        self.run("SELECT pg_notify(?, ?)", _CHANNEL, news)
+    def announce(self, message: str) -> None:
+        self.run("SELECT pg_notify(?, ?)", _CHANNEL, message)
 
     @contextmanager
     def listening(self) -> Iterator[Iterator[str]]:

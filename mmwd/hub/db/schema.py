@@ -32,5 +32,16 @@ HUB = [
         memory TEXT NOT NULL, number BIGINT NOT NULL, id TEXT NOT NULL,
         PRIMARY KEY (memory, number)
     );
+    """,
     """
+    CREATE TABLE credentials (   -- what a device has traded a key for
+        hash TEXT PRIMARY KEY, account TEXT NOT NULL, key TEXT NOT NULL, device TEXT NOT NULL,
+        voucher TEXT NOT NULL,   -- the device whose copied state folder it began as, if any
+        created BIGINT NOT NULL
+    );
+    CREATE INDEX credentials_by_device ON credentials (account, device);
+    ALTER TABLE registrations ADD COLUMN spared BIGINT NOT NULL DEFAULT 0;
+    ALTER TABLE registrations ADD COLUMN restriction TEXT NOT NULL DEFAULT '';
+    UPDATE memories SET cleared = 0;
+    """,
 ]

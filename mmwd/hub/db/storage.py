@@ -13,8 +13,9 @@ from mmwd.hub.accounts.audit import Audit
 from mmwd.hub.accounts.end_users import EndUsers
 from mmwd.hub.db.schema import HUB
 from mmwd.hub.db.signin_schema import SIGN_IN
+from mmwd.hub.db.work import Work
 from mmwd.hub.refusals import RefusalError
-from mmwd.memory.store.sql.database import Database, placeholders
+from mmwd.memory.store.sql.database import Database, Schemas
 from mmwd.memory.store.sql.schema import ARCHIVE, ITEMS
 from mmwd.memory.store.sql.sqlite import Sqlite
 from mmwd.memory.store.store import Store
@@ -24,11 +25,10 @@ if TYPE_CHECKING:
     from mmwd.hub.db.postgres import Postgres
 
 DEFAULT_RESERVE_BYTES = 256 << 20
-SCHEMAS = {"archive": ARCHIVE, "items": ITEMS, "hub": HUB, "sign_in": SIGN_IN}
+SCHEMAS: Schemas = {"archive": ARCHIVE, "items": ITEMS, "hub": HUB, "sign_in": SIGN_IN}
 SQLITE_FILE = "hub.db"
 LINEAGE_FILE = "postgres"  # In a replica's folder: the database that its indexes were made from.
 _OPEN_STORES = 4096
-_PAGE = 500
 USED_BYTES = """
     SELECT coalesce(sum(size), 0) FROM memories
     WHERE memory IN (SELECT ? UNION ALL SELECT memory FROM end_users WHERE account = ?)
@@ -78,6 +78,7 @@ class Storage:
         self.db: Database = self.postgres or Sqlite(folder / SQLITE_FILE, SCHEMAS)
         self.accounts = Accounts(self.db)
         self.audit = Audit(self.db)
+        self.work = Work(self.db)
         self.end_users = EndUsers(self.db)
         self.indexes, self.exports = folder / "index", folder / "exports"
         self.store = lru_cache(_OPEN_STORES)(lambda memory: Store(self.db, memory))
@@ -92,14 +93,6 @@ class Storage:
             raise RefusalError(402, access.account.notice)
         if self.is_low_on_disk():
             raise RefusalError(507, "The hub is low on disk, and took nothing. Its operator must free space.")
-
-    def erasures(self, memories: list[str]) -> dict[str, int]:
-        """The count of each that still exists."""
-        found: dict[str, int] = {}
-        for page in (memories[start : start + _PAGE] for start in range(0, len(memories), _PAGE)):
-            sql = f"SELECT memory, erasures FROM memories WHERE memory IN ({placeholders(page)})"
-            found.update(self.db.rows(sql, *page))
-        return found
 
     def used_bytes(self, account: str) -> int:
         """Its own memory and its end users' together."""

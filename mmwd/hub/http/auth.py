@@ -20,7 +20,7 @@ class Auth:
     def __init__(self, storage: Storage, limits: RateLimits, options: Options) -> None:
         self._accounts, self._limits, self._url = storage.accounts, limits, options.url
         self._grants = Grants(storage)
-        self._threads = storage.postgres and ThreadPoolExecutor(_THREADS, "auth")
+        self._threads = ThreadPoolExecutor(_THREADS, "auth")
         local = (f"http://{host}:{options.port}" for host in ("localhost", "127.0.0.1", "[::1]"))
         self._origins = {options.url, *local}
 
@@ -38,8 +38,7 @@ class Auth:
             look_up = partial(self._grants.admit, secret, request.scope["path"])
         else:
             look_up = partial(self._accounts.admit, secret, kind)
-        # SQLite answers sooner than a thread can be woken; a server may keep the whole hub waiting.
-        access = await get_running_loop().run_in_executor(self._threads, look_up) if self._threads else look_up()
+        access = await get_running_loop().run_in_executor(self._threads, look_up)
         if access is None:
             raise RefusalError(401, "a bearer this service issued is required", self._challenge(request, ""))
         request.scope["credential"] = access.credential

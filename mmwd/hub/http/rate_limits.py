@@ -19,7 +19,6 @@ _THREADS, _SYNC_THREADS, _THREADS_PER_ACCOUNT, _WAITING_PER_ACCOUNT = 16, 4, 4, 
 _SMALL_BYTES, _BYTES_PER_ACCOUNT, _BYTES = 64 << 10, 64 << 20, 256 << 20  # Of uploads in progress.
 _AT_ONCE_PER_USER, _AT_ONCE_PER_PERSON = 4, 64
 _BURST_S = 2
-_QUICK_S, _DISTRUST = 0.002, 100
 
 
 def _too_many(detail: str, wait_s: float = 1, status: int = 429) -> RefusalError:
@@ -81,7 +80,6 @@ class RateLimits:
             _AT_ONCE_PER_PERSON, f"An account may have {_AT_ONCE_PER_PERSON} MCP requests at once. Slow down."
         )
         self._waiting = Crowd(_WAITING_PER_ACCOUNT, "This account has too many requests in progress. Slow down.")
-        self._threads_only_until = 0.0
         self._lanes: dict[str, asyncio.Semaphore] = {}
         self._threads = ThreadPoolExecutor(_THREADS, "request")
         self._sync_threads = ThreadPoolExecutor(_SYNC_THREADS, "sync", _lower_priority)
@@ -96,21 +94,6 @@ class RateLimits:
             return
         with self._uploads.joined(account, size), self._all_uploads.joined("", size):
             yield
-
-    async def run_soon(self, account: str, work: Callable[[], T], at_once: Callable[[], T | None]) -> T:
-        """On a quiet hub `at_once` is tried first, since waking a thread would add a third to small work's cost.
-
-        It gives None if it would have to wait. If it was slow all the same, threads take all work for a hundred
-        times as long, so that it holds up others for a hundredth of the time at most.
-        """
-        started, result = time.monotonic(), None
-        if not self._lanes and started >= self._threads_only_until:
-            try:
-                result = at_once()
-            finally:
-                if (taken := time.monotonic() - started) > _QUICK_S:
-                    self._threads_only_until = started + _DISTRUST * taken
-        return await self.run(account, work) if result is None else result
 
     async def run(self, account: str, work: Callable[[], T], *, is_sync: bool = False) -> T:
         """Do blocking work in a thread, of which an account has only its share.

@@ -7,7 +7,7 @@ import shutil
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +16,7 @@ from typing import NamedTuple
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.options import Options
 from mmwd.logs import describe, log
+from mmwd.memory.erasure import driver
 from mmwd.memory.index.index import is_damage
 from mmwd.memory.memory import Memory
 
@@ -32,213 +33,174 @@ class Reading(NamedTuple):
 
 @dataclass
 class _Slot:
-    lock: threading.Lock = field(default_factory=threading.Lock)  # Held to read, and to swap the index.
+    lock: threading.Lock = field(default_factory=threading.Lock)  # Guards all the rest, and is held while reading.
     memory: Memory | None = None
-    bulk: Future[None] | None = None
+    work: Future[None] | None = None  # In the background. It has the index's writer.
     indexed_bytes: int = 0
-    users: int = 0
     used: float = 0
+    is_closed: bool = False
 
     @property
-    def is_indexing(self) -> bool:
-        return self.bulk is not None and not self.bulk.done()
-
-    @property
-    def is_in_ram(self) -> bool:
-        return self.memory is not None and self.memory.index_root is None
-
-    def current(self) -> Reading | None:
-        """If it is open, and its index lacks nothing. Call it with the lock."""
-        return Reading(self.memory, True) if self.memory and not self.bulk and self.memory.is_indexed() else None
-
-    def rest(self) -> None:
-        if memory := self.memory:
-            memory.rest()
-
-    def close(self) -> None:
-        memory, self.memory = self.memory, None
-        if memory:
-            memory.rest()
-            memory.index.catalog.db.close()
+    def is_working(self) -> bool:
+        return self.work is not None and not self.work.done()
 
 
 class IndexCache:
     def __init__(self, storage: Storage, options: Options) -> None:
         self._storage, self._limit, self._ram_bytes = storage, options.open_indexes, options.ram_index_bytes
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # Of the two dictionaries. Nothing waits while it is held.
         self._slots: OrderedDict[str, _Slot] = OrderedDict()
+        self._writers: dict[str, Memory] = {}  # The last to have indexed something comes last.
         self._background = ThreadPoolExecutor(2, "index")
-        self._writers: dict[str, _Slot] = {}  # The last to have indexed something comes last.
         self._resting = ThreadPoolExecutor(_WRITERS, "rest")  # A writer ends only when its merges have.
 
     def __len__(self) -> int:
         return len(self._slots)
 
-    @contextmanager
-    def _holding(self, memory_id: str, *, trims: bool = True) -> Iterator[_Slot]:
-        with self._lock:
-            slot = self._slots.get(memory_id) or self._slots.setdefault(memory_id, _Slot())
-            self._slots.move_to_end(memory_id)
-            slot.users += 1
-            slot.used = time.monotonic()
-        try:
-            yield slot
-        finally:
-            with self._lock:
-                slot.users -= 1
-            if trims:
-                self._trim(self._limit)
-
-    def _trim(self, limit: int) -> None:
-        for oldest in self.open_ids() if len(self._slots) > limit else ():
-            if len(self._slots) > limit:
-                self._close(oldest)
-
-    def _opened(self, slot: _Slot, memory_id: str) -> Memory:
-        """Call it with the slot's lock."""
-        if slot.memory is None or (slot.is_in_ram and slot.memory.needs_rebuild()):
-            folder, slot.indexed_bytes = self._storage.indexes / memory_id, 0
-            slot.memory = Memory(self._storage.store(memory_id), folder if folder.exists() else None)
-        return slot.memory
-
-    @contextmanager
-    def _pinned(self, memory_id: str) -> Iterator[tuple[_Slot, Memory]]:
-        with self._holding(memory_id) as slot:
-            with slot.lock:
-                memory = self._opened(slot, memory_id)
-            yield slot, memory
-
     def open_ids(self) -> list[str]:
         with self._lock:
             return list(self._slots)
 
-    def _close(self, memory_id: str) -> None:
+    @contextmanager
+    def _locked(self, memory_id: str) -> Iterator[_Slot]:
+        while True:
+            with self._lock:
+                slot = self._slots.get(memory_id) or self._slots.setdefault(memory_id, _Slot())
+                self._slots.move_to_end(memory_id)
+            with slot.lock:
+                if not slot.is_closed:
+                    slot.used = time.monotonic()
+                    yield slot
+                    break
+        self._trim(self._limit)
+
+    @contextmanager
+    def _quiet(self, memory_id: str) -> Iterator[_Slot]:
+        """Once no work is going on in the background."""
+        while True:
+            with self._locked(memory_id) as slot:
+                if not (slot.work and slot.is_working):
+                    yield slot
+                    return
+                work = slot.work
+            wait([work])
+
+    def _opened(self, slot: _Slot, memory_id: str) -> Memory:
+        if slot.memory is None:
+            folder = self._storage.indexes / memory_id
+            slot.memory = Memory(self._storage.store(memory_id), folder if folder.exists() else None)
+        return slot.memory
+
+    def _trim(self, limit: int) -> None:
+        for oldest in self.open_ids() if len(self._slots) > limit else ():
+            if len(self._slots) > limit:
+                self._close_if_free(oldest)
+
+    def _close_if_free(self, memory_id: str) -> None:
+        if (slot := self._slots.get(memory_id)) and slot.lock.acquire(blocking=False):
+            try:
+                if not (slot.is_working or slot.is_closed):
+                    self._close(slot, memory_id)
+            finally:
+                slot.lock.release()
+
+    def _close(self, slot: _Slot, memory_id: str, *, is_discarded: bool = False) -> None:
         """The slot stays until its writer has ended, so that nobody opens the same folder meanwhile."""
-        with self._lock:
-            slot = self._slots.get(memory_id)
-            if slot is None or slot.users or slot.is_indexing:
-                return
-            slot.users += 1
-            slot.lock.acquire()
         try:
-            slot.close()
+            if slot.memory:
+                slot.memory.rest()
+                slot.memory.index.catalog.db.close()
         except Exception as error:  # It is another caller's cache, and no reason to fail this request.
             log("index_not_closed", "warning", memory=memory_id, error=describe(error))
-        finally:
-            with self._lock:
-                slot.users -= 1
-                slot.lock.release()
-                if not slot.users:
-                    del self._slots[memory_id]
+        if is_discarded:
+            shutil.rmtree(self._storage.indexes / memory_id, ignore_errors=True)
+        with self._lock:
+            slot.is_closed = True
+            del self._slots[memory_id]
+            self._writers.pop(memory_id, None)
 
     def close_unneeded(self) -> None:
         """Closing waits for the disk, so room is made here, and a request rarely has to."""
         self._trim(self._limit - self._limit // 4)
         ids = self.open_ids()
-        erasures = self._storage.erasures(ids)
+        existing = self._storage.work.erasures(ids)
         for memory_id in ids:
-            if memory_id not in erasures:  # A request or a rebuild may have been writing there while it was deleted.
+            if memory_id not in existing:  # A request may have been writing there while it was deleted.
                 self.discard(memory_id)
-            elif (slot := self._slots.get(memory_id)) and (memory := slot.memory):
-                holds_erased = slot.is_in_ram and memory.index.erasures != erasures[memory_id]
-                if holds_erased or time.monotonic() - slot.used > _IDLE_S:
-                    self._close(memory_id)
-            else:
-                self._close(memory_id)
+            elif (slot := self._slots.get(memory_id)) and time.monotonic() - slot.used > _IDLE_S:
+                self._close_if_free(memory_id)
 
     def discard(self, memory_id: str) -> None:
-        with self._holding(memory_id) as slot:
+        with self._quiet(memory_id) as slot:
+            self._close(slot, memory_id, is_discarded=True)
 
-            def remove() -> None:
-                slot.close()
-                slot.bulk = None
-                shutil.rmtree(self._storage.indexes / memory_id, ignore_errors=True)
-
-            self._when_quiet(slot, remove)
-        self._close(memory_id)
-
-    @contextmanager
-    def at_hand(self, memory_id: str) -> Iterator[Reading | None]:
-        """A small memory, if reading it waits for no lock, index or server. Nobody can close it meanwhile."""
-        if self._storage.postgres or memory_id not in self._slots:
-            yield None
-            return
-        with self._holding(memory_id, trims=False) as slot:
-            if not slot.lock.acquire(blocking=False):
-                yield None
-                return
-            try:
-                yield slot.current() if slot.is_in_ram else None
-            finally:
-                slot.lock.release()
+    def has_index(self, memory_id: str) -> bool:
+        return memory_id in self._slots or (self._storage.indexes / memory_id).exists()
 
     @contextmanager
     def writing(self, memory_id: str) -> Iterator[Memory]:
         """For work that does not read the index."""
-        with self._pinned(memory_id) as (_, memory):
-            yield memory
+        with self._locked(memory_id) as slot:
+            memory = self._opened(slot, memory_id)
+        yield memory
 
     @contextmanager
     def reading(self, memory_id: str) -> Iterator[Reading]:
         """The index holds all that was stored before, unless there is too much of it to wait for."""
-        with self._holding(memory_id) as slot, slot.lock:
-            if current := slot.current():
-                yield current
-                return
+        with self._locked(memory_id) as slot:
+            if not slot.is_working:
+                self._catch_up(slot, memory_id)
             memory = self._opened(slot, memory_id)
-            if not slot.is_indexing:
-                memory = self._caught_up(slot, memory)
-            if slot.bulk:
-                wait([slot.bulk], _PATIENCE_S)
-            yield Reading(memory, not slot.bulk or memory.is_indexed())
+            if slot.work and not memory.is_indexed():
+                wait([slot.work], _PATIENCE_S)
+            yield Reading(memory, not slot.work or memory.is_indexed())
 
-    def _count_writer(self, memory_id: str, slot: _Slot) -> None:
+    def _count_writer(self, memory_id: str, memory: Memory) -> None:
         with self._lock:
             self._writers.pop(memory_id, None)
-            self._writers[memory_id] = slot
+            self._writers[memory_id] = memory
             for oldest in list(self._writers)[:-_WRITERS]:
                 self._resting.submit(self._writers.pop(oldest).rest)
 
-    def _caught_up(self, slot: _Slot, memory: Memory) -> Memory:
-        """Gives the same memory, or one on disk if it has outgrown RAM."""
-        bulk, slot.bulk = slot.bulk, None
+    def _catch_up(self, slot: _Slot, memory_id: str) -> None:
+        """An index that has outgrown RAM moves to the disk."""
+        memory, work, slot.work = self._opened(slot, memory_id), slot.work, None
         try:
-            if bulk:
-                bulk.result()
-            if memory.is_indexed():
-                return memory
-            self._count_writer(memory.archive.memory, slot)
-            backlog = memory.backlog()
-            slot.indexed_bytes += backlog.size
-            if slot.is_in_ram and slot.indexed_bytes > self._ram_bytes:
-                memory = slot.memory = Memory(memory.store, self._storage.indexes / memory.archive.memory)
+            if work:
+                work.result()
+            if not memory.is_indexed():
                 backlog = memory.backlog()
-            if backlog.size > _BULK_BYTES:
-                slot.bulk = self._background.submit(memory.catch_up, backlog)
-            else:
-                memory.catch_up(backlog)
-            return memory
+                slot.indexed_bytes += backlog.size
+                if not memory.index_root and slot.indexed_bytes > self._ram_bytes:
+                    memory = slot.memory = Memory(memory.store, self._storage.indexes / memory_id)
+                    backlog = memory.backlog()
+                self._count_writer(memory_id, memory)
+                if backlog.size > _BULK_BYTES:
+                    slot.work = self._background.submit(memory.catch_up, backlog)
+                else:
+                    memory.catch_up(backlog)
+            if not slot.work and memory.index.catalog.tainted():
+                self._begin_erasing(slot, memory)
         except Exception as error:
             if is_damage(error):
                 memory.start_over()
             raise
 
-    def finish_erasures(self, memory_id: str) -> None:
-        """Blank the copies in forks, and replace an index that holds erased words. Reads go on meanwhile."""
-        with self._pinned(memory_id) as (slot, memory):
-            if memory.index_root:
-                generation = memory.rebuild() if memory.needs_rebuild() else memory.index.erasures
-                self._when_quiet(slot, lambda: memory.adopt(generation))
-            if memory.store.forgotten_origins():
-                with slot.lock:
-                    if not slot.is_indexing:
-                        self._caught_up(slot, self._opened(slot, memory_id))
-            self._when_quiet(slot, lambda: self._opened(slot, memory_id).erase_pending())
+    def _begin_erasing(self, slot: _Slot, memory: Memory) -> None:
+        self._count_writer(memory.archive.memory, memory)
+        if memory.index_root:
+            slot.work = self._background.submit(driver.finish, memory)
+        else:
+            driver.finish(memory)
 
-    def _when_quiet(self, slot: _Slot, work: Callable[[], None]) -> None:
+    def finish_erasures(self, memory_id: str) -> None:
+        """Reads go on meanwhile."""
         while True:
-            with slot.lock:
-                if not (slot.bulk and slot.is_indexing):
-                    return work()
-                bulk = slot.bulk
-            wait([bulk])
+            with self._quiet(memory_id) as slot:
+                self._catch_up(slot, memory_id)
+                if not slot.work:
+                    self._begin_erasing(slot, self._opened(slot, memory_id))
+                    work = slot.work
+                    break
+        if work:
+            work.result()

@@ -9,17 +9,15 @@ from starlette.requests import Request
 
 from mmwd.clients import CLIENTS
 from mmwd.hub.accounts.accounts import Access
-from mmwd.hub.http.bodies import MAX_JSON_BYTES, declared_size
 from mmwd.hub.hub import Hub
-from mmwd.hub.indexes.index_cache import Reading
 from mmwd.hub.refusals import RefusalError
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
 from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context, Tool
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.notes import Provenance
+from mmwd.memory.store.projects.scope import Within
 
 _INCOMPLETE = "This answer is incomplete: the hub is still indexing this memory. Ask again shortly."
-_SMALL_BYTES = 2048
 
 
 class PersonTools:
@@ -46,8 +44,7 @@ class PersonTools:
             raise RpcError(INVALID_PARAMS, f"Unknown tool: {name[:128]}")
         given, by = tool.parse(arguments), self._provenance(meta)
         run = partial(self._write if tool.writes else self._read, tool, given, by)
-        at_once = partial(self._read_at_once, tool, given, by)
-        return text_result(await self._hub.limits.run_soon(self._access.account.id, run, at_once))
+        return text_result(await self._hub.limits.run(self._access.account.id, run))
 
     def _provenance(self, meta: Json) -> Provenance:
         """With no session, a legacy client's name is known only from its User-Agent."""
@@ -57,7 +54,7 @@ class PersonTools:
         return Provenance(device="hub", client=client, session=str(meta.get("threadId") or "")[:200])
 
     def _context(self, memory: Memory, by: Provenance) -> Context:
-        return Context(memory, None if self._access.reads_transcripts else frozenset(), frozenset(), by)
+        return Context(memory, None if self._access.reads_transcripts else Within(), frozenset(), by)
 
     def _write(self, tool: Tool[Any], given: object, by: Provenance) -> str:
         hub, access = self._hub, self._access
@@ -72,16 +69,6 @@ class PersonTools:
         if not self._access.reads:
             raise RefusalError(402, self._access.account.notice)
         with self._hub.indexes.reading(self._access.account.id) as reading:
-            return self._answer(reading, tool, given, by)
-
-    def _read_at_once(self, tool: Tool[Any], given: object, by: Provenance) -> str | None:
-        """A large request may be a long query, or a batch that would never let the event loop turn."""
-        if tool.writes or not self._access.reads or declared_size(self._request, MAX_JSON_BYTES) > _SMALL_BYTES:
-            return None
-        with self._hub.indexes.at_hand(self._access.account.id) as reading:
-            return reading and self._answer(reading, tool, given, by)
-
-    def _answer(self, reading: Reading, tool: Tool[Any], given: object, by: Provenance) -> str:
-        answer = tool.run(self._context(reading.memory, by), given)
+            answer = tool.run(self._context(reading.memory, by), given)
         warning = "" if reading.is_complete else _INCOMPLETE
         return "\n".join(filter(None, [answer, warning, self._access.account.notice]))

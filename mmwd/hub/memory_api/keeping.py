@@ -14,7 +14,7 @@ from mmwd.hub.memory_api.visit import Visit
 from mmwd.hub.refusals import RefusalError
 from mmwd.memory.store.entries import Note
 from mmwd.memory.store.items import Items, Kind, NewItem, Version, fact_of, item_of, key_of, prepare, thread_of
-from mmwd.memory.store.ledger import content_id
+from mmwd.memory.store.model import content_id
 from mmwd.memory.store.passages import passages_of
 from mmwd.memory.store.store import note_tombstone
 
@@ -64,8 +64,9 @@ def add(visit: Visit, given: requests.Add) -> answers.Added:
 def _doomed_keys(items: Items, given: requests.Forget) -> Iterator[str]:
     yield from map(key_of, given.items or ())
     of_sessions = (thread_of(kind, session) for session in given.sessions or () for kind in get_args(Kind))
-    for column, values in (("thread", [*of_sessions, *(given.threads or ())]), ("event", given.events or [])):
-        yield from (version.key for value in values for version in items.versions(f"{column} = ?", value))
+    for thread in (*of_sessions, *(given.threads or ())):
+        yield from (version.key for version in items.in_thread_ever(thread))
+    yield from (version.key for version in map(items.version, given.events or ()) if version)
 
 
 def forget(visit: Visit, given: requests.Forget) -> answers.Receipt:
@@ -115,7 +116,7 @@ def versions(visit: Visit, given: requests.Id) -> answers.Life:
     if removal := items.removal(key):
         at, reason = removal
         return answers.Life(given.id, reason, [answers.Event(reason, clock.to_iso(at), reason=reason)])
-    found = {version.event: version for version in items.versions("key = ? ORDER BY seq", key)}
+    found = {version.event: version for version in items.versions(key)}
     history = [_event(found[note.id], note) for note in items.notes(list(found))]
     return answers.Life(given.id, "live" if history else "unknown", history)
 
@@ -123,14 +124,14 @@ def versions(visit: Visit, given: requests.Id) -> answers.Life:
 def status(visit: Visit, given: requests.Status) -> answers.Phases:
     answer = answers.Phases({})
     for name in given.ids:
-        found = visit.items.current(key_of(name)) or next(iter(visit.items.versions("event = ?", name)), None)
+        found = visit.items.current(key_of(name)) or visit.items.version(name)
         answer.phases[name] = "unknown" if found is None else "read" if found.due is None else "landed"
     return answer
 
 
 def lineage(visit: Visit, given: requests.Id) -> answers.Lineage:
     items = visit.items
-    events = [version.event for version in items.versions("key = ? ORDER BY seq", key_of(given.id))]
+    events = [version.event for version in items.versions(key_of(given.id))]
     notes = list(items.notes(events or [given.id]))
     if notes and notes[0].fact:
         facts, passages = notes, list(filter(None, [items.passage(notes[0].fact.source)]))

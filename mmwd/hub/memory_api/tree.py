@@ -27,7 +27,7 @@ def _entries(items: Items, path: str) -> list[str]:
         case ["passages", "memory", folder] if folder in _KINDS:
             return [f"{thread}/" for thread in items.threads(_KINDS[folder])]
         case ["passages", "memory", folder, thread] if folder in _KINDS:
-            notes = items.live("thread = ? AND kind = ? ORDER BY at, seq", thread, _KINDS[folder])
+            notes = items.in_thread(thread, _KINDS[folder])
             return [passage.path.rpartition("/")[2] for note in notes for passage in passages_of(note)]
         case ["records"]:
             return [f"{thread}.md" for thread in items.threads()]
@@ -39,7 +39,7 @@ def _text(items: Items, path: str) -> str | None:
         return answers.Hit.of(passage).text
     if path.startswith(RECORDS):
         thread = path.removeprefix(RECORDS).removesuffix(".md")
-        if versions := items.versions("thread = ? AND is_current = 1 ORDER BY at, seq", thread):
+        if versions := items.current_in(thread):
             return "\n".join(f"{fact.text} ({fact.id})" for each in versions for fact in items.facts(each.event))
     return None if path else _GUIDE
 

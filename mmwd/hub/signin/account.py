@@ -16,14 +16,16 @@ from mmwd.hub.signin.login import ACTOR, Member
 from mmwd.hub.signin.oauth.apps import Apps
 from mmwd.hub.signin.oauth.grants import Grants
 from mmwd.hub.sync.devices import Devices
-from mmwd.memory.browse.sessions import describe
+from mmwd.memory.browse.projects import labels, one_project
 from mmwd.memory.erasure import forgetting
+from mmwd.memory.erasure.preview import preview
 from mmwd.memory.store.items import Items
+from mmwd.memory.store.projects.areas import area_of_project
 from mmwd.web.site import PageError, Visit
 
 _MAX_KEYS = 100
 _KEY_DAYS = ("30", "90", "365")
-_SHOWN_TITLES = 10
+_HUB = "hub"
 
 
 def apps_page(hub: Hub, visit: Visit[Member]) -> Response:
@@ -42,14 +44,14 @@ def revoke_app(hub: Hub, visit: Visit[Member]) -> Response:
 
 def keys_page(hub: Hub, visit: Visit[Member], secret: str = "") -> Response:
     account = visit.visitor.access.account
-    keys = hub.storage.accounts.keys("account = ? AND revoked IS NULL", account.id)
+    keys = [key for key in hub.storage.accounts.keys(account) if not key.revoked]
     devices = Devices(hub.storage.db, account.id).all()
     return visit.render("keys.html", keys=keys, devices=devices, secret=secret, days=_KEY_DAYS)
 
 
 def change_keys(hub: Hub, visit: Visit[Member]) -> Response:
     accounts, account, form = hub.storage.accounts, visit.visitor.access.account, visit.form
-    own = [key.id for key in accounts.keys("account = ? AND revoked IS NULL", account.id)]
+    own = [key.id for key in accounts.keys(account) if not key.revoked]
     if "revoke" in form:
         if form["revoke"] in own:
             accounts.revoke_key(form["revoke"], ACTOR)
@@ -78,8 +80,14 @@ def plan_page(hub: Hub, visit: Visit[Member]) -> Response:
 
 
 def data_page(hub: Hub, visit: Visit[Member]) -> Response:
-    projects = hub.storage.store(visit.visitor.access.account.id).archive.projects()
-    return visit.render("data.html", projects=sorted(filter(None, projects)))
+    account = visit.visitor.access.account.id
+    return visit.render("data.html", projects=labels(hub.storage.store(account)), keepers=_keepers(hub, account))
+
+
+def _keepers(hub: Hub, account: str) -> list[str]:
+    """The devices that no erasure reaches any more."""
+    devices = Devices(hub.storage.db, account)
+    return [*(each.name for each in devices.all() if each.revoked), *devices.gone()]
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
@@ -109,17 +117,24 @@ def forget(hub: Hub, visit: Visit[Member]) -> Response:
     with hub.indexes.reading(account.id) as (memory, _):
         items = Items(memory.store)
         if (saved := items.note(order["id"].lower())) and saved.item:
-            doomed = forgetting.Doomed([], [saved])
+            doomed = forgetting.Doomed(forgetting.new_rule(_HUB), notes=[saved])
         elif order["id"]:
-            doomed = forgetting.by_id(memory, order["id"])
+            doomed = forgetting.by_ids(memory, order["id"].replace(",", " ").split(), _HUB)
         else:
-            doomed = forgetting.by_rule(memory.store, list(filter(None, [order["project"]])), order["before"], [])
+            area = (
+                area_of_project(one_project(memory.store.projects(), order["project"]))
+                if order["project"]
+                else frozenset()
+            )
+            doomed = forgetting.by_rule(memory.store, forgetting.new_rule(_HUB, area, order["before"]))
         if "confirmed" not in visit.form:
-            titles = [describe(memory, session).title for session in doomed.sessions[:_SHOWN_TITLES]]
-            titles += [note.text for note in doomed.notes[:_SHOWN_TITLES]]
-            return visit.render("forget.html", doomed=doomed, titles=titles, order=order)
+            shown = preview(memory, doomed)
+            order["shown"] = " ".join(each.id for each in (*shown.sessions, *shown.notes))
+            return visit.render("forget.html", shown=shown, order=order, keepers=_keepers(hub, account.id))
+        doomed = doomed.only(set(visit.form["shown"].split())) if "shown" in visit.form else doomed
         items.remove([note.item.key for note in doomed.notes if note.item], "forgotten")  # With versions and facts.
-        forgetting.forget(memory.store, doomed, "")
-    hub.storage.audit.record(account.name, "erased", ACTOR, sessions=len(doomed.sessions), notes=len(doomed.notes))
+        forgetting.forget(memory.store, doomed)
+    hub.storage.audit.record(account.name, "erased", ACTOR, sessions=len(doomed.all_sessions), notes=len(doomed.notes))
+    hub.janitor.wake()
     hub.changed(account.id)
     return visit.redirect("/data?forgotten=1")

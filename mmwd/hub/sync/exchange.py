@@ -1,62 +1,46 @@
 """The hub's half of sync, for one admitted caller. Nothing here knows of HTTP but its status numbers."""
 
-import secrets
-from typing import NamedTuple
+from typing import TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from mmwd import clock
 from mmwd.errors import DiskFullError, MmwdError, NotFoundError
 from mmwd.hub.accounts.accounts import Access
-from mmwd.hub.db.storage import USED_BYTES, Storage
+from mmwd.hub.db.storage import Storage
 from mmwd.hub.refusals import RefusalError
-from mmwd.hub.sync.devices import Devices
-from mmwd.memory.store.entries import ERASURE_KINDS, Entry, ForgetRule, Note, kind_of
+from mmwd.hub.sync.devices import Admitted, Devices
+from mmwd.hub.sync.witnesses import Glance, Witnesses
+from mmwd.memory.erasure import rules
+from mmwd.memory.erasure.forgetting import Doomed
+from mmwd.memory.store.entries import ERASURE_KINDS, Entry, ForgetPast, Rule, kind_of
 from mmwd.memory.store.frames import BadFrameError, Block
 from mmwd.memory.store.graft import GapError
 from mmwd.memory.store.ledger import Stored
-from mmwd.memory.store.model import Position, RemoteBranch, Witness
-from mmwd.memory.store.sql.database import placeholders
+from mmwd.memory.store.model import Position, RemoteBranch
 from mmwd.memory.store.store import ForgottenError
 from mmwd.sync import wire
 from mmwd.sync.pieces import Budget, Unpacker, read_piece, store_piece
 
 _ENTRIES_PER_PAGE, _BRANCHES_PER_PAGE = 200, 2000
 _HISTORY_SLACK_MS = 600_000  # The limit moves on while a batch travels.
-_MARK = "SELECT id FROM witnesses WHERE witnesses.memory = memories.memory AND number"
-_GLANCE = f"""
-    SELECT seq, ({_MARK} = seq), ({_MARK} = ?), ({USED_BYTES}), erasures, flushed FROM memories WHERE memory = ?
-"""
-_WITNESS = (
-    "INSERT INTO witnesses VALUES (?, ?, ?) ON CONFLICT (memory, number) DO UPDATE SET id = witnesses.id RETURNING id"
-)
-
-
-class _Glance(NamedTuple):
-    """What nearly every call needs, in one round trip."""
-
-    seq: int
-    mark: str | None  # The latest change's random id, once a device has been told of that change.
-    asked_mark: str | None
-    used_bytes: int
-    erasures: int
-    flushed: int
+E = TypeVar("E", bound=Entry)
 
 
 class Exchange:
     def __init__(self, storage: Storage, access: Access) -> None:
-        self._storage, self._access, self._db = storage, access, storage.db
+        self._storage, self._access = storage, access
         self._memory = access.account.id
         self._store = storage.store(self._memory)
         self._archive = self._store.archive
-        self._devices = Devices(storage.db, self._memory)
+        self._devices, self._witnesses = Devices(storage.db, self._memory), Witnesses(storage.db, self._memory)
 
     @property
     def _oldest(self) -> int:
         days = self._access.account.history_days
         return 0 if days is None else max(0, clock.now() - days * clock.DAY)
 
-    def _standing(self, now: _Glance) -> wire.Standing:
+    def _standing(self, now: Glance) -> wire.Standing:
         account = self._access.account
         return wire.Standing(
             account=account.id,
@@ -71,67 +55,69 @@ class Exchange:
     def _audit(self, action: str, **detail: object) -> None:
         self._storage.audit.record(self._access.account.name, action, self._access.credential, **detail)
 
-    def _glance(self, number: int = 0) -> _Glance:
-        return _Glance(*self._db.row(_GLANCE, number, self._memory, self._memory, self._memory))
-
-    def _witness(self, now: _Glance) -> Witness:
-        if now.mark or not now.seq:
-            return Witness(now.seq, now.mark or "")
-        with self._archive.transaction():
-            return Witness(now.seq, self._db.value(_WITNESS, self._memory, now.seq, secrets.token_hex(8)))
-
-    def _admit(self, caller: wire.Caller, heard: int = 0) -> _Glance:
-        now = self._glance(caller.witness.number)
+    def _admit(self, caller: wire.Caller) -> tuple[Glance, Admitted]:
+        now = self._witnesses.glance(caller.witness.number)
         if caller.witness.number and now.asked_mark != caller.witness.id:
             raise RefusalError(409, "the hub does not know that change; compare everything again")
-        self._devices.admit(caller, self._access.credential, heard)
-        return now
+        return now, self._devices.admit(caller, self._access)
+
+    def enrol(self, call: wire.EnrolCall) -> wire.Enrolled:
+        credential = self._devices.enrol(call, self._access)
+        self._audit("device_linked", device=call.caller.device)
+        return wire.Enrolled(credential)
 
     def account(self, call: wire.AccountCall) -> wire.Account:
+        restriction = ""
         if call.caller:
-            self._devices.admit(call.caller, self._access.credential)
+            restriction = self._admit(call.caller)[1].restriction
+            restriction = self._devices.restrict(call.caller.device, restriction, call.restrictions or [])
             if call.leave:
                 self._devices.remove(call.caller.device)
         if call.revoke:
             self._require_writing_key()
             self._audit("device_revoked", device=self._devices.revoke(call.revoke))
-        return wire.Account(self._access.account.name, self._standing(self._glance()), self._devices.all())
+        standing, devices = self._standing(self._witnesses.glance()), self._devices
+        is_erasing = self._storage.work.is_uncleared(self._memory)
+        return wire.Account(self._access.account.name, standing, devices.all(), devices.gone(), is_erasing, restriction)
 
     def latest(self, call: wire.ChangesCall) -> int:
-        return self._admit(call.caller, call.since).seq
+        return self._admit(call.caller)[0].seq
+
+    def doomed(self, call: wire.PreviewCall) -> Doomed:
+        """What a rule would take here."""
+        self._admit(call.caller)
+        rule = _in_hub_time(call.rule, call.caller)
+        return Doomed(rule, [], *rules.covered(self._store, rule, rule.issued))
 
     def changes(self, call: wire.ChangesCall) -> wire.Changes:
-        now = self._admit(call.caller, call.since)
-        standing, witness, ledger = self._standing(now), self._witness(now), self._store.ledger
+        now, admitted = self._admit(call.caller)
+        return replace(self._changes(call, now), restriction=admitted.restriction, now=clock.now())
+
+    def _changes(self, call: wire.ChangesCall, now: Glance) -> wire.Changes:
+        standing, witness, ledger = self._standing(now), self._witnesses.of(now), self._store.ledger
         if call.since == witness.number:
             return wire.Changes(standing, witness, call.since)
         if not self._access.reads:  # Erasures pass in every state. The cursor stays, so nothing is skipped.
-            erasures = ledger.select(f"seq > ? AND kind IN {ERASURE_KINDS} ORDER BY seq", call.since)
+            erasures = ledger.between(call.since, witness.number, ERASURE_KINDS)
             return wire.Changes(standing, witness, call.since, entries=[each.entry for each in erasures])
         upto, budget = witness.number, Budget()
         entries: list[Stored] = []
-        for stored in ledger.select(
-            "seq > ? AND seq <= ? ORDER BY seq LIMIT ?", call.since, upto, _ENTRIES_PER_PAGE + 1
-        ):
+        for stored in ledger.between(call.since, upto, limit=_ENTRIES_PER_PAGE + 1):
             if len(entries) == _ENTRIES_PER_PAGE or budget.is_spent or not budget.take(stored.size, 0):
                 upto = stored.seq - 1
                 break
             entries.append(stored)
-        branches = self._archive.branches(
-            "seq > ? AND seq <= ? ORDER BY seq LIMIT ?", call.since, upto, _BRANCHES_PER_PAGE
-        )
+        branches = self._archive.changed_branches(call.since, upto, _BRANCHES_PER_PAGE)
         if len(branches) == _BRANCHES_PER_PAGE:
             upto = branches[-1].seq
-        ids = list({branch.session for branch in branches})
-        sessions = self._archive.sessions(f"session IN ({placeholders(ids)})", *ids) if ids else []
-        projects = {(each.client, each.session): each.project for each in sessions}
+        sessions = self._archive.sessions_named(branch.session for branch in branches)
         remote = [
             RemoteBranch(
                 id=b.id,
                 client=b.client,
                 session=b.session,
                 name=b.name,
-                project=projects[b.client, b.session],
+                checkouts=tuple(sessions[b.client, b.session].checkouts),
                 parent=b.parent,
                 fork=b.fork,
                 length=b.length,
@@ -139,9 +125,9 @@ class Exchange:
                 updated=b.updated,
             )
             for b in branches
-            if (b.client, b.session) in projects
+            if (b.client, b.session) in sessions
         ]
-        authors = {b.device for b in branches} | {s.entry.device for s in entries if isinstance(s.entry, Note)}
+        authors = {b.device for b in branches} | {getattr(each.entry, "device", "") for each in entries} - {""}
         known = self._archive.device_names() if authors - {call.caller.device} else {}
         names = {device: name for device, name in known.items() if device in authors}
         page = [stored.entry for stored in entries if stored.seq <= upto]
@@ -162,7 +148,7 @@ class Exchange:
         budget, names = Budget(), self._archive.device_names()
         pieces: list[wire.Piece] = []
         for answered, (branch_id, start) in enumerate(call.starts):
-            for branch in self._archive.branches("id = ?", branch_id):
+            if branch := self._archive.branch(branch_id):
                 session = self._archive.session(branch.client, branch.session)
                 if session is None or not branch.fork <= start < branch.length:
                     continue
@@ -185,22 +171,28 @@ class Exchange:
 
     def push(self, call: wire.PushCall) -> tuple[wire.Pushed, bool]:
         """The answer, and whether the push did no more than append."""
-        self._admit(call.caller)
         self._require_writing_key()
         erasures = sum(kind_of(entry) in ERASURE_KINDS for entry in call.entries)
-        if call.pieces or any(kind_of(entry) not in ERASURE_KINDS for entry in call.entries):
+        if adds := bool(call.pieces) or erasures < len(call.entries):
             self._storage.require_room(self._access)
         unpacker = Unpacker()
         unpacked = [_unpacked(unpacker, piece) for piece in call.pieces]
         with self._archive.transaction():
+            if self._admit(call.caller)[1].is_behind and adds:
+                raise RefusalError(412, "something was forgotten meanwhile; hear of it first")
             self._archive.name_device(call.caller.device, call.caller.name)
-            self._store.add_all(map(_bounded, call.entries))
+            self._store.add_all(_in_hub_time(each, call.caller) for each in call.entries)
+            if erasures:
+                rules.judge_heard(self._store)
+                self._store.publish_secrets()
+                self._archive.count_erasure([])  # Forks may hold a session that the hub itself never did.
             acks = [self._take(piece, blocks) for piece, blocks in zip(call.pieces, unpacked, strict=True)]
-            now = self._glance()
-            witness = self._witness(now)
+            now = self._witnesses.glance()
+            witness = self._witnesses.of(now)
             if erasures:
                 self._audit("erased", device=call.caller.device, orders=erasures)
-        if now.erasures:
+        if now.flushed < now.erasures:
+            self._store.publish_secrets()
             self._store.sweep()
             self._archive.flush_erasures()
         return wire.Pushed(self._standing(now), witness, acks), now.flushed == now.erasures and not call.entries
@@ -233,8 +225,16 @@ def _unpacked(unpacker: Unpacker, piece: wire.Piece) -> list[Block] | None:
         return None
 
 
-def _bounded(entry: Entry) -> Entry:
-    """A device whose clock runs ahead must not forget sessions that have yet to begin."""
-    if isinstance(entry, ForgetRule):
-        return msgspec.structs.replace(entry, issued=min(entry.issued, clock.now()))
-    return entry
+def _in_hub_time(entry: E, caller: wire.Caller) -> E:
+    """A clock that runs ahead must not put a rule's issue after what other devices wrote later."""
+    if not isinstance(entry, Rule | ForgetPast):
+        return entry
+    now = clock.now()
+    shift = min(0, now - caller.now) if entry.device == caller.device and caller.now else 0
+    if isinstance(entry, Rule):
+        return replace(entry, issued=max(0, min(now, entry.issued + shift)))
+    return (
+        replace(entry, window=(entry.window[0], max(0, min(now, entry.window[1] + shift))))
+        if entry.window[0]
+        else entry
+    )

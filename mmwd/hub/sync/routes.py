@@ -16,9 +16,13 @@ from mmwd.hub.http.bodies import declared_size, read_body
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.sync.exchange import Exchange
+from mmwd.memory.erasure.preview import Preview, preview
+from mmwd.memory.store.entries import ERASURE_KINDS, kind_of
 from mmwd.sync import wire
 
 _CALLS: dict[str, tuple[type[msgspec.Struct], Callable[[Exchange, Any], Any]]] = {
+    "enrol": (wire.EnrolCall, Exchange.enrol),
+    "preview": (wire.PreviewCall, Exchange.doomed),
     "account": (wire.AccountCall, Exchange.account),
     "changes": (wire.ChangesCall, Exchange.changes),
     "wait": (wire.ChangesCall, Exchange.latest),
@@ -36,8 +40,15 @@ def _decoded(body: bytes, kind: type[msgspec.Struct]) -> Any:
 
 def _perform(hub: Hub, access: Access, name: str, call: Any) -> object:
     result = _CALLS[name][1](Exchange(hub.storage, access), call)
+    if name == "preview" and access.reads:
+        with hub.indexes.reading(access.account.id) as (memory, _):
+            return preview(memory, result)
+    if name == "preview":
+        return Preview()
     if name == "push":
         result, has_only_appended = result
+        if any(kind_of(entry) in ERASURE_KINDS for entry in call.entries):
+            hub.janitor.wake()
         # A device that only appended learns nothing from the change, unless it has a new state to report.
         is_steady = has_only_appended and call.caller.report == wire.Report("ok")
         hub.changed(access.account.id, call.caller.device if is_steady else "")
@@ -68,4 +79,9 @@ def sync_routes(hub: Hub) -> list[Route]:
                 result = await hub.limits.run(access.account.id, work, is_sync=True)
         return Response(msgspec.msgpack.encode(result), media_type=wire.MEDIA_TYPE)
 
-    return [Route(wire.PREFIX + name, partial(answer, name), methods=["POST"]) for name in _CALLS]
+    async def outdated(request: Request) -> Response:
+        await hub.auth.admit(request, "person")
+        raise RefusalError(422, "This device's mmwd is older than the hub. Upgrade it; it then sends what it has kept.")
+
+    current = [Route(wire.PREFIX + name, partial(answer, name), methods=["POST"]) for name in _CALLS]
+    return [*current, Route("/sync/v1/{call}", outdated, methods=["POST"])]

@@ -28,7 +28,7 @@ def _object_with_text(value: Any, text: str, depth: int = 0) -> dict[str, Any] |
 
 
 class CallViewer(Viewer):
-    """Notes both, by message id, for each message that it is asked for."""
+    """Pair each tool call with its result, and name its arguments."""
 
     def __init__(self, memory: Memory) -> None:
         super().__init__(memory)

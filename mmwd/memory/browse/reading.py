@@ -7,12 +7,12 @@ import msgspec
 
 from mmwd.clients import Stream
 from mmwd.errors import NotFoundError
-from mmwd.memory.browse.filters import Scope, in_scope
 from mmwd.memory.browse.sessions import Summary, describe, find_session, version_of
 from mmwd.memory.browse.views import Hit, Viewer, hit_id, message_id
 from mmwd.memory.index.catalog import Place, id_range
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.model import Branch, Segment, Session, Tree
+from mmwd.memory.store.projects.scope import Scope, shows_session
 from mmwd.texts import tr
 
 _READ_AHEAD = 1 << 20
@@ -46,7 +46,7 @@ def _fork_offsets(tree: Tree, leaf: Branch) -> set[int]:
 class Reader:
     def __init__(self, memory: Memory, scope: Scope = None, viewer: Viewer | None = None) -> None:
         self._memory, self._scope = memory, scope
-        self._viewer = viewer or Viewer(memory)
+        self._viewer = viewer or Viewer(memory, scope)
         self._catalog = self._viewer.index.catalog
 
     def _walk(self, path: list[Segment], origin: int, *, backwards: bool = False) -> Iterator[Place]:
@@ -59,12 +59,11 @@ class Reader:
                 low, high = (low, places[-1].id - 1) if backwards else (places[-1].id + 1, high)
 
     def _take(self, places: Iterator[Place], count: int) -> tuple[list[Place], Place | None]:
-        forgotten = self._memory.store.forgotten_origins()
         taken: list[Place] = []
         for place in places:
             if len(taken) == count:
                 return taken, place
-            if place.origin not in forgotten:
+            if not self._viewer.is_forgotten(place):
                 taken.append(place)
         return taken, None
 
@@ -78,7 +77,7 @@ class Reader:
             return session, version_of(tree, version), None
         places = self._catalog.places([focus])
         source = self._viewer.source(places[0].branch) if places else None
-        if not source or not in_scope(self._scope, source[1].project):
+        if not source or not shows_session(self._scope, source[1]):
             raise NotFoundError(tr("There is no message {wanted!r}. Search again for a fresh id.", wanted=wanted))
         tree, place = archive.tree(source[0].stream), places[0]
         leaves = [

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from mmwd.memory.browse.filters import Filters, Scope
+from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.reading import Reader
 from mmwd.memory.browse.sessions import Summary, iterate_sessions
 from mmwd.memory.browse.views import Hit
 from mmwd.memory.memory import Memory
+from mmwd.memory.store.projects.scope import Scope
 
 _HEADLESS_PASSED_OVER = 200
 

@@ -9,11 +9,12 @@ import msgspec
 from mmwd import clock
 from mmwd.clients import Outline, client_named
 from mmwd.errors import NotFoundError, UsageError
-from mmwd.memory.browse.filters import Filters, Scope, in_scope, match_projects, time_bounds
+from mmwd.memory.browse.filters import Filters, checkouts_asked, time_bounds
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.model import Branch, Session, Tree
-from mmwd.memory.store.sql.database import placeholders
+from mmwd.memory.store.projects.grouping import Projects
+from mmwd.memory.store.projects.scope import Scope, shows_session
 from mmwd.texts import tr
 
 
@@ -49,8 +50,7 @@ def masked_in(branches: list[Branch]) -> Counter[str]:
 def find_session(archive: Archive, start: str, scope: Scope = None) -> Session:
     given = start.strip()
     for prefix in dict.fromkeys([given, given.lower()]) if given else ():
-        found = archive.sessions("session >= ? AND session < ?", prefix, f"{prefix}\U0010ffff")
-        found = [session for session in found if in_scope(scope, session.project)]
+        found = [session for session in archive.sessions_starting(prefix) if shows_session(scope, session)]
         found = [session for session in found if session.session == prefix][:1] or found
         if len(found) > 1:
             examples = ", ".join(session.session for session in found[:3])
@@ -86,7 +86,9 @@ def version_of(tree: Tree, number: int) -> Branch:
     return leaves[number - 1]
 
 
-def summarise(session: Session, branches: list[Branch], outlines: dict[int, Outline], names: dict[str, str]) -> Summary:
+def summarise(
+    session: Session, branches: list[Branch], outlines: dict[int, Outline], names: dict[str, str], projects: Projects
+) -> Summary:
     leaves = Tree([branch for branch in branches if not branch.name]).leaves()
     agents = {b.name: outlines[b.id] for b in branches if b.name and b.id in outlines and outlines[b.id].is_agent}
     main = outlines.get(leaves[0].id, Outline()) if leaves else Outline()
@@ -96,16 +98,16 @@ def summarise(session: Session, branches: list[Branch], outlines: dict[int, Outl
     return Summary(
         session=session.session,
         client=session.client,
-        project=session.project,
+        project=projects.label_of(session),
         branches=max(1, len(leaves)),
-        title=next((outline.title for outline in told if outline.title), ""),
+        title=tr("Memory files") if session.is_memory_folder else next((each.title for each in told if each.title), ""),
         device=names.get(session.device, session.device),
         devices=devices,
-        folder=next(iter(session.folders), ""),
+        folder=main_folder.path if (main_folder := session.main_folder) else "",
         started=clock.to_iso(session.started),
         updated=clock.to_iso(updated),
         messages=main.messages or main.copies or sum(outline.messages for outline in told),
-        size=sum(branch.length - branch.fork for branch in branches),
+        size=sum(branch.size for branch in branches),
         parent=main.parent,
         is_agent=bool(main.is_agent),
         is_headless=bool(main.is_headless),
@@ -117,41 +119,29 @@ def summarise(session: Session, branches: list[Branch], outlines: dict[int, Outl
 def describe(memory: Memory, session: Session) -> Summary:
     branches = memory.archive.branches_of(session)
     outlines = memory.index.catalog.outlines([branch.id for branch in branches])
-    return summarise(session, branches, outlines, memory.archive.device_names())
+    return summarise(session, branches, outlines, memory.archive.device_names(), memory.store.projects())
 
 
 def iterate_sessions(
     memory: Memory, filters: Filters, scope: Scope = None, *, in_batches_of: int = 500
 ) -> Iterator[Summary]:
     """The latest first, each looked at only when its turn comes. Files that hold only metadata make no session."""
-    archive, names = memory.archive, memory.archive.device_names()
-    projects = scope
-    if filters.project:
-        projects = frozenset(p for p in match_projects(archive.projects(), filters.project) if in_scope(scope, p))
+    archive, names, projects = memory.archive, memory.archive.device_names(), memory.store.projects()
     client = client_named(filters.client) if filters.client else ""
     since, until = time_bounds(filters)
-    among, arguments = "TRUE", [archive.memory]
-    if projects is not None:
-        named = placeholders([*projects]) or "NULL"
-        among = f"(session, client) IN (SELECT session, client FROM sessions WHERE memory = ? AND project IN ({named}))"
-        arguments += [archive.memory, *projects]
-    order = "CASE WHEN name = '' THEN updated ELSE 0 END DESC, session"
-    latest = archive.db.rows(
-        f"SELECT client, session FROM branches WHERE memory = ? AND {among} ORDER BY {order}", *arguments
-    )
-    wanted = [row for row in dict.fromkeys(latest) if client in ("", row[0])]
+    wanted = [
+        key for key in archive.latest_sessions(checkouts_asked(projects, filters, scope)) if client in ("", key[0])
+    ]
     for start in range(0, len(wanted), in_batches_of):
         batch = wanted[start : start + in_batches_of]
-        ids = [row[1] for row in batch]
-        where = f"session IN ({placeholders(ids)})"
-        sessions = {(each.client, each.session): each for each in archive.sessions(where, *ids)}
+        sessions = archive.sessions_named(session for _, session in batch)
         branches: dict[tuple[str, str], list[Branch]] = defaultdict(list)
-        for branch in archive.branches(where, *ids):
+        for branch in archive.branches_named({session for _, session in batch}):
             branches[branch.client, branch.session].append(branch)
         outlines = memory.index.catalog.outlines([b.id for group in branches.values() for b in group])
-        for key in ((row[0], row[1]) for row in batch):
+        for key in batch:
             if key in sessions and key in branches and sessions[key].started <= until:
-                summary = summarise(sessions[key], branches[key], outlines, names)
+                summary = summarise(sessions[key], branches[key], outlines, names, projects)
                 on_device = filters.device.strip().casefold() in ("", *map(str.casefold, summary.devices))
                 if summary.messages and on_device and clock.from_iso(summary.updated) + 999 >= since:
                     yield summary
@@ -163,13 +153,5 @@ def list_sessions(memory: Memory, filters: Filters, limit: int | None = None) ->
 
 def count_sessions(memory: Memory) -> int:
     """As many as `list_sessions` would give, at a fraction of the cost."""
-    archive, catalog = memory.archive, memory.index.catalog
-    indexed = catalog.progress().seq
-    newer = {
-        row[0]
-        for row in archive.db.rows("SELECT id FROM branches WHERE memory = ? AND id > ?", archive.memory, indexed)
-    }
-    silent = catalog.branch_ids("messages + copies = 0") | newer - catalog.branch_ids("id > ?", indexed)
-    left_out = ",".join(map(str, [0, *silent]))
-    told = f"SELECT DISTINCT session, client FROM branches WHERE memory = ? AND id NOT IN ({left_out})"
-    return int(archive.db.value(f"SELECT count(*) FROM ({told}) AS told", archive.memory))
+    catalog = memory.index.catalog
+    return memory.archive.count_sessions(catalog.silent(), catalog.last_branch())

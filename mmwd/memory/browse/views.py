@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cached_property
 
 import msgspec
 
@@ -14,7 +15,7 @@ from mmwd.memory.store.entries import Note
 from mmwd.memory.store.model import Branch, Session
 from mmwd.memory.store.notes import Notes
 from mmwd.memory.store.passages import passages_of
-from mmwd.memory.store.sql.database import placeholders
+from mmwd.memory.store.projects.scope import Scope, shows_session
 
 _HIT_ID = re.compile(r"m(\d{1,10})\.(\d{1,8})")
 
@@ -54,15 +55,23 @@ def message_id(text: str) -> int | None:
 class Viewer:
     """Looks each thing up once. It serves one question, and is then thrown away."""
 
-    def __init__(self, memory: Memory) -> None:
-        self.archive, self.index = memory.archive, memory.index
-        self.notes = Notes(memory.store)
+    def __init__(self, memory: Memory, scope: Scope = None) -> None:
+        self.archive, self.index, self._store, self._scope = memory.archive, memory.index, memory.store, scope
+        self.notes, self.projects = Notes(memory.store, scope), memory.store.projects()
         self.devices = self.archive.device_names()
         self._sources: dict[int, tuple[Branch, Session, Outline] | None] = {}
         self._run: tuple[int, int, bytes] = (0, 0, b"")
 
+    @cached_property
+    def _tainted(self) -> set[int]:
+        return set(self.index.catalog.tainted())
+
+    def is_forgotten(self, place: Place) -> bool:
+        """For a fork's copy that has yet to be blanked."""
+        return place.branch in self._tainted and place.origin in self._store.forgotten().origins
+
     def source(self, branch_id: int) -> tuple[Branch, Session, Outline] | None:
-        """None for what was forgotten and has not yet left the index."""
+        """None for what is out of scope, or was forgotten and has not yet left the index."""
         if branch_id not in self._sources:
             self.look_up([branch_id])
         return self._sources[branch_id]
@@ -72,13 +81,10 @@ class Viewer:
         if not (ids := list(set(branch_ids) - self._sources.keys())):
             return
         self._sources |= dict.fromkeys(ids)
-        if not (branches := self.archive.branches(f"id IN ({placeholders(ids)})", *ids)):
-            return
-        names = [branch.session for branch in branches]
-        found = self.archive.sessions(f"session IN ({placeholders(names)})", *names)
-        sessions, outlines = {(each.client, each.session): each for each in found}, self.index.catalog.outlines(ids)
+        branches, outlines = self.archive.branches_numbered(ids), self.index.catalog.outlines(ids)
+        sessions = self.archive.sessions_named(branch.session for branch in branches)
         for branch in branches:
-            if session := sessions.get((branch.client, branch.session)):
+            if (session := sessions.get((branch.client, branch.session))) and shows_session(self._scope, session):
                 self._sources[branch.id] = branch, session, outlines.get(branch.id) or Outline()
 
     def _line(self, branch: Branch, place: Place, ahead: int) -> bytes:
@@ -106,7 +112,7 @@ class Viewer:
             record=message.record or f"{branch.name or 'byte'}:{place.start}",
             client=branch.client,
             device=self.devices.get(branch.device, branch.device),
-            project=session.project,
+            project=self.projects.label_of(session),
             role=place.role,
             when=clock.to_iso(place.when),
             text=message.text,
@@ -131,7 +137,7 @@ class Viewer:
             record=note.id,
             client=note.client,
             device=self.devices.get(note.device, note.device),
-            project=note.project,
+            project=self.projects.label(note.folder),
             role="note",
             when=clock.to_iso(note.created),
             text=note.text,

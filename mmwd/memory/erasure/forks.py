@@ -1,73 +1,96 @@
-"""Find what forks have copied from a forgotten session."""
+"""Whose a message is when several sessions hold it.
 
-import re
+It belongs to the session that had it first. Another is known to be a later copy if its client marked the message as
+copied, or if its file was made after a file that the first message itself began. Any other holder keeps the message.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from mmwd.clients import CLIENTS, Outline
-from mmwd.memory.index.parsing import Parsed, origin_of, parse, split_lines
+from mmwd.clients import Outline
+from mmwd.memory.erasure.blanking import blank
+from mmwd.memory.index.catalog import Catalog
+from mmwd.memory.index.parsing import Parsed, origin_of, parse_branch
 from mmwd.memory.store.archive import Archive
-from mmwd.memory.store.entries import ForgetSession, Ranges, Redaction
-from mmwd.memory.store.ledger import content_id
+from mmwd.memory.store.entries import Redaction
 from mmwd.memory.store.model import Branch, Session
-from mmwd.memory.store.redaction import redactions_for
+from mmwd.memory.store.store import Store
 
-_ORIGINS_PER_ENTRY = 5000  # 45 kB. An entry travels whole, and proxies limit the size of a body.
-_STRING = rb'"([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"?'  # A torn line ends inside one.
-_KEY_OR_VALUE = re.compile(_STRING + rb"(\s*:\s*)?")
-# The client still has to load the fork, so what gives a record its shape stays.
-_STRUCTURE = re.compile(
-    rb"(?i:\w*(?:uuid|type|_mode|_policy)|\w*_ids?|id)|\w*Id|role|timestamp|name|namespace|status|phase"
-)
-_PLAIN_WORD = re.compile(rb"[\w.:+-]{1,64}")
-_KEPT_WHOLE = (b"cwd", b"model", b"version", b"signature", b"encrypted_content")
+_FIRST_LINE_MS = 5000  # A client makes a session's file within this time of its first message.
+_FORKING_MS = 250  # Nobody forks a session sooner than this, whereas a copied folder's files are made at once.
 
 
-def _parsed(archive: Archive, branch: Branch, outline: Outline) -> Iterator[Parsed]:
-    return parse(branch.stream, split_lines(archive.chunks(archive.path(branch)), 0), outline)
+class Holders(NamedTuple):
+    """The other sessions that hold some of a session's own messages."""
+
+    copies: list[Session]
+    unclear: list[Session]
 
 
-def tombstones(archive: Archive, session: Session) -> list[ForgetSession]:
-    """Any one of them forgets the session; together they name all that forks may have copied."""
-    origins, names = _origins(archive, session), (session.client, session.session)
-    parts = [origins[start : start + _ORIGINS_PER_ENTRY] for start in range(0, len(origins), _ORIGINS_PER_ENTRY)]
-    return [ForgetSession(content_id(*names, part), *names, part) for part in parts or [[]]]
+def birth_of(session: Session) -> int:
+    """0 unless its file is as old as its first message, as no fork's is."""
+    return session.born if abs(session.born - session.started) < _FIRST_LINE_MS else 0
 
 
-def _origins(archive: Archive, session: Session) -> list[int]:
-    """Of the session's own messages only: forgetting a fork leaves its parent alone."""
-    found = {
-        origin_of(message)
-        for branch in archive.branches_of(session)
-        if not branch.name
-        for parsed in _parsed(archive, branch, Outline())
-        for _, _, message in parsed.messages
-        if message.origin and not message.is_copy
-    }
+def _is_younger(session: Session, birth: int) -> bool:
+    return bool(birth) and session.born > birth + _FORKING_MS
+
+
+def holders(archive: Archive, catalog: Catalog, session: Session) -> Holders:
+    prompts = (place for branch in archive.branches_of(session) for place in catalog.prompts_in(branch.id))
+    are_marked: dict[int, bool] = defaultdict(lambda: True)
+    for place in catalog.prompts({place.origin for place in prompts if not place.is_copy}):
+        are_marked[place.branch] &= bool(place.is_copy)
+    found: dict[Session, bool] = {}
+    for branch in archive.branches_numbered(are_marked):
+        if (other := archive.session(branch.client, branch.session)) and other.key != session.key:
+            found[other] = found.get(other, True) and (are_marked[branch.id] or _is_younger(other, birth_of(session)))
+    earlier = {other for other in found if _is_younger(session, birth_of(other))}
+    return Holders(
+        [other for other, is_later in found.items() if is_later],
+        [other for other, is_later in found.items() if not is_later and other not in earlier],
+    )
+
+
+def own_origins(archive: Archive, session: Session, through: int = 1 << 60) -> list[int]:
+    """Of the messages that the session had first, up to a time."""
+    found = set()
+    for branch in (each for each in archive.branches_of(session) if not each.name):
+        outline = Outline()
+        said = [
+            (parsed.line.offset, origin_of(message))
+            for parsed in parse_branch(archive, branch, outline)
+            for _, when, message in parsed.messages
+            if message.origin and not message.is_copy and when <= through
+        ]
+        found |= {origin for offset, origin in said if offset >= outline.copied_until}
     return sorted(found)
 
 
-def blank_copies(archive: Archive, branch: Branch, forgotten: frozenset[int]) -> list[Redaction]:
-    """Blank the copied lines, the lines among and just after them, and the records that echo text."""
-    client = CLIENTS[branch.client]
-    lines = []
-    in_copy = False
-    for line, kind, messages in _parsed(archive, branch, Outline()):
-        if keyed := [message for _, _, message in messages if message.origin]:
-            in_copy = any(origin_of(message) in forgotten for message in keyed)
-        is_copied = kind in client.echo_kinds or (in_copy and kind not in client.setting_kinds)
-        if is_copied and (ranges := _text_in(line.data or b"", line.offset, client.structure_keys)):
-            lines.append(ranges)
-    return redactions_for(archive, branch, lines, is_secret=False)
+def blank_copies(store: Store, catalog: Catalog, branch: Branch, session: Session) -> list[Redaction]:
+    """Blank what a later copy holds of forgotten sessions, with the lines among and just after it."""
+    archive, forgotten = store.archive, store.forgotten()
+    known = catalog.outlines([branch.id]).get(branch.id, Outline())
 
+    def stands_elsewhere(origin: int, birth: int) -> bool:
+        owners = archive.branches_numbered({place.branch for place in catalog.prompts([origin]) if not place.is_copy})
+        others = archive.sessions_named(each.session for each in owners if each.session != branch.session)
+        return any(not _is_younger(other, birth) for other in others.values())
 
-def _text_in(line: bytes, offset: int, structure: frozenset[bytes]) -> Ranges:
-    ranges, key = [], b""
-    for found in _KEY_OR_VALUE.finditer(line):
-        text, is_plain = found[1], _PLAIN_WORD.fullmatch(found[1])
-        if found[2]:
-            key, stays = text, bool(is_plain)
-        else:
-            stays = key in _KEPT_WHOLE or bool(is_plain and (key in structure or _STRUCTURE.fullmatch(key)))
-        if not stays and text.strip(b"*"):
-            ranges.append((offset + found.start(1), offset + found.end(1)))
-    return ranges
+    def judged() -> Iterator[tuple[Parsed, bool]]:
+        # A fork may have copied later lines than the forgetting device ever saw. They follow those that it did see.
+        is_gone, stands, follows = False, False, known.parent in forgotten.sessions
+        for parsed in parse_branch(archive, branch, Outline()):
+            for message in (each for *_, each in parsed.messages if each.origin):
+                tombstone = forgotten.origins.get(origin := origin_of(message))
+                birth = tombstone.born if tombstone else 0
+                is_copy = message.is_copy or parsed.line.offset < known.copied_until or _is_younger(session, birth)
+                is_meant = tombstone.session != branch.session if tombstone else follows
+                if is_copy and is_meant and message.role in ("user", "summary"):
+                    stands = stands_elsewhere(origin, birth)  # And with a prompt, the rest of its turn.
+                is_gone = is_copy and is_meant and not stands
+                follows |= is_gone and bool(tombstone and tombstone.session in forgotten.sessions)
+            yield parsed, is_gone
+
+    return blank(archive, branch, judged())

@@ -1,7 +1,9 @@
-"""One generation of the index: tantivy's terms and the catalog, in a folder that can be thrown away."""
+"""The index: tantivy's terms and the catalog, in a folder that can be thrown away."""
 
 import shutil
 import threading
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 
 import tantivy
@@ -13,8 +15,8 @@ from mmwd.memory.index.catalog import Catalog, id_range
 from mmwd.memory.index.parsing import digest
 from mmwd.memory.index.traits import TRAIT_BITS
 
-FORMAT = 2  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
-_PREFIX = f"v{FORMAT}-"
+FORMAT = 3  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
+FOLDER = f"v{FORMAT}"
 _TRASH = "discarded"
 PROSE, TOOL = "prose", "tool"
 TOOL_ROLES = ("tool_input", "tool_output")
@@ -47,15 +49,15 @@ def message_range(branch: int) -> tantivy.Query:
     return number_range("id", low << TRAIT_BITS, ((high + 1) << TRAIT_BITS) - 1)
 
 
-def generation_name(erasures: int) -> str:
-    return f"{_PREFIX}{erasures}"
+def messages_among(ids: Iterable[int]) -> tantivy.Query:
+    marks = [message << TRAIT_BITS | traits for message in ids for traits in range(1 << TRAIT_BITS)]
+    return tantivy.Query.term_set_query(SCHEMA, "id", [*marks])
 
 
 class Index:
-    def __init__(self, root: Path | None, erasures: int) -> None:
-        """With no root it is in RAM. It holds nothing that was erased when the archive's count was `erasures`."""
-        self.erasures = erasures
-        self.folder = root and private_folder(root) / generation_name(erasures)
+    def __init__(self, root: Path | None) -> None:
+        """With no root it is in RAM."""
+        self.folder = root and private_folder(root) / FOLDER
         if self.folder and not (terms := self.folder / "terms").exists():
             shutil.rmtree(self.folder, ignore_errors=True)
             tantivy.Index(SCHEMA, str(private_folder(terms)))
@@ -95,7 +97,7 @@ class Index:
 
     def branch_count(self) -> int:
         if self._branches is None:
-            self._branches = self.catalog.db.value("SELECT count(*) FROM branches")
+            self._branches = self.catalog.count_branches()
         return self._branches or 1
 
 
@@ -106,9 +108,13 @@ def is_damage(error: BaseException) -> bool:
     return not isinstance(error, MmwdError) or "catalog.db" in str(error)
 
 
-def generations(root: Path) -> list[int]:
-    numbers = [folder.name.removeprefix(_PREFIX) for folder in root.glob(f"{_PREFIX}*")]
-    return sorted(int(number) for number in numbers if number.isdigit())
+def purged_count(root: Path) -> int:
+    """How many erasures have left the index there, without opening its terms."""
+    with suppress(MmwdError, OSError):
+        catalog = Catalog(root / FOLDER / "catalog.db")
+        with closing(catalog.db):
+            return catalog.progress().purged
+    return 0
 
 
 def finish_discarding(root: Path) -> None:

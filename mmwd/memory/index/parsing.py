@@ -9,6 +9,8 @@ from typing import NamedTuple
 from mmwd.clients import CLIENTS, Message, Outline, Stream
 from mmwd.clients.base import without_own_calls
 from mmwd.clients.lines import read_line
+from mmwd.memory.store.archive import Archive
+from mmwd.memory.store.model import Branch
 
 MAX_LINE_BYTES = 32 << 20  # Longer lines are kept, synced and restored, but not searched.
 _TEXT_PIECE_BYTES = 8 << 10
@@ -26,6 +28,7 @@ class Line(NamedTuple):
 class Parsed(NamedTuple):
     line: Line
     kind: str
+    when: int  # 0 if the line does not say.
     messages: list[tuple[int, int, Message]]  # Its number in the line, its time, the message.
 
 
@@ -83,7 +86,13 @@ def parse(stream: Stream, lines: Iterable[Line], outline: Outline) -> Iterator[P
                 messages.append((first + number, record.when or outline.latest, message))
                 _count(message, outline)
             first += len(record.messages)
-        yield Parsed(line, records[-1].kind if records else "", messages)
+        if outline.parent and not outline.is_agent and any(message.is_copy for *_, message in messages):
+            outline.copied_until, outline.copies, outline.messages = line.end, outline.copies + outline.messages, 0
+        yield Parsed(line, records[-1].kind if records else "", records[-1].when if records else 0, messages)
+
+
+def parse_branch(archive: Archive, branch: Branch, outline: Outline, start: int = 0) -> Iterator[Parsed]:
+    return parse(branch.stream, split_lines(archive.chunks(archive.path(branch), start), start), outline)
 
 
 def _count(message: Message, outline: Outline) -> None:
@@ -106,7 +115,7 @@ def _side_file(stream: Stream, lines: Iterable[Line], outline: Outline) -> Itera
         messages = [] if stream.is_json else messages_in(stream, data)
         whole = Line(piece[0].offset, piece[-1].end, data, True)
         piece.clear()
-        return Parsed(whole, "text", [(0, 0, message) for message in messages if message.text.strip()])
+        return Parsed(whole, "text", 0, [(0, 0, message) for message in messages if message.text.strip()])
 
     for line in lines:
         if piece and (line.data is None or line.end - piece[0].offset > _TEXT_PIECE_BYTES):

@@ -13,10 +13,10 @@ from typing import NamedTuple
 from tantivy import Occur, Query, Searcher
 
 from mmwd.clock import DAY
-from mmwd.memory.browse.filters import tagged
 from mmwd.memory.index.catalog import ORDINAL_BITS
 from mmwd.memory.index.index import message_range, number_range
 from mmwd.memory.index.traits import ASKS, DATED, MINOR, TRAIT_BITS
+from mmwd.memory.search.conditions import tagged
 from mmwd.memory.search.query import Question
 from mmwd.memory.search.vocabulary import Clue, any_of
 

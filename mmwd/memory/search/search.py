@@ -7,17 +7,19 @@ from itertools import islice
 
 from tantivy import Occur, Query, Searcher
 
-from mmwd.memory.browse.filters import Filters, Scope, allowed_roles, conditions, in_scope, time_bounds
+from mmwd.memory.browse.filters import Filters, allowed_roles, time_bounds
 from mmwd.memory.browse.views import Hit, Viewer
 from mmwd.memory.index.analysis import plain
 from mmwd.memory.index.catalog import ORDINAL_BITS, Place
-from mmwd.memory.index.index import SCHEMA
+from mmwd.memory.index.index import messages_among
 from mmwd.memory.index.traits import MINOR, TRAIT_BITS
 from mmwd.memory.memory import Memory
+from mmwd.memory.search.conditions import conditions
 from mmwd.memory.search.later_mentions import SPOKEN, Chosen, latest_word_first
 from mmwd.memory.search.query import understand, without_pasted_quotes
 from mmwd.memory.search.ranking import Clauses, Ranked, rank
 from mmwd.memory.search.snippets import snippet
+from mmwd.memory.store.projects.scope import Scope
 
 SNIPPET_CHARACTERS = 240
 _SAME_SESSION, _SAME_SESSION_LATER = 0.98, 0.75  # For each hit that the session has; later hits are for breadth.
@@ -31,27 +33,27 @@ def search(
     memory: Memory, text: str, filters: Filters, limit: int = 10, scope: Scope = None, asker: str = ""
 ) -> list[Hit]:
     """`asker` is the session that the question comes from."""
-    viewer, wanted = Viewer(memory), max(limit, _REORDERED)
+    viewer, wanted = Viewer(memory, scope), max(limit, _REORDERED)
     searcher = viewer.index.searcher
     question = understand(text, searcher)
-    needed = conditions(memory.archive, filters, scope)
+    needed = conditions(memory, filters, scope)
     nearness = memory.nearest(text) if question.has_words and not question.required and plain(text) else {}
     nearness = _passing(searcher, nearness, needed) if needed and nearness else nearness
     ranked = rank(searcher, question, needed, 2 * limit, viewer.index.branch_count(), nearness)
     if question.required and not ranked.scores and (loose := without_pasted_quotes(text)):
         return search(memory, loose, filters, limit, scope, asker)
-    own = {branch.id for branch in memory.archive.branches("session = ?", asker)} if asker else set()
+    own = {branch.id for branch in memory.archive.branches_named([asker])} if asker else set()
     since, until = time_bounds(filters)
-    roles, forgotten = allowed_roles(filters), memory.store.forgotten_origins()
+    roles = allowed_roles(filters)
 
     def passes(place: Place) -> bool:
-        return since <= place.when <= until and place.role in roles and place.origin not in forgotten
+        return since <= place.when <= until and place.role in roles and not viewer.is_forgotten(place)
 
     def shown(places: Iterable[Place]) -> Iterator[Chosen]:
         for place in places:
             note = viewer.notes.at(place.branch) if place.role == "note" else None
             hit = viewer.note(note) if note else viewer.message(place)
-            if hit and not (hit.hidden or hit.overruled) and (note or in_scope(scope, hit.project)):
+            if hit and not (hit.hidden or hit.overruled):
                 hit.text = snippet(hit.text, question.sought, SNIPPET_CHARACTERS, question.wording)
                 yield Chosen(hit, place, place.branch in own)
 
@@ -69,8 +71,7 @@ def search(
 
 
 def _passing(searcher: Searcher, nearness: dict[int, float], needed: Clauses) -> dict[int, float]:
-    marks = [message << TRAIT_BITS | traits for message in nearness for traits in range(1 << TRAIT_BITS)]
-    among = Query.boolean_query([*needed, (Occur.Must, Query.term_set_query(SCHEMA, "id", marks))])
+    among = Query.boolean_query([*needed, (Occur.Must, messages_among(nearness))])
     hits = searcher.search(among, len(nearness), count=False).hits
     passed = searcher.fast_field_values("id", [address for _, address in hits])
     return {message: nearness[message] for mark in passed if (message := int(mark or 0) >> TRAIT_BITS)}

@@ -1,7 +1,7 @@
 """One memory's sessions, branches and frames, as rows."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -11,12 +11,13 @@ from mmwd import clock
 from mmwd.clients import Stream
 from mmwd.errors import NotFoundError
 from mmwd.memory.store.frames import BLOCK_BYTES, SMALL_BLOCK_BYTES, Block, unpack
-from mmwd.memory.store.model import Branch, Position, Segment, Session, Tree, Writer
-from mmwd.memory.store.sql.database import Database
+from mmwd.memory.store.model import Branch, Folder, Position, Segment, Session, Tree, Writer
+from mmwd.memory.store.sql.database import Database, placeholders
 from mmwd.texts import tr
 
 _BRANCH_COLUMNS = ", ".join(Branch.__struct_fields__)
-_decode_folders = msgspec.msgpack.Decoder(tuple[str, ...]).decode
+_decode_folders = msgspec.msgpack.Decoder(tuple[Folder, ...]).decode
+_PAGE = 500
 _FRAMES = """
     SELECT start, size, crc, data FROM frames WHERE memory = ? AND branch = ?
     AND start >= (SELECT max(start) FROM frames WHERE memory = ? AND branch = ? AND start <= ?) AND start < ?
@@ -53,19 +54,23 @@ class Archive:
         sql = "SELECT seq, size, erasures, flushed FROM memories WHERE memory = ?"
         return Counters(*self.db.row(sql, self.memory))
 
-    def tick(self, *, grown: int = 0, erased: bool = False) -> int:
+    def tick(self, *, grown: int = 0) -> int:
         """Number a change. Call it inside the change's transaction."""
-        if erased:
-            self.db.announce(self.memory)
-        return int(
-            self.db.value(
-                "UPDATE memories SET seq = seq + 1, size = size + ?, erasures = erasures + ? "
-                "WHERE memory = ? RETURNING seq",
-                grown,
-                int(erased),
-                self.memory,
-            )
-        )
+        sql = "UPDATE memories SET seq = seq + 1, size = size + ? WHERE memory = ? RETURNING seq"
+        return int(self.db.value(sql, grown, self.memory))
+
+    def count_erasure(self, owners: Iterable[int], *, shrunk: int = 0) -> int:
+        """Number a change that took bytes from these branches or notes, so that every index takes them out too."""
+        self.db.announce(self.memory)
+        sql = "UPDATE memories SET erasures = erasures + 1 WHERE memory = ? RETURNING erasures"
+        number = self.db.value(sql, self.memory)
+        sql = "INSERT INTO erased VALUES (?, ?, ?) ON CONFLICT (memory, owner) DO UPDATE SET number = excluded.number"
+        self.db.run_many(sql, [(self.memory, owner, number) for owner in owners])
+        return self.tick(grown=-shrunk)
+
+    def erased_since(self, erasures: int) -> list[int]:
+        sql = "SELECT owner FROM erased WHERE memory = ? AND number > ?"
+        return [row[0] for row in self.db.rows(sql, self.memory, erasures)]
 
     def flush_erasures(self) -> None:
         counters = self.counters()
@@ -85,73 +90,140 @@ class Archive:
             name,
         )
 
-    def sessions(self, where: str = "TRUE", *arguments: object) -> list[Session]:
-        columns = "client, session, project, folders, device, started"
-        rows = self.db.rows(f"SELECT {columns} FROM sessions WHERE memory = ? AND {where}", self.memory, *arguments)
-        return [
-            Session(
-                client=row[0],
-                session=row[1],
-                project=row[2],
-                folders=_decode_folders(row[3]),
-                device=row[4],
-                started=row[5],
-            )
-            for row in rows
-        ]
+    def _sessions(self, where: str, *arguments: object) -> list[Session]:
+        sql = f"SELECT client, session, folders, device, started, born FROM sessions WHERE memory = ? AND {where}"
+        rows = self.db.rows(sql, self.memory, *arguments)
+        return [Session(row[0], row[1], _decode_folders(row[2]), *row[3:]) for row in rows]
+
+    def sessions(self) -> list[Session]:
+        return self._sessions("TRUE")
 
     def session(self, client: str, session: str) -> Session | None:
-        return next(iter(self.sessions("session = ? AND client = ?", session, client)), None)
+        return next(iter(self._sessions("session = ? AND client = ?", session, client)), None)
 
-    def projects(self) -> list[str]:
-        return [row[0] for row in self.db.rows("SELECT DISTINCT project FROM sessions WHERE memory = ?", self.memory)]
+    def sessions_named(self, ids: Iterable[str]) -> dict[tuple[str, str], Session]:
+        found = (self._sessions(f"session IN ({placeholders(page)})", *page) for page in _pages(list(set(ids))))
+        return {each.key: each for page in found for each in page}
 
-    def describe_session(self, given: Session) -> None:
-        """Add what is new in `given`. Its project and first device are set once."""
-        known = self.session(given.client, given.session)
-        if known:
-            given = msgspec.structs.replace(
-                known,
-                project=known.project or given.project,
-                folders=tuple(dict.fromkeys(known.folders + given.folders)),
-                started=min(known.started, given.started),
+    def sessions_starting(self, prefix: str) -> list[Session]:
+        return self._sessions("session >= ? AND session < ?", prefix, f"{prefix}\U0010ffff")
+
+    def latest_sessions(self, checkouts: Collection[str] | None) -> list[tuple[str, str]]:
+        """The keys of all sessions, or of those that worked in these checkouts; the latest first."""
+        sql = "SELECT CASE WHEN name = '' THEN updated ELSE 0 END, client, session FROM branches WHERE memory = ?"
+        rows = self.db.rows(sql, self.memory) if checkouts is None else []
+        for page in _pages(list(checkouts or ())):
+            among = (
+                f"SELECT session, client FROM session_checkouts WHERE memory = ? AND checkout IN ({placeholders(page)})"
             )
+            rows += self.db.rows(f"{sql} AND (session, client) IN ({among})", self.memory, self.memory, *page)
+        return list(dict.fromkeys(row[1:] for row in sorted(rows, key=lambda row: (-row[0], row[2]))))
+
+    def checkouts_in_use(self) -> set[str]:
+        sql = "SELECT DISTINCT checkout FROM session_checkouts WHERE memory = ?"
+        return {row[0] for row in self.db.rows(sql, self.memory)}
+
+    def count_sessions(self, silent: Collection[int], indexed: int) -> int:
+        """Those with a branch that is not among `silent`, and is no newer than `indexed`."""
+        where = f"memory = ? AND id <= ? AND id NOT IN ({','.join(map(str, [0, *silent]))})"
+        told = f"SELECT DISTINCT session, client FROM branches WHERE {where}"
+        return int(self.db.value(f"SELECT count(*) FROM ({told}) AS told", self.memory, indexed))
+
+    def describe_session(self, given: Session) -> list[Folder]:
+        """Add what is new in `given`, and give the folders that were. Its first device is set once."""
+        known = self.session(given.client, given.session)
+        new = [folder for folder in dict.fromkeys(given.folders) if not known or folder not in known.folders]
+        if known:
+            born = min(filter(None, (known.born, given.born)), default=0)
+            started = min(known.started, given.started)
+            given = msgspec.structs.replace(known, folders=(*known.folders, *new), started=started, born=born)
             if given == known:
-                return
-            if given.project != known.project:
+                return []
+            if given.checkouts != known.checkouts:
                 for branch in self.branches_of(given):
                     self.touch(branch)
         self.db.run(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (memory, session, client) DO UPDATE "
-            "SET project = excluded.project, folders = excluded.folders, started = excluded.started",
-            self.memory,
-            given.client,
-            given.session,
-            given.project,
-            msgspec.msgpack.encode(given.folders),
-            given.device,
-            given.started,
+            "INSERT INTO sessions (memory, client, session, folders, device, started, born) VALUES (?, ?, ?, ?, ?, "
+            "?, ?) "
+            "ON CONFLICT (memory, session, client) DO UPDATE "
+            "SET folders = excluded.folders, started = excluded.started, born = excluded.born",
+            *(self.memory, *given.key, msgspec.msgpack.encode(given.folders), given.device, given.started, given.born),
         )
+        rows = [(self.memory, folder.checkout.id, given.session, given.client) for folder in new]
+        self.db.run_many("INSERT INTO session_checkouts VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
+        return new
 
-    def delete_session(self, client: str, session: str) -> None:
-        branches = self.branches("session = ? AND client = ?", session, client)
-        for branch in branches:
-            self.db.run("DELETE FROM frames WHERE memory = ? AND branch = ?", self.memory, branch.id)
-        for table in ("branches", "sessions"):
-            sql = f"DELETE FROM {table} WHERE memory = ? AND session = ? AND client = ?"
-            self.db.run(sql, self.memory, session, client)
-        self.tick(grown=-sum(branch.length - branch.fork for branch in branches), erased=True)
+    def delete_streams(self, session: Session, names: Collection[str] | None = None) -> None:
+        """These, or all of them. The session goes with its last stream."""
+        branches = self.branches_of(session)
+        doomed = [branch for branch in branches if names is None or branch.name in names]
+        keys = [(self.memory, branch.id) for branch in doomed]
+        self.db.run_many("DELETE FROM frames WHERE memory = ? AND branch = ?", keys)
+        self.db.run_many("DELETE FROM branches WHERE memory = ? AND id = ?", keys)
+        for table in ("session_checkouts", "sessions") if len(doomed) == len(branches) else ():
+            self.db.run(
+                f"DELETE FROM {table} WHERE memory = ? AND client = ? AND session = ?", self.memory, *session.key
+            )
+        self.count_erasure([branch.id for branch in doomed], shrunk=sum(branch.size for branch in doomed))
 
-    def branches(self, where: str = "TRUE", *arguments: object) -> list[Branch]:
+    def _branches(self, where: str, *arguments: object) -> list[Branch]:
         sql = f"SELECT {_BRANCH_COLUMNS} FROM branches WHERE memory = ? AND {where}"
         return [Branch(*row) for row in self.db.rows(sql, self.memory, *arguments)]
 
+    def branches(self) -> list[Branch]:
+        return self._branches("TRUE")
+
+    def branch(self, branch_id: int) -> Branch | None:
+        return next(iter(self._branches("id = ?", branch_id)), None)
+
+    def branches_numbered(self, ids: Iterable[int]) -> list[Branch]:
+        return [each for page in _pages(list(ids)) for each in self._branches(f"id IN ({placeholders(page)})", *page)]
+
     def branches_of(self, session: Session) -> list[Branch]:
-        return self.branches("session = ? AND client = ?", session.session, session.client)
+        return self._branches("client = ? AND session = ?", *session.key)
+
+    def branches_named(self, sessions: Iterable[str]) -> list[Branch]:
+        pages = _pages(list(sessions))
+        return [each for page in pages for each in self._branches(f"session IN ({placeholders(page)})", *page)]
+
+    def changed_branches(self, after: int, upto: int = 1 << 60, limit: int = 1 << 60) -> list[Branch]:
+        return self._branches("seq > ? AND seq <= ? ORDER BY seq LIMIT ?", after, upto, limit)
+
+    def unshared_branches(self) -> list[Branch]:
+        return self._branches("shared < length")
+
+    def masked_branches(self) -> list[Branch]:
+        return self._branches("masked != '{}'")
+
+    def loose_branches(self, quiet_since: int, many: int) -> list[Branch]:
+        """With small frames to merge: those that have gone quiet, and those with many."""
+        return self._branches("loose > 1 AND (touched <= ? OR loose > ?)", quiet_since, many)
+
+    def latest_transcripts(self, device: str, client: str, limit: int) -> list[Branch]:
+        return self._branches(
+            "device = ? AND client = ? AND name = '' ORDER BY written DESC LIMIT ?", device, client, limit
+        )
+
+    def branched_streams(self) -> list[Stream]:
+        sql = "SELECT client, session, name FROM branches WHERE memory = ? GROUP BY session, client, name"
+        return [Stream(*row) for row in self.db.rows(f"{sql} HAVING count(*) > 1", self.memory)]
+
+    def captured_sources(self) -> list[tuple[str, str]]:
+        """Each client, with every folder that it was read from."""
+        sql = "SELECT DISTINCT client, source FROM branches WHERE memory = ? AND source >= '/' AND source < '0'"
+        return [(client, folder) for client, folder in self.db.rows(sql, self.memory)]
+
+    def has_source(self, client: str, folder: str) -> bool:
+        sql = "SELECT 1 FROM branches WHERE memory = ? AND source = ? AND client = ? LIMIT 1"
+        return bool(self.db.row(sql, self.memory, folder, client))
+
+    def last_stored(self) -> int:
+        return int(self.db.value("SELECT max(touched) FROM branches WHERE memory = ?", self.memory) or 0)
 
     def tree(self, stream: Stream) -> Tree:
-        where = "session = ? AND client = ? AND name = ?"
-        return Tree(self.branches(where, stream.session, stream.client, stream.name))
+        return Tree(
+            self._branches("session = ? AND client = ? AND name = ?", stream.session, stream.client, stream.name)
+        )
 
     def path(self, branch: Branch) -> list[Segment]:
         if not branch.parent:
@@ -223,6 +295,12 @@ class Archive:
     def _insert_frame(self, branch_id: int, frame: Frame) -> None:
         self.db.run("INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?)", self.memory, branch_id, *frame)
 
+    def frame_sizes(self, branch_id: int) -> list[tuple[int, int]]:
+        """Each frame's start and size."""
+        return self.db.rows(
+            "SELECT start, size FROM frames WHERE memory = ? AND branch = ? ORDER BY start", self.memory, branch_id
+        )
+
     def frame_at(self, branch_id: int, offset: int) -> Frame:
         return next(self.frames(branch_id, offset, offset + 1))
 
@@ -259,6 +337,11 @@ class Archive:
         if frame.start + frame.size == offset:
             return frame.crc
         return zlib.crc32(unpack(frame.packed, offset - frame.start), self.crc_at(path, frame.start))
+
+
+def _pages(values: Sequence[object]) -> Iterator[Sequence[object]]:
+    """A query takes only so many parameters."""
+    return (values[start : start + _PAGE] for start in range(0, len(values), _PAGE))
 
 
 def _gone() -> NotFoundError:

@@ -1,11 +1,11 @@
-"""Small immutable records that every copy of a memory collects: notes, and orders to erase."""
+"""Small immutable records that every copy of a memory collects: notes, the names of projects, and orders to erase."""
 
 from typing import Annotated, Literal
 
 import msgspec
 
 from mmwd.clients import Stream
-from mmwd.memory.store.model import MAX_LABEL, Key, Label, Offset, Time
+from mmwd.memory.store.model import MAX_LABEL, Checkout, Folder, Key, Label, Offset, Time
 
 Words = Annotated[str, msgspec.Meta(max_length=MAX_LABEL)]  # Drawn from a text, which may hold anything.
 Ranges = list[tuple[Offset, Offset]]
@@ -58,7 +58,7 @@ class Note(_Entry, frozen=True, tag="note"):
     fact_key: Label = ""
     source_id: Label = ""
     source_hash: Label = ""
-    project: Label = ""
+    folder: Folder | None = None
     device: Label = ""
     client: Label = ""
     session: Label = ""
@@ -74,24 +74,63 @@ class NoteMark(_Entry, frozen=True, tag="mark"):
     value: bool
     turn: Offset
     at: Time
+    in_favour_of: tuple[Key, ...] = ()  # The notes in conflict with it that were left standing.
+
+
+class Sighting(_Entry, frozen=True, tag="sighting"):
+    """Names that were seen to be one checkout."""
+
+    checkout: Checkout
+    is_former: bool = False  # The checkout has since left that remote.
+
+
+class Regrouping(_Entry, frozen=True, tag="regrouping"):
+    """A person's word on what a project is. A later turn outweighs an earlier one."""
+
+    action: Literal["merge", "split", "rename"]
+    turn: Offset
+    checkouts: tuple[Key, ...]  # One of each project that it concerns.
+    name: Label = ""  # The name to split off, or the new one.
 
 
 class ForgetNote(_Entry, frozen=True, tag="forget-note"):
     note: Key
+    device: Key = ""  # On which a person asked for it.
 
 
-class ForgetSession(_Entry, frozen=True, tag="forget-session"):
+class _Tombstone(_Entry, frozen=True):
     client: Key
     session: Key
-    origins: list[int] = []  # Hashed ids by which its records are known in forks.
+    origins: list[int] = []  # Hashed ids by which its own messages are known in forks.
+    born: Time = 0  # When its file was made, if that was with its first message.
+    device: Key = ""
 
 
-class ForgetRule(_Entry, frozen=True, tag="forget-rule"):
-    """Covers sessions that had begun when it was issued, wherever they turn up."""
+class ForgetSession(_Tombstone, frozen=True, tag="forget-session"):
+    """Of all that the session has, or will have."""
+
+
+class ForgetPast(_Tombstone, frozen=True, tag="forget-past"):
+    """Of what a session held when a rule met it. What is written to it afterwards is kept."""
+
+    through: Time = 0  # The time of its last line then.
+    files: list[int] = []  # Hashes of its side files.
+    window: tuple[Time, Time] = (0, 0)  # A session with a line in it had not ended by the rule's date.
+
+
+class Rule(_Entry, frozen=True, tag="rule"):
+    """Forget by project or date. Each copy judges it once, by what that copy holds when it hears of it."""
 
     issued: Time
-    project: Label = ""
+    area: list[int] = []  # Empty for every project.
     before: Time = 0
+    device: Key = ""
+
+
+class KnownSecret(_Entry, frozen=True, tag="known-secret"):
+    """From a hub, for devices that never held the place where a secret was redacted."""
+
+    fingerprint: Annotated[bytes, msgspec.Meta(max_length=200)]
 
 
 class Spot(msgspec.Struct, frozen=True, array_like=True):
@@ -115,9 +154,11 @@ class NoteRedaction(_Entry, frozen=True, tag="redact-note"):
     ranges: dict[Literal["text", "fact_key", "source_id", "source_hash", "workspace"], Ranges]
 
 
-Erasure = ForgetNote | ForgetSession | ForgetRule | Redaction | NoteRedaction
-Entry = Note | NoteMark | Erasure
-ERASURE_KINDS = ("forget-note", "forget-session", "forget-rule", "redact", "redact-note")
+Tombstone = ForgetSession | ForgetPast
+Erasure = ForgetNote | Tombstone | Rule | Redaction | NoteRedaction | KnownSecret
+Entry = Note | NoteMark | Sighting | Regrouping | Erasure
+FORGETTING_KINDS = ("forget-note", "forget-session", "forget-past", "rule")
+ERASURE_KINDS = (*FORGETTING_KINDS, "redact", "redact-note", "known-secret")
 
 
 def kind_of(entry: _Entry | type[_Entry]) -> str:
@@ -134,9 +175,9 @@ def subject_of(entry: Entry) -> str:
             return entry.id
         case NoteMark() | ForgetNote() | NoteRedaction():
             return entry.note
-        case ForgetSession():
+        case ForgetSession() | ForgetPast():
             return session_subject(entry.client, entry.session)
         case Redaction():
             return session_subject(entry.stream.client, entry.stream.session)
-        case ForgetRule():
+        case Rule() | Sighting() | Regrouping() | KnownSecret():
             return ""

@@ -9,9 +9,8 @@ import msgspec
 from mmwd import clock
 from mmwd.masking import Masker, mask_text
 from mmwd.memory.store.entries import Claim, Fact, Item, Note
-from mmwd.memory.store.ledger import content_id
+from mmwd.memory.store.model import content_id
 from mmwd.memory.store.passages import Passage, named_passage, passages_of
-from mmwd.memory.store.sql.database import placeholders
 from mmwd.memory.store.store import Store, note_tombstone
 
 Kind = Literal["message", "document", "note"]
@@ -111,27 +110,55 @@ class Items:
     def __init__(self, store: Store) -> None:
         self.store, self._db, self._memory = store, store.db, store.archive.memory
 
-    def versions(self, where: str, *arguments: object) -> list[Version]:
+    def _versions(self, where: str, *arguments: object) -> list[Version]:
         sql = f"SELECT {', '.join(Version._fields)} FROM items WHERE memory = ? AND {where}"
         return [Version(*row) for row in self._db.rows(sql, self._memory, *arguments)]
 
+    def version(self, event: str) -> Version | None:
+        return next(iter(self._versions("event = ?", event)), None)
+
+    def versions(self, key: str) -> list[Version]:
+        return self._versions("key = ? ORDER BY seq", key)
+
+    def in_thread_ever(self, thread: str) -> list[Version]:
+        return self._versions("thread = ?", thread)
+
+    def current_in(self, thread: str) -> list[Version]:
+        return self._versions("thread = ? AND is_current = 1 ORDER BY at, seq", thread)
+
+    def due(self, limit: int) -> list[Version]:
+        """Those whose facts are to be drawn."""
+        return self._versions("due <= ? ORDER BY due, seq LIMIT ?", clock.now(), limit)
+
     def current(self, key: str) -> Version | None:
-        return next(iter(self.versions("key = ? ORDER BY seq DESC LIMIT 1", key)), None)
+        return next(iter(self._versions("key = ? ORDER BY seq DESC LIMIT 1", key)), None)
 
     def is_current(self, event: str) -> bool:
-        return any(version.is_current for version in self.versions("event = ?", event))
+        return any(version.is_current for version in self._versions("event = ?", event))
 
     def notes(self, ids: Sequence[str]) -> Iterator[Note]:
         """In the order given, a page at a time. What is gone is left out."""
         for start in range(0, len(ids), _PAGE):
             page = ids[start : start + _PAGE]
-            found = {stored.entry.id: stored.entry for stored in self.store.ledger.select(_among("id", page), *page)}
-            yield from (note for each in page if isinstance(note := found.get(each), Note))
+            found = {note.id: note for note in self.store.ledger.notes_named(page)}
+            yield from (found[each] for each in page if each in found)
 
     def note(self, note_id: str) -> Note | None:
         return next(self.notes([note_id]), None)
 
-    def live(self, where: str, *arguments: object) -> Iterator[Note]:
+    def in_thread(self, thread: str, kind: str) -> Iterator[Note]:
+        return self._live("thread = ? AND kind = ? ORDER BY at, seq", thread, kind)
+
+    def newest(self, after: int = -(1 << 60), before: int = 1 << 60, limit: int = 1 << 60) -> Iterator[Note]:
+        return self._live("at >= ? AND at < ? ORDER BY at DESC, seq DESC LIMIT ?", after, before, limit)
+
+    def beside(self, version: Version, width: int, *, earlier: bool) -> Iterator[Note]:
+        """Other items of its thread, the nearest first."""
+        side = "< (?, ?) ORDER BY at DESC, seq DESC" if earlier else "> (?, ?) ORDER BY at, seq"
+        where = f"thread = ? AND key <> ? AND (at, seq) {side} LIMIT ?"
+        return self._live(where, version.thread, version.key, version.at, version.seq, width)
+
+    def _live(self, where: str, *arguments: object) -> Iterator[Note]:
         """Current versions."""
         sql = f"SELECT event FROM items WHERE memory = ? AND is_current = 1 AND {where}"
         return self.notes([row[0] for row in self._db.rows(sql, self._memory, *arguments)])
@@ -189,15 +216,13 @@ class Items:
 
     def facts(self, event: str = "") -> list[Note]:
         """Those of one version, or all; in the order in which they were drawn."""
-        start = _fact_prefix(event) if event else _FACTS
-        found = sorted(self.store.ledger.select("id >= ? AND id < ?", start, f"{start}z"), key=lambda each: each.seq)
-        return [stored.entry for stored in found if isinstance(stored.entry, Note)]
+        return self.store.ledger.notes_starting(_fact_prefix(event) if event else _FACTS)
 
     def finish_reading(self, note: Note, findings: Iterable[Finding]) -> None:
         """Nothing is stored if the item was removed or replaced while it was being read."""
         item = item_of(note)
         with self.store.archive.transaction():
-            if not any(version.due is not None for version in self.versions("event = ?", note.id)):
+            if not any(version.due is not None for version in self._versions("event = ?", note.id)):
                 return
             for number, (passage, text, claim) in enumerate(findings):
                 fact = Fact(item.key, item.thread, note.id, passage.number, passage.path, claim)
@@ -214,7 +239,7 @@ class Items:
         removed = []
         with self.store.archive.transaction():
             for key in keys:
-                versions = self.versions("key = ?", key)
+                versions = self._versions("key = ?", key)
                 for version in versions:
                     doomed = [*self.notes([version.event]), *self.facts(version.event)]
                     self.store.add_all(map(note_tombstone, doomed))
@@ -232,12 +257,8 @@ class Items:
         return (row[0], row[1]) if row else None
 
     def expire(self) -> bool:
-        if not self.versions("expires <= ? LIMIT 1", clock.now()):
+        if not self._versions("expires <= ? LIMIT 1", clock.now()):
             return False
         with self.store.archive.transaction():
-            self.remove([version.key for version in self.versions("expires <= ?", clock.now())], "expired")
+            self.remove([version.key for version in self._versions("expires <= ?", clock.now())], "expired")
         return True
-
-
-def _among(column: str, values: Sequence[str]) -> str:
-    return f"{column} IN ({placeholders(values)})"

@@ -1,11 +1,13 @@
 """The archive's nouns."""
 
+import hashlib
 import re
+from functools import lru_cache
 from typing import Annotated, NamedTuple
 
 import msgspec
 
-from mmwd.clients import Stream
+from mmwd.clients import MEMORY_FOLDER, Stream
 from mmwd.clock import LATEST
 from mmwd.errors import MmwdError
 from mmwd.texts import tr
@@ -22,13 +24,65 @@ _SESSION_ID = re.compile(r"[^-./][^/]{0,199}")
 _CLIENT = re.compile(r"[a-z][a-z0-9-]{0,31}")
 
 
+def content_id(*content: object) -> str:
+    """Copies that work out the same entry apart give it the same id."""
+    return hashlib.sha256(msgspec.msgpack.encode(content)).hexdigest()[:24]
+
+
+class Checkout(msgspec.Struct, frozen=True, array_like=True, cache_hash=True):
+    """A repository's main working tree, or a folder outside any repository, as one device saw it."""
+
+    device: Label
+    root: Label  # For a worktree that was gone by then, only the repository's name.
+    remote: Label = ""
+    identity: Offset = 0  # Of the folder on its disk, whatever it is renamed to. 0 if it was not seen there.
+    is_repository: bool = False
+
+    @property
+    def id(self) -> str:
+        return _checkout_id(self)
+
+
+@lru_cache(4096)
+def _checkout_id(checkout: Checkout) -> str:
+    return content_id(checkout)
+
+
+class Folder(msgspec.Struct, frozen=True, array_like=True):
+    """A working folder as it was at capture. Later changes on the disk do not alter it."""
+
+    path: Label  # As the client wrote it.
+    checkout: Checkout
+    inside: Label = ""  # Its path below the checkout's root, or below a worktree's.
+    real: Label = ""  # With links resolved, if that differs.
+    lineage: tuple[Offset, ...] = ()  # Its identity, or 0, and those of the folders above it.
+    is_destination: bool = False  # The person moved the session here.
+
+
 class Session(msgspec.Struct, frozen=True, array_like=True):
     client: str
     session: str
-    project: Label
-    folders: tuple[Label, ...]  # Every folder it worked in; it began in the first.
+    folders: tuple[Folder, ...]  # Every folder it worked in; it began in the first.
     device: Label
     started: Time
+    born: Time = 0  # When its file was made, where the disk tells.
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.client, self.session
+
+    @property
+    def main_folder(self) -> Folder | None:
+        return next((each for each in reversed(self.folders) if each.is_destination), next(iter(self.folders), None))
+
+    @property
+    def checkouts(self) -> list[str]:
+        return list(dict.fromkeys(folder.checkout.id for folder in self.folders))
+
+    @property
+    def is_memory_folder(self) -> bool:
+        """Files that a client keeps for a whole project are held as a session with no transcript."""
+        return self.session.startswith(MEMORY_FOLDER)
 
 
 class Branch(msgspec.Struct, gc=False):
@@ -55,12 +109,26 @@ class Branch(msgspec.Struct, gc=False):
     def stream(self) -> Stream:
         return Stream(self.client, self.session, self.name)
 
+    @property
+    def size(self) -> int:
+        """Of its own bytes."""
+        return self.length - self.fork
+
 
 class Position(NamedTuple):
     """A place in a stream: the first `offset` bytes on the way to the end of `branch`."""
 
     branch: int = 0
     offset: int = 0
+
+
+def pulled_from(account: str) -> str:
+    """The source of whatever came from an account. It may go back there, and nowhere else."""
+    return f"account:{account}"
+
+
+def is_pulled(source: str) -> bool:
+    return source.startswith(pulled_from(""))
 
 
 class Writer(msgspec.Struct, frozen=True):
@@ -82,7 +150,7 @@ class RemoteBranch(msgspec.Struct, array_like=True):
     client: Label
     session: Label
     name: Label
-    project: Label
+    checkouts: tuple[Key, ...]
     parent: Offset
     fork: Offset
     length: Offset

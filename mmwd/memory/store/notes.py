@@ -1,6 +1,8 @@
 """Notes: saving them, their conflicts, and their flags. A note's text never changes."""
 
 import os
+from collections import defaultdict
+from itertools import islice
 from typing import Any, Literal
 
 import msgspec
@@ -8,16 +10,19 @@ import msgspec
 from mmwd import clock
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.masking import mask_text
-from mmwd.memory.store.entries import Note, NoteMark, kind_of
+from mmwd.memory.store.entries import Note, NoteMark
 from mmwd.memory.store.ledger import topic_of
-from mmwd.memory.store.model import as_label
+from mmwd.memory.store.model import Folder, as_label
+from mmwd.memory.store.projects.scope import Scope, shows_note
 from mmwd.memory.store.store import Store, note_tombstone
 from mmwd.texts import tr
 
 MAX_NOTE_CHARACTERS = 100_000
 MAX_LABEL_CHARACTERS = 512
 HIDDEN_DAYS = 30
+MAX_RIVALS = 20  # As many of the notes in conflict with one as are named.
 Flag = Literal["hidden", "stale", "overruled"]
+_ASIDE: frozenset[Flag] = frozenset(["hidden", "overruled"])
 
 
 class Draft(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
@@ -32,45 +37,112 @@ class Provenance(msgspec.Struct, frozen=True):
     device: str = ""
     client: str = ""
     session: str = ""
-    project: str = ""
+    folder: Folder | None = None
+
+
+def _newest_first(notes: list[Note]) -> list[Note]:
+    return sorted(notes, key=lambda note: (note.created, note.id), reverse=True)
+
+
+class _Fact:
+    """The versions of one fact, and which of them stand.
+
+    Two machines that are offline may each put a note aside in favour of the other. Such marks undo each other, and
+    the conflict is back.
+    """
+
+    def __init__(self, versions: list[Note], marks: list[NoteMark]) -> None:
+        self.versions = _newest_first(versions)
+        self.marks: dict[str, dict[Flag, NoteMark]] = defaultdict(dict)
+        for mark in sorted(marks, key=lambda mark: (mark.turn, mark.id)):
+            self.marks[mark.note][mark.flag] = mark
+        self.flags = {note.id: {flag for flag, mark in self.marks[note.id].items() if mark.value} for note in versions}
+        if all(flags & _ASIDE for flags in self.flags.values()):
+            for note_id in self._deadlocked():
+                self.flags[note_id] -= _ASIDE
+        self.standing = [note for note in self.versions if not self.flags[note.id] & _ASIDE]
+
+    def _deadlocked(self) -> set[str]:
+        """The notes that gave way to each other, unless one of them was also put aside for its own sake."""
+        winners = {}
+        for note_id, flags in self.flags.items():
+            causes = [self.marks[note_id][flag].in_favour_of for flag in flags & _ASIDE]
+            winners[note_id] = set().union(*causes) & self.flags.keys() if all(causes) else set()
+        while loose := {each for each, won in winners.items() if won.isdisjoint(winners)}:
+            winners = {each: won for each, won in winners.items() if each not in loose}
+        while losers := winners.keys() - set().union(*winners.values()):
+            winners = {each: won for each, won in winners.items() if each not in losers}
+        return set(winners)
 
 
 class Notes:
-    def __init__(self, store: Store) -> None:
-        self._store, self._ledger = store, store.ledger
+    """It remembers what it has read until it writes, so it serves one request."""
 
-    def _marks(self, note_id: str) -> dict[Flag, NoteMark]:
-        marks = [entry for entry in self._ledger.about(note_id) if isinstance(entry, NoteMark)]
-        return {mark.flag: mark for mark in sorted(marks, key=lambda mark: (mark.turn, mark.id))}
+    def __init__(self, store: Store, scope: Scope = None) -> None:
+        self._store, self._ledger, self._scope = store, store.ledger, scope
+        self._facts: dict[str, _Fact] = {}
+
+    def _shown(self, notes: list[Note]) -> list[Note]:
+        return _newest_first([note for note in notes if shows_note(self._scope, note)])
+
+    def _fact(self, note: Note) -> _Fact:
+        """A fact belongs to one project, or to none."""
+        if note.id in self._facts:
+            return self._facts[note.id]
+        if not note.fact_key:
+            return _Fact([note], [each for each in self._ledger.about(note.id) if isinstance(each, NoteMark)])
+        projects, topic = self._store.projects(), topic_of(note)
+        groups: dict[str, list[Note]] = defaultdict(list)
+        for each in {each.id: each for each in [*self._shown(self._ledger.notes_on(topic)), note]}.values():
+            groups[projects.of(each.folder.checkout).id if each.folder else ""].append(each)
+        marks: dict[str, list[NoteMark]] = defaultdict(list)
+        for mark in self._ledger.marks_on(topic):
+            marks[mark.note].append(mark)
+        for versions in groups.values():
+            fact = _Fact(versions, [mark for each in versions for mark in marks[each.id]])
+            self._facts |= dict.fromkeys(fact.flags, fact)
+        return self._facts[note.id]
 
     def flags(self, note: Note) -> set[Flag]:
-        return {flag for flag, mark in self._marks(note.id).items() if mark.value}
+        return self._fact(note).flags[note.id]
+
+    def _mark(self, note: Note, flag: Flag, value: bool, in_favour_of: list[Note]) -> NoteMark:
+        last = self._fact(note).marks[note.id].get(flag)
+        winners = tuple(each.id for each in in_favour_of[:MAX_RIVALS])
+        return NoteMark(os.urandom(12).hex(), note.id, flag, value, last.turn + 1 if last else 1, clock.now(), winners)
+
+    def _save(self, marks: list[NoteMark]) -> None:
+        self._store.add_all(marks)
+        self._facts = {}
+
+    def _undone(self, note: Note) -> list[NoteMark]:
+        """Marks that make lasting what only a deadlock has undone, so that a new decision starts from what is shown."""
+        fact = self._fact(note)
+        return [
+            self._mark(each, flag, False, [])
+            for each in fact.standing
+            for flag, mark in fact.marks[each.id].items()
+            if mark.value and flag in _ASIDE
+        ]
 
     def set_flag(self, note: Note, flag: Flag, value: bool) -> None:
         with self._store.archive.transaction():
-            last = self._marks(note.id).get(flag)
-            if bool(last and last.value) != value:
-                turn = last.turn + 1 if last else 1
-                self._store.add(
-                    NoteMark(id=os.urandom(12).hex(), note=note.id, flag=flag, value=value, turn=turn, at=clock.now())
-                )
-
-    def _select(self, where: str, *arguments: object) -> list[Note]:
-        found = self._ledger.select(where, *arguments)
-        ordered = sorted(((e.created, e.id, e) for e, *_ in found if isinstance(e, Note)), reverse=True)
-        return [note for *_, note in ordered]
+            self._facts = {}
+            if (flag in self.flags(note)) != value:
+                self._save(self._undone(note))
+                self._save([self._mark(note, flag, value, self.conflicts(note) if value and flag in _ASIDE else [])])
 
     def all(self) -> list[Note]:
         """The newest first."""
-        return self._select("kind = ?", kind_of(Note))
+        return self._shown(self._ledger.of_kind(Note))
 
     def at(self, seq: int) -> Note | None:
-        return next(iter(self._select("seq = ?", seq)), None)
+        return next(iter(self._shown(list(self._ledger.notes_at([seq]).values()))), None)
 
     def find(self, note_id: str) -> Note | None:
         """By its id, or a unique start of it."""
         start = note_id.strip().lower()
-        found = self._select("id >= ? AND id < ? LIMIT 2", start, f"{start}~") if start.startswith("n-") else []
+        found = self._shown(self._ledger.notes_starting(start)) if start.startswith("n-") else []
         if len(found) > 1:
             raise UsageError(tr("More than one note starts with {start!r}. Give more of its id.", start=start))
         return found[0] if found else None
@@ -84,15 +156,16 @@ class Notes:
 
     def versions(self, note: Note) -> list[Note]:
         """All the notes on the same fact, the newest first."""
-        return self._select("topic = ?", topic_of(note)) if note.fact_key else [note]
+        return self._fact(note).versions
 
-    def _stands(self, note: Note) -> bool:
-        return not self.flags(note) & {"hidden", "overruled"}
+    def standing(self, note: Note) -> list[Note]:
+        return self._fact(note).standing
 
     def conflicts(self, note: Note) -> list[Note]:
-        if not (note.fact_key and self._stands(note)):
+        """The newest of them."""
+        if not note.fact_key or self.flags(note) & _ASIDE:
             return []
-        return [other for other in self.versions(note) if other.text != note.text and self._stands(other)]
+        return list(islice((other for other in self._fact(note).standing if other.text != note.text), MAX_RIVALS))
 
     def remember(self, draft: Draft, by: Provenance) -> Note:
         """Saving what already stands, word for word, gives that note again."""
@@ -112,11 +185,12 @@ class Notes:
         fingerprints = self._store.fingerprints()
         given = {name: mask_text(value, fingerprints) for name, value in given.items()}
         text, workspace = given.pop("content"), given.pop("workspace") or "default"
-        given |= {"workspace": workspace, **msgspec.structs.asdict(by)}
+        given |= {"workspace": workspace, "device": by.device, "client": by.client, "session": by.session}
         labels: dict[str, Any] = {name: as_label(value) for name, value in given.items()}
-        note = Note(f"n-{os.urandom(6).hex()}", text, clock.now(), **labels)
+        note = Note(f"n-{os.urandom(6).hex()}", text, clock.now(), folder=by.folder, **labels)
         with self._store.archive.transaction():
-            if note.fact_key and (earlier := self.versions(note)):
+            self._facts = {}
+            if earlier := [each for each in self.versions(note) if each.id != note.id]:
                 last = earlier[0]
                 is_same = (last.text, last.source_id, last.source_hash) == (text, note.source_id, note.source_hash)
                 if is_same and not self.flags(last):
@@ -124,6 +198,7 @@ class Notes:
                 # A correction sorts after what it corrects, whatever the clocks say.
                 note = msgspec.structs.replace(note, created=max(note.created, last.created + 1))
             self._store.add(note)
+            self._facts = {}
         return note
 
     def from_source(self, source_id: str) -> list[Note]:
@@ -143,18 +218,17 @@ class Notes:
     def settle(self, winner: Note) -> list[Note]:
         """Let one note stand for its fact. Gives the notes that this overruled."""
         with self._store.archive.transaction():
-            self.set_flag(winner, "overruled", False)
-            self.set_flag(winner, "hidden", False)
-            losers = self.conflicts(winner)
-            for loser in losers:
-                self.set_flag(loser, "overruled", True)
+            self._facts = {}
+            self._save(self._undone(winner))
+            self._save([self._mark(winner, flag, False, []) for flag in self.flags(winner) & _ASIDE])
+            losers = [other for other in self._fact(winner).standing if other.text != winner.text]
+            self._save([self._mark(loser, "overruled", True, [winner]) for loser in losers])
         return losers
 
     def erase_long_hidden(self) -> None:
         """Counted from when this copy heard of it too, so that another's wrong clock cannot cut it short."""
         limit = clock.now() - HIDDEN_DAYS * clock.DAY
-        for mark, *_ in self._ledger.select("kind = ? AND arrived < ?", kind_of(NoteMark), limit):
-            if isinstance(mark, NoteMark) and mark.value and mark.at < limit:
-                is_current = self._marks(mark.note).get("hidden") == mark
-                if is_current and (note := self.find(mark.note)):
+        for mark in self._ledger.marks_older_than(limit):
+            if mark.flag == "hidden" and mark.value and mark.at < limit and (note := self.find(mark.note)):  # noqa: SIM102
+                if self._fact(note).marks[note.id]["hidden"] == mark and "hidden" in self.flags(note):
                     self._store.add(note_tombstone(note))

@@ -11,8 +11,7 @@ from mmwd.masking import Fingerprint, find_fingerprints
 from mmwd.memory.store.archive import Archive, Frame
 from mmwd.memory.store.entries import Note, NoteRedaction, Ranges, Redaction, Spot
 from mmwd.memory.store.frames import Block, unpack
-from mmwd.memory.store.ledger import content_id
-from mmwd.memory.store.model import Branch, Segment, Tree
+from mmwd.memory.store.model import Branch, Segment, Tree, content_id
 
 MAX_SECRET_BYTES = 16 << 10
 _BEFORE, _AFTER = 16 << 10, 16 << 10  # How much of a long line its tag is taken from.
@@ -106,7 +105,7 @@ def _rewrite(archive: Archive, tree: Tree, patches: dict[int, set[tuple[int, int
                 archive.put_frame(branch.id, Frame(frame.start, frame.size, crc, block.pack()))
         if crc != branch.crc:
             branch.crc = crc
-            archive.set_branch(branch.id, crc=crc, seq=archive.tick(erased=True))
+            archive.set_branch(branch.id, crc=crc, seq=archive.count_erasure([branch.id]))
 
 
 def find_secrets(

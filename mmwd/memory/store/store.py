@@ -1,32 +1,40 @@
 """The one way into a memory. Whatever is written here meets the tombstones and redactions first."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
 from mmwd.clients import Stream
 from mmwd.errors import MmwdError
 from mmwd.masking import Fingerprint, find_fingerprints, fingerprint, other_spellings
-from mmwd.memory.erasure import forks
 from mmwd.memory.store import redaction
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.entries import (
     Entry,
     ForgetNote,
-    ForgetRule,
+    ForgetPast,
     ForgetSession,
+    KnownSecret,
     Note,
     NoteMark,
     NoteRedaction,
     Redaction,
+    Regrouping,
+    Rule,
+    Sighting,
+    Tombstone,
     kind_of,
     session_subject,
     subject_of,
 )
 from mmwd.memory.store.frames import Block
 from mmwd.memory.store.graft import graft
-from mmwd.memory.store.ledger import Ledger, content_id
-from mmwd.memory.store.model import Position, Session, Writer, check_names
+from mmwd.memory.store.ledger import Ledger, Verdict
+from mmwd.memory.store.model import Checkout, Position, Session, Writer, check_names, content_id, is_pulled
+from mmwd.memory.store.projects.areas import Coverage
+from mmwd.memory.store.projects.grouping import Projects, sighting_of
 from mmwd.memory.store.sql.database import Database
 from mmwd.texts import tr
 
@@ -38,12 +46,21 @@ class ForgottenError(MmwdError):
         super().__init__(tr("That session was forgotten, so nothing more of it is kept."))
 
 
+class Forgotten(NamedTuple):
+    """What the tombstones tell a fork."""
+
+    origins: dict[int, Tombstone]
+    sessions: frozenset[str]
+
+
 class Store:
     def __init__(self, db: Database, memory: str) -> None:
         self.db = db
         self.archive = Archive(db, memory)
         self.ledger = Ledger(self.archive)
-        self._origins: tuple[int, frozenset[int]] = (0, frozenset())
+        self._forgotten = (0, ""), Forgotten({}, frozenset())
+        self._projects = (0, ""), Projects([], [])
+        self._coverage = Coverage(self._projects[1])
 
     def add_bytes(
         self, session: Session, stream: Stream, at: Position, blocks: Iterable[Block], writer: Writer
@@ -54,8 +71,10 @@ class Store:
             if any(isinstance(order, ForgetSession) for order in orders):
                 raise ForgottenError
             end = graft(self.archive, stream, at, blocks, writer)
-            self.archive.describe_session(session)
+            self.describe_session(session, writer.source if is_pulled(writer.source) else "")
             for order in orders:
+                if isinstance(order, ForgetPast) and not at.offset and writer.source.startswith("/"):
+                    self.ledger.judge_again(order.id)  # Other copies send only what they have judged.
                 if isinstance(order, Redaction) and order.stream == stream:
                     self._redact(order, at.offset)
             # The sender may not have known of a secret that was redacted elsewhere.
@@ -64,9 +83,25 @@ class Store:
                 self.add_all(redaction.find_secrets(self.archive, branch, fingerprints, at.offset))
             return end
 
+    def describe_session(self, session: Session, source: str = "") -> None:
+        with self.archive.transaction():
+            self.add_all((sighting_of(each.checkout) for each in self.archive.describe_session(session)), source)
+
+    def projects(self, here: Checkout | None = None) -> Projects:
+        """`here` is a caller's checkout, which may never have been seen before."""
+        latest = self.ledger.latest(kind_of(Sighting), kind_of(Regrouping))
+        if latest != self._projects[0]:
+            self._projects = latest, Projects(self.ledger.of_kind(Sighting), self.ledger.of_kind(Regrouping))
+        return self._projects[1].including(here) if here else self._projects[1]
+
+    def coverage(self) -> Coverage:
+        if self._coverage.projects is not (projects := self.projects()):
+            self._coverage = Coverage(projects)
+        return self._coverage
+
     def count_masks(self, at: Position, counts: dict[str, int]) -> None:
         """Record how many secrets of each kind lie on the way to a position."""
-        for branch in self.archive.branches("id = ?", at.branch) if counts else ():
+        if counts and (branch := self.archive.branch(at.branch)):
             known = msgspec.json.decode(branch.masked)
             merged = known | {kind: max(count, known.get(kind, 0)) for kind, count in counts.items()}
             if merged != known:
@@ -91,46 +126,35 @@ class Store:
         match entry:
             case Note() | NoteRedaction():
                 self._redact_note(subject_of(entry))
+                if isinstance(entry, Note) and entry.folder:
+                    self.add_all([sighting_of(entry.folder.checkout)], source)
             case ForgetNote():
-                if self.ledger.delete_about(entry.note, Note, NoteMark, NoteRedaction):
-                    self.archive.tick(erased=True)
+                if self.ledger.delete_about(entry.note, Note, NoteMark, NoteRedaction) and entry.device:
+                    self.ledger.report_erased(entry.device, 0, 1)
             case ForgetSession():
                 self.ledger.delete_about(subject_of(entry), Redaction)
-                self.archive.delete_session(entry.client, entry.session)
-            case ForgetRule():
-                sessions, notes = self.covered_by(entry)
-                for session in sessions:
-                    self.add_all(forks.tombstones(self.archive, session), source)
-                self.add_all(map(note_tombstone, notes), source)
+                if session := self.archive.session(entry.client, entry.session):
+                    self.archive.delete_streams(session)
+                    self.ledger.report_erased(entry.device, 1, 0)
+            case Rule() | ForgetPast():
+                self.ledger.set_verdict(entry.id, Verdict.UNHEARD)
             case Redaction():
                 self._redact(entry)
-
-    def covered_by(self, rule: ForgetRule) -> tuple[list[Session], list[Note]]:
-        sessions = [
-            session
-            for session in self.archive.sessions()
-            if _covers(rule, session, max((b.updated for b in self.archive.branches_of(session)), default=0))
-        ]
-        notes = self.ledger.of_kind(Note) if rule.project else []
-        latest = min(rule.issued, rule.before or rule.issued)
-        return sessions, [note for note in notes if note.project == rule.project and note.created <= latest]
+            case KnownSecret():
+                with suppress(ValueError):  # It is another copy's word, and stops nothing else.
+                    self._learn(msgspec.msgpack.decode(entry.fingerprint, type=Fingerprint))
 
     def is_forgotten(self, client: str, session: str) -> bool:
         return self.ledger.has_about(session_subject(client, session), ForgetSession)
 
-    def falls_under_rule(self, session: Session, writer: Writer) -> bool:
-        """For a file met only now. Its age is judged by this machine's clock as well as the rule's."""
-        return any(
-            isinstance(rule, ForgetRule) and writer.written <= arrived and _covers(rule, session, writer.updated)
-            for rule, _, arrived, *_ in self.ledger.select("kind = ?", kind_of(ForgetRule))
-        )
-
-    def forgotten_origins(self) -> frozenset[int]:
-        erasures = self.archive.counters().erasures
-        if erasures != self._origins[0]:
-            found = frozenset(origin for each in self.ledger.of_kind(ForgetSession) for origin in each.origins)
-            self._origins = erasures, found
-        return self._origins[1]
+    def forgotten(self) -> Forgotten:
+        latest = self.ledger.latest(kind_of(ForgetSession), kind_of(ForgetPast))
+        if latest != self._forgotten[0]:
+            whole = self.ledger.of_kind(ForgetSession)
+            tombstones: list[Tombstone] = [*self.ledger.of_kind(ForgetPast), *whole]
+            origins = {origin: each for each in tombstones for origin in each.origins}
+            self._forgotten = latest, Forgotten(origins, frozenset(each.session for each in whole))
+        return self._forgotten[1]
 
     def _redact(self, order: Redaction, since: int = 0) -> None:
         removed = redaction.apply(self.archive, order, since)
@@ -154,12 +178,22 @@ class Store:
         return [msgspec.msgpack.decode(body, type=Fingerprint) for (body,) in rows]
 
     def learn_secrets(self, secrets: Iterable[bytes]) -> None:
-        """Recognise these from now on. Fingerprints never travel: each copy makes its own."""
+        """Recognise these from now on."""
         for secret in secrets:
             is_whole = MIN_SECRET_BYTES <= len(secret) <= redaction.MAX_SECRET_BYTES and b"****" not in secret
             if is_whole and (0, len(secret)) not in find_fingerprints(secret, self.fingerprints(), is_json=False):
-                body = msgspec.msgpack.encode(fingerprint(secret))
-                self.db.run("INSERT INTO fingerprints VALUES (?, ?, 0)", self.archive.memory, body)
+                self._learn(fingerprint(secret))
+
+    def _learn(self, secret: Fingerprint) -> None:
+        if MIN_SECRET_BYTES <= secret.length <= redaction.MAX_SECRET_BYTES and secret.anchor and len(secret.salt) == 16:
+            sql = "INSERT INTO fingerprints VALUES (?, ?, 0) ON CONFLICT DO NOTHING"
+            self.db.run(sql, self.archive.memory, msgspec.msgpack.encode(secret))
+
+    def publish_secrets(self) -> None:
+        """For a hub, which learns only of secrets that it has held. What a device alone knows stays there."""
+        bodies = list(map(msgspec.msgpack.encode, self.fingerprints()))
+        if new := [KnownSecret(content_id(body), body) for body in bodies if not self.ledger.has(content_id(body))]:
+            self.add_all(new)
 
     def unswept(self) -> list[bytes]:
         sql = "SELECT body FROM fingerprints WHERE memory = ? AND swept = 0"
@@ -186,10 +220,5 @@ class Store:
         return places
 
 
-def note_tombstone(note: Note) -> ForgetNote:
-    return ForgetNote(content_id("forget", note.id), note.id)
-
-
-def _covers(rule: ForgetRule, session: Session, updated: int) -> bool:
-    is_named = bool(rule.project or rule.before) and rule.project in ("", session.project)
-    return is_named and session.started <= rule.issued and (not rule.before or updated < rule.before)
+def note_tombstone(note: Note, device: str = "") -> ForgetNote:
+    return ForgetNote(content_id("forget", note.id), note.id, device)

@@ -15,8 +15,7 @@ _MANY_FRAMES = 1000  # A session that never goes quiet is merged after this many
 
 
 def merge_quiet_frames(archive: Archive, quiet_ms: int = QUIET_MS) -> None:
-    where = "loose > 1 AND (touched <= ? OR loose > ?)"
-    for branch in archive.branches(where, clock.now() - quiet_ms, _MANY_FRAMES):
+    for branch in archive.loose_branches(clock.now() - quiet_ms, _MANY_FRAMES):
         with archive.transaction():
             for start, end in _small_runs(archive, branch):
                 frames = list(archive.frames(branch.id, start, end))
@@ -26,9 +25,8 @@ def merge_quiet_frames(archive: Archive, quiet_ms: int = QUIET_MS) -> None:
 
 
 def _small_runs(archive: Archive, branch: Branch) -> Iterator[tuple[int, int]]:
-    sql = "SELECT start, size FROM frames WHERE memory = ? AND branch = ? ORDER BY start"
     first = end = count = 0
-    for start, size in [*archive.db.rows(sql, archive.memory, branch.id), (0, BLOCK_BYTES)]:
+    for start, size in [*archive.frame_sizes(branch.id), (0, BLOCK_BYTES)]:
         if count and end - first + size > BLOCK_BYTES:
             if count > 1:
                 yield first, end

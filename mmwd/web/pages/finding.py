@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from starlette.responses import Response
 
-from mmwd.memory.browse.filters import Filters, in_scope
+from mmwd.memory.browse.filters import Filters
+from mmwd.memory.browse.projects import labels
 from mmwd.memory.browse.sessions import iterate_sessions
 from mmwd.memory.search.query import understand
 from mmwd.memory.search.search import search
@@ -35,7 +36,7 @@ def _filters(visit: Visit[Visitor]) -> Filters:
 def _choices(visit: Visit[Visitor]) -> dict[str, list[tuple[str, str]]]:
     """The values of each filter, with their labels."""
     archive, scope = visit.visitor.memory.archive, visit.visitor.scope
-    projects = {each: short_project(each) for each in archive.projects() if each and in_scope(scope, each)}
+    projects = {each: short_project(each) for each in labels(visit.visitor.memory.store, scope)}
     return {
         "projects": sorted(projects.items(), key=lambda each: each[1].casefold()),
         "devices": [(name, name) for name in sorted(set(archive.device_names().values()))],

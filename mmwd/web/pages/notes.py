@@ -1,13 +1,10 @@
 """Notes: those that stand, those in conflict, and those put aside."""
 
-from collections import defaultdict
-
 from starlette.responses import Response
 
 from mmwd.memory.browse.views import Viewer
 from mmwd.memory.store.entries import Note
 from mmwd.memory.store.items import Items
-from mmwd.memory.store.ledger import topic_of
 from mmwd.memory.store.notes import HIDDEN_DAYS, MAX_LABEL_CHARACTERS, MAX_NOTE_CHARACTERS, Draft, Notes
 from mmwd.web.markup import MAX_SHOWN_CHARACTERS
 from mmwd.web.pages.finding import one_page
@@ -17,20 +14,16 @@ from mmwd.web.visitor import Visitor
 
 def _shelves(notes: Notes) -> dict[str, list[list[Note]]]:
     """Each shelf's groups of notes, the newest first. A conflict is one group."""
-    facts: dict[str, list[Note]] = defaultdict(list)
-    aside = []
+    conflicts: list[list[Note]] = []
+    agreed, aside = [], []
     for note in notes.all():
         if notes.flags(note) & {"hidden", "overruled"}:
             aside.append([note])
-        else:
-            facts[topic_of(note) if note.fact_key else note.id].append(note)
-    conflicts = [group for group in facts.values() if _is_conflict(group)]
-    agreed = [[note] for group in facts.values() if not _is_conflict(group) for note in group]
+        elif not notes.conflicts(note):
+            agreed.append([note])
+        elif (standing := notes.standing(note))[0] == note:
+            conflicts.append(standing)
     return {"standing": conflicts + agreed, "conflicts": conflicts, "hidden": aside}
-
-
-def _is_conflict(group: list[Note]) -> bool:
-    return len({note.text for note in group}) > 1
 
 
 def notes_page(visit: Visit[Visitor]) -> Response:

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from mmwd.hub.accounts.accounts import Accounts
-from mmwd.memory.erasure.forks import tombstones
-from mmwd.memory.store.archive import Archive
+from mmwd.memory.erasure.forgetting import tombstones
 from mmwd.memory.store.entries import ForgetNote
+from mmwd.memory.store.store import Store
 from mmwd.sync import wire
 from tests.hub.sync.test_limits import CALLER, piece
 from tests.hub.test_isolation import LINE, SECRET, sync
@@ -78,10 +78,11 @@ def test_an_index_moves_from_ram_to_disk_as_its_memory_grows(stopped_hub):
 def test_a_forks_copy_of_a_forgotten_session_is_blanked_with_no_device_at_hand(stopped_hub, ram_bytes):
     hub = stopped_hub.start("--ram-index-bytes", ram_bytes)
     client, own = hub.client(), LINE.replace(b"u1", b"u2").replace(SECRET.encode(), b"heron")
-    sync(client, "push", wire.PushCall(CALLER, pieces=[piece(LINE), piece(LINE + own, "fork")]))
+    copied = LINE.replace(b'"uuid"', b'"sessionId":"s","uuid"')
+    sync(client, "push", wire.PushCall(CALLER, pieces=[piece(LINE), piece(copied + own, "fork")]))
     with hub.open_database() as db:
-        archive = Archive(db, Accounts(db).named("dev").id)
-        [tombstone] = tombstones(archive, archive.session("claude", "s"))
+        store = Store(db, Accounts(db).named("dev").id)
+        [tombstone] = tombstones(store, store.archive.session("claude", "s"), "d1")
     assert sync(client, "push", wire.PushCall(CALLER, [tombstone])).status_code == 200
     hub.await_erasure(SECRET)
     assert "plays a heron" in client.text("search", query="walrus")

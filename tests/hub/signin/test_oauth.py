@@ -9,6 +9,7 @@ import pytest
 from mmwd.hub.db.signin_schema import SIGN_IN_TABLES
 from tests.hub.signin.people import CALLBACK, PASSWORD, App, Person, sent_back
 from tests.rig.machine import eventually, traces
+from tests.rig.transcripts import Claude
 from tests.web.demo import write_demo
 
 pytestmark = pytest.mark.both_databases
@@ -34,8 +35,10 @@ def test_a_connection_reaches_its_persons_memory_and_transcripts_only_if_ticked(
     session, _ = write_demo(machine)
     machine.join(shared_hub, key=shared_hub.add_key(person.name))
     machine.sync()
-    app = App(person)
-    whole, notes = app.connect(transcripts="yes"), app.connect(access="write")
+    app, local = App(person), "http://127.0.0.1:7/callback"
+    other = App(person, redirect_uris=[local])
+    whole = other.redeem(other.consent({"redirect_uri": local}, transcripts="yes")["code"], redirect_uri=local).json()
+    notes = app.connect(access="write")
     assert "charged twice" in app.caller(whole).text("search", query="customers")
     api = app.caller(notes, "/v1/mcp")
     api.headers["X-Twin-Account"] = "ann"
@@ -64,7 +67,7 @@ def test_a_token_opens_only_what_it_was_asked_for(person, shared_hub):
     tokens = app.redeem(code, resource=resource).json()
     assert app.caller(tokens).rpc("tools/list").status_code == 200
     assert app.caller(tokens, "/v1/mcp").rpc("tools/list").status_code == 401
-    for path in ("/sync/v1/changes", "/v1/memory/search"):
+    for path in ("/sync/v2/changes", "/v1/memory/search"):
         assert app.caller(app.connect()).post(path).status_code == 401
     assert shared_hub.client(tokens["refresh_token"]).rpc("tools/list").status_code == 401
 
@@ -192,3 +195,30 @@ def test_a_person_can_read_and_erase_what_an_app_added(person, shared_hub):
     assert person.submit("/my/data", "/my/forget", id=added["event_id"], confirmed="yes").status_code == 303
     assert json.loads(api.text("memory_search", query="Narwhalton"))["found"] == 0
     shared_hub.await_erasure("Narwhalton")
+
+
+@pytest.mark.parametrize("registers_again", [False, True])
+def test_connecting_an_app_again_with_another_choice_ends_the_first(person, registers_again):
+    app = App(person)
+    first, twin = app.connect(access="write"), app.connect(access="write")
+    assert "Saved" in app.caller(first).text("remember", content="one")
+    second = (App(person) if registers_again else app).connect()
+    assert [app.caller(each).call("remember", content="two").status_code for each in (first, twin, second)] == [
+        401,
+        401,
+        403,
+    ]
+    assert app.refresh(first).status_code == 400
+
+
+def test_forgetting_on_the_page_names_the_devices_that_keep_their_copies(person, shared_hub, machines):
+    laptop, lost, key = machines("laptop"), machines("lost"), shared_hub.add_key(person.name)
+    session = Claude(laptop).user("regrettable")
+    laptop.join(shared_hub, key=key)
+    lost.login(shared_hub, key=key)
+    lost.sync()
+    laptop.ctl("devices", "revoke", "lost")
+    kept = "keep their copies: lost"
+    assert kept in person.submit("/my/data", "/my/forget", id=session.id).text
+    done = person.submit("/my/data", "/my/forget", id=session.id, confirmed="yes")
+    assert kept in person.get(done.headers["location"]).text

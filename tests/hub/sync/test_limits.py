@@ -1,6 +1,7 @@
 """The hub trusts nothing in a request."""
 
-import httpx
+from functools import cache
+
 import msgspec
 import pytest
 import zstandard
@@ -10,22 +11,17 @@ from mmwd.sync import wire
 
 pytestmark = pytest.mark.both_databases
 
-CALLER = wire.Caller("d1", "test", True)
+CALLER = wire.Caller("d1", "test", True, heard=1 << 40)
 
 
 @pytest.fixture
-def post(hub, cleanup):
-    client = cleanup.enter_context(httpx.Client(base_url=hub.url + wire.PREFIX, trust_env=False))
-
-    def send(name, call, key=None):
-        body = call if isinstance(call, bytes) else msgspec.msgpack.encode(call)
-        return client.post(name, content=body, headers={"Authorization": f"Bearer {key or hub.key}"})
-
-    return send
+def post(hub):
+    client = cache(hub.client)
+    return lambda name, call, key=None: client(key).sync(name, call)
 
 
 def piece(data=b"{}\n", session="s", name="", branch=0, offset=0, frames=None):
-    about = Session("claude", session, "p", (), "d1", 1)
+    about = Session("claude", session, (), "d1", 1)
     return wire.Piece(about, name, branch, offset, "d1", "test", 1, 1, {}, frames or [zstandard.compress(data)])
 
 

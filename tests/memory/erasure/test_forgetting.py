@@ -98,13 +98,14 @@ def test_a_project_rule_reaches_sessions_that_only_an_offline_device_has(trio):
     Claude(laptop, laptop.project(remote=remote)).user("regrettable")
     laptop.ctl("remember", "regrettable note", cwd=laptop.project())
     spread()
+    Claude(desktop, desktop.project("other")).user("bystander")
+    desktop.consent()
+    desktop.ctl("stop")
     Claude(desktop, desktop.project(remote=remote)).user("regrettable and never synced")
     laptop.ctl("forget", "--project", laptop.project(), "--yes")
+    fresh = Claude(desktop).user("a new start")
     desktop.sync()
     assert left("regrettable") == {}
-    fresh = Claude(desktop).user("a new start")
-    desktop.consent()
-    desktop.sync()
     laptop.sync()
     assert laptop.found_in("new start") == [fresh.id]
 

@@ -53,3 +53,11 @@ def test_a_folder_without_a_model_is_refused(machine, tmp_path):
         (tmp_path / name).write_text("junk")
     assert "not a sentence embedding model" in machine.ctl("semantic", "on", tmp_path, code=1).stderr
     assert not (machine.state / "semantic").exists()
+
+
+def test_no_library_writes_outside_the_state_folder(machine, model):
+    """onnxruntime would keep a device id for its telemetry under ~/.cache."""
+    Claude(machine).user("My car refuses to start in the morning")
+    machine.ctl("semantic", "on", model)
+    machine.ctl("semantic", "wait")
+    assert {each.name for each in machine.home.iterdir()} == {".claude", ".mmw", "work"}

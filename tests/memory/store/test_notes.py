@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from tests.rig.machine import traces
 from tests.rig.transcripts import Claude, github_token
 
@@ -116,3 +118,35 @@ def test_the_hook_changes_only_its_own_entry(machine):
     assert settings.read_text().count("brief --hook") == 1
     machine.ctl("hook", "off")
     assert json.loads(settings.read_text()) == theirs
+
+
+def test_notes_conflict_only_within_a_project(machine):
+    first = machine.json("remember", "--fact-key", "db.engine", "PostgreSQL", cwd=machine.project("shop", ""))
+    assert "conflict" not in machine.shim(machine.project("ledger")).call(
+        "remember", content="SQLite", fact_key="db.engine"
+    )
+    moved = machine.project("shop").rename(machine.home / "moved")
+    second = machine.json("remember", "--fact-key", "db.engine", "MySQL", cwd=moved)
+    assert [each["id"] for each in second["conflicts"]] == [first["id"]]
+
+
+@pytest.mark.parametrize("how", ["settle", "hide"])
+def test_a_conflict_that_two_machines_settle_differently_is_back(machines, hub, proxy, how):
+    both = machines("laptop"), machines("desktop")
+    ids = [both[0].json("remember", "--fact-key", "port", port)["id"] for port in ("8080", "9090")]
+    for each in both:
+        each.login(hub, url=proxy.url)
+        each.sync()
+    proxy.choose = lambda call: "502"
+    for each, note in zip(both, ids, strict=True):
+        each.ctl("notes", how, note)
+    proxy.choose = lambda call: None
+    for each in both * 2:
+        each.sync()
+    assert [{note["id"] for note in each.json("notes", "--conflicts")["notes"]} for each in both] == [set(ids)] * 2
+    both[0].ctl("notes", "settle", ids[1])
+    for each in both:
+        each.sync()
+    assert [note["id"] for note in both[1].json("notes")["notes"]] == ids[1:]
+    both[1].ctl("notes", "hide", ids[1])
+    assert both[1].json("notes")["notes"] == []

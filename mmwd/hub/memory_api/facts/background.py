@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from itertools import islice
 
-from mmwd import clock
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.memory_api.facts import claims
 from mmwd.hub.options import Model
@@ -19,10 +18,6 @@ _MODEL_PASSAGES = 20  # The rest of a long item is read without the model.
 _MODEL_ATTEMPTS = 5
 _FIRST_RETRY_MS, _LONGEST_RETRY_MS = 2000, 3_600_000
 _TURN_S, _TURN_ITEMS, _IDLE_S = 0.2, 200, 1
-_WAITING = """
-    SELECT account, items.memory FROM items JOIN end_users ON end_users.memory = items.memory
-    WHERE due <= ? GROUP BY account, items.memory ORDER BY min(due) DESC
-"""
 
 
 class BackgroundReader:
@@ -41,11 +36,10 @@ class BackgroundReader:
     def step(self) -> None:
         """Each account has one turn, for the memory that has waited longest."""
         self._woken.clear()
-        db = self._storage.db
-        for memory in {row[0] for row in db.rows("SELECT memory FROM items WHERE expires <= ?", clock.now())}:
+        for memory in self._storage.work.expiring():
             Items(self._storage.store(memory)).expire()
             self._changed(memory)
-        turns = dict(db.rows(_WAITING, clock.now()))
+        turns = self._storage.work.unread()
         if not [memory for memory in turns.values() if self._take_turn(memory)]:
             self._woken.wait(_IDLE_S)
 
@@ -57,7 +51,7 @@ class BackgroundReader:
 
     def _turn(self, items: Items) -> None:
         deadline, done = time.monotonic() + _TURN_S, []
-        for version in items.versions("due <= ? ORDER BY due, seq LIMIT ?", clock.now(), _TURN_ITEMS):
+        for version in items.due(_TURN_ITEMS):
             try:
                 done += [(note, self._read(note, version)) for note in items.notes([version.event])]
             except Exception as error:

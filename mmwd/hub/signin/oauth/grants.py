@@ -83,11 +83,19 @@ class Grants:
         grant = Grant(name, account.id, app, redirect, audience, int(writes), int(transcripts), clock.now(), None)
         with self._db.transaction():
             self._db.run("DELETE FROM grants WHERE id NOT IN (SELECT grant_id FROM tokens)")
+            self._end_other_choices(grant)
             self._db.run("INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *msgspec.structs.astuple(grant))
             self._audit.record(
                 account.name, "app_connected", "page", grant=name, writes=writes, transcripts=transcripts
             )
             return self._issue(grant, "code", writes, _CODE_S, challenge)
+
+    def _end_other_choices(self, new: Grant) -> None:
+        """A hosted app registers afresh for each connection, so it is known by its address too."""
+        for old in self._select("account = ?", new.account):
+            is_same_app = old.app == new.app or (old.redirect == new.redirect and old.redirect.startswith("https:"))
+            if is_same_app and (old.writes, old.transcripts) != (new.writes, new.transcripts):
+                self.revoke(old, "page")
 
     def find(self, secret: str, kind: Kind) -> Token | None:
         sql = "SELECT grant_id, writes, expires, challenge FROM tokens WHERE hash = ? AND kind = ? AND expires > ?"
@@ -117,7 +125,7 @@ class Grants:
         with self._db.transaction():
             self._db.run("DELETE FROM tokens WHERE grant_id = ?", grant.id)
             self._db.run("DELETE FROM grants WHERE id = ?", grant.id)
-            for account in self._accounts.all("id = ?", grant.account):
+            if account := self._accounts.with_id(grant.account):
                 self._audit.record(account.name, "app_revoked", actor, grant=grant.id)
 
     def admit(self, secret: str, path: str) -> Access | None:

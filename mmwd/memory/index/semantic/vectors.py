@@ -1,6 +1,7 @@
 """The vectors of a memory's prose and notes: kept in step with the index, and searched by brute force."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,6 @@ from mmwd.memory.store.sql.sqlite import Sqlite
 from mmwd.memory.store.store import Store
 
 _SCHEMA = "CREATE TABLE vectors (id INTEGER PRIMARY KEY, digest INTEGER NOT NULL, vector BLOB NOT NULL)"
-_EMBEDDED = "role IN ('user', 'assistant', 'summary', 'note') AND NOT is_copy"
 _BATCH = 64
 _BLOCK_ROWS = 1024  # Widened to floats one block at a time, which stays in the cache.
 _SCALE = 400  # No part of a unit vector of this length comes near 127 / 400, so a byte holds each.
@@ -26,7 +26,7 @@ class Vectors:
         self._db = Sqlite(folder / "vectors.db", {"vectors": [_SCHEMA]}, durable=False)
         self._blocks: list[tuple[list[int], np.ndarray]] = []
         self._done: set[int] = set()
-        self._catalog: Catalog | None = None
+        self._erasures = -1
 
     def nearest(self, text: str, count: int) -> dict[int, float]:
         blocks = list(self._blocks)
@@ -39,20 +39,21 @@ class Vectors:
         return {ids[at]: float(nearness[at]) for at in best}
 
     def catch_up(self, catalog_path: Path) -> Iterator[int]:
-        """Gives how many messages are left, after each batch. A new catalog means that something was erased."""
-        is_new = self._catalog is None or self._catalog.db.place != str(catalog_path)
-        if self._catalog is None or is_new:
-            self._catalog, self._blocks, self._done = Catalog(catalog_path), [], set()
-        wanted = [
-            row[0] for row in self._catalog.db.rows(f"SELECT id FROM messages WHERE {_EMBEDDED} ORDER BY time DESC")
-        ]
-        if is_new:
+        """Gives how many messages are left, after each batch."""
+        catalog = Catalog(catalog_path)
+        with closing(catalog.db):
+            yield from self._follow(catalog)
+
+    def _follow(self, catalog: Catalog) -> Iterator[int]:
+        erasures, wanted = catalog.progress().dropped, catalog.spoken()
+        if is_new := erasures != self._erasures:
+            self._erasures, self._blocks, self._done = erasures, [], set()
             gone = {row[0] for row in self._db.rows("SELECT id FROM vectors")}.difference(wanted)
             self._db.run_many("DELETE FROM vectors WHERE id = ?", [(message,) for message in gone])
             self._db.drop_log()
         missing = [message for message in wanted if message not in self._done]
         for start in range(0, len(missing), _BATCH):
-            self._add(self._catalog.places(missing[start : start + _BATCH]))
+            self._add(catalog.places(missing[start : start + _BATCH]))
             yield max(1, len(missing) - start - _BATCH)
         if is_new:
             self._db.drop_log()  # Of the vectors of text that was redacted.
@@ -64,7 +65,7 @@ class Vectors:
             note = Notes(self._store).at(place.branch)
             return note.text if note else ""
         try:
-            for branch in archive.branches("id = ?", place.branch):
+            if branch := archive.branch(place.branch):
                 line = archive.read(archive.path(branch), place.start, place.start + place.size)
                 return "".join(each.text for each in messages_in(branch.stream, line)[place.part : place.part + 1])
         except NotFoundError:

@@ -20,7 +20,8 @@ SCHEMA = [
     );
     CREATE INDEX hub_branches_missing ON hub_branches (id) WHERE pulled < length;
     CREATE INDEX hub_branches_by_session ON hub_branches (session);
-    """
+    """,
+    "DELETE FROM hub_branches; UPDATE hub SET since = 0",  # Format 1 knew a branch's project by one name.
 ]
 _HOUR_MS = 3_600_000
 _decode = msgspec.msgpack.Decoder(RemoteBranch).decode
@@ -109,6 +110,20 @@ class Agreement:
 
     def drop_session(self, client: str, session: str) -> None:
         self._db.run("DELETE FROM hub_branches WHERE session = ? AND client = ?", session, client)
+
+    def forget_lost(self) -> None:
+        """What was held on a branch that has been erased is not held."""
+        self._db.run(
+            "UPDATE hub_branches SET pulled = 0, local = 0 WHERE local != 0 AND local NOT IN (SELECT id FROM branches)"
+        )
+
+    def shared_checkouts(self) -> set[str]:
+        """Those of which the hub holds a session."""
+        shared = "SELECT session FROM branches WHERE shared > 0"
+        return {
+            row[0]
+            for row in self._db.rows(f"SELECT DISTINCT checkout FROM session_checkouts WHERE session IN ({shared})")
+        }
 
     def confirmed(self) -> tuple[int, int]:
         """How many files the hub has whole, and how many bytes it has."""

@@ -41,7 +41,6 @@ class Cursor(msgspec.Struct):
     edges: int = 0  # Of the first and the last of them.
     is_torn: bool = False  # An unfinished line follows.
     has_shrunk: bool = False
-    folders: tuple[str, ...] = ()
     masked: dict[str, int] = {}
     recent_secrets: tuple[Secret, ...] = ()
     rows: int = 0  # Where the source keeps rows, how many it had.

@@ -1,14 +1,15 @@
 """What a memory needs of a database. Queries are written once, with `?` parameters, for every kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from mmwd.errors import MmwdError
 from mmwd.texts import tr
 
-Schemas = Mapping[str, Sequence[str]]  # Each part's migrations, in order.
+Migration = str | Callable[["Database"], None]
+Schemas = Mapping[str, Sequence[Migration]]  # Each part's migrations, in order.
 Table = tuple[str, Iterator[list[Any]]]  # Its name, and its rows a page at a time.
 
 
@@ -47,7 +48,7 @@ class Database(ABC):
         """Empty a log of our own that may hold erased bytes. False if a reader was in the way."""
         return True
 
-    def announce(self, news: str) -> None:  # noqa: B027
+    def announce(self, message: str) -> None:  # noqa: B027
         """Tell any replicas, once the transaction commits."""
 
     def alone(self, work: str) -> AbstractContextManager[bool]:
@@ -56,6 +57,13 @@ class Database(ABC):
 
     def _define(self, statement: str) -> None:
         self.run(statement)
+
+    def _apply(self, migration: Migration) -> None:
+        if callable(migration):
+            migration(self)
+        else:
+            for statement in filter(str.strip, migration.split(";")):
+                self._define(statement)
 
     def _migrate(self, schemas: Schemas) -> None:
         """All or nothing, and by one process at a time."""
@@ -73,8 +81,8 @@ class Database(ABC):
                         )
                     )
                 if version < len(migrations):
-                    for statement in filter(str.strip, ";".join(migrations[version:]).split(";")):
-                        self._define(statement)
+                    for migration in migrations[version:]:
+                        self._apply(migration)
                     sql = (
                         "INSERT INTO formats VALUES (?, ?) ON CONFLICT (part) DO UPDATE SET version = excluded.version"
                     )

@@ -1,6 +1,9 @@
 """The archive's format. A released migration is never edited: add another to the list."""
 
-ARCHIVE = [
+from mmwd.memory.store.sql.database import Migration
+from mmwd.memory.store.sql.format_1 import upgrade_archive
+
+ARCHIVE: list[Migration] = [
     """
     CREATE TABLE memories (
         memory TEXT PRIMARY KEY,
@@ -58,7 +61,29 @@ ARCHIVE = [
         memory TEXT NOT NULL, body BLOB NOT NULL, swept BIGINT NOT NULL,
         PRIMARY KEY (memory, body)
     );
+    """,
     """
+    ALTER TABLE sessions ADD COLUMN born BIGINT NOT NULL DEFAULT 0;
+    CREATE TABLE session_checkouts (
+        memory TEXT NOT NULL, checkout TEXT NOT NULL, session TEXT NOT NULL, client TEXT NOT NULL,
+        PRIMARY KEY (memory, checkout, session, client)
+    );
+    CREATE INDEX session_checkouts_by_session ON session_checkouts (memory, session);
+    CREATE TABLE erased (                     -- the branches and notes that have lost bytes
+        memory TEXT NOT NULL, owner BIGINT NOT NULL,
+        number BIGINT NOT NULL,               -- of the last erasure that took any
+        PRIMARY KEY (memory, owner)
+    );
+    CREATE INDEX erased_by_number ON erased (memory, number);
+    CREATE TABLE verdicts (memory TEXT NOT NULL, id TEXT NOT NULL, verdict BIGINT NOT NULL, PRIMARY KEY (memory, id));
+    CREATE INDEX verdicts_by_verdict ON verdicts (memory, verdict);
+    CREATE TABLE erasure_reports (
+        memory TEXT NOT NULL, at BIGINT NOT NULL, device TEXT NOT NULL, sessions BIGINT NOT NULL, notes BIGINT NOT NULL,
+        PRIMARY KEY (memory, at, device)
+    );
+    """,
+    upgrade_archive,
+    "DROP INDEX sessions_by_project; ALTER TABLE sessions DROP COLUMN project;",
 ]
 
 # Only a hub has these. An item's content is in its entries; here is what changes, and what it is looked up by.
