@@ -237,7 +237,10 @@ class Privacy(World, RuleBasedStateMachine):
         for work in self.works:
             is_meant = work.project == project if project else work.is_old
             is_named = (work.transcript.id if work.transcript else work.note) in named
-            is_own = work.who == who and bool(work.words & held)
+            is_held = (
+                device.store.archive.session("claude", work.transcript.id) if work.transcript else work.words & held
+            )
+            is_own = work.who == who and is_held
             assert is_named or not (is_meant and is_own), "the preview leaves out what is meant"
             # By date, a copy that lacks a session's later lines takes it for old. The one that has them keeps it all.
             assert is_meant or not is_named or (not project and work.who != who), "the preview names what is not meant"
