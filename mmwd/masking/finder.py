@@ -4,21 +4,16 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from .commands import COMMAND_RULES
 from .escapes import Span, unescape
 from .fingerprints import Fingerprint, matches
 from .guard import Guard
-from .labels import LABEL_RULES
 from .lines import Hit, by_line
 from .patterns import compiled
-from .private_keys import PRIVATE_KEY_RULES
 from .recall import RECALL
+from .rules import SECRET_RULES
 from .scanner import Scanner
-from .tokens import TOKEN_RULES
-from .web import WEB_RULES
 
-# When two rules find the same secret, the earlier one names it.
-RULES = (RECALL, *PRIVATE_KEY_RULES, *TOKEN_RULES, *WEB_RULES, *COMMAND_RULES, *LABEL_RULES)
+RULES = (RECALL, *SECRET_RULES)
 _SCANNER = Scanner([rule.trigger for rule in RULES])
 _KINDS = (*(rule.kind for rule in RULES), "redacted")
 _RECALLED, _REDACTED = RULES.index(RECALL), len(RULES)

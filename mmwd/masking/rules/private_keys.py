@@ -1,10 +1,10 @@
 """The bodies of PEM, OpenSSH, PGP and PuTTY private keys, however a tool has framed their lines."""
 
-from .escapes import Span, unescape
-from .opaque import is_in_opaque_data
-from .patterns import BASE64, EQUALS, PADDING, compiled, one_of
-from .rule import Rule
-from .values import looks_random
+from mmwd.masking.escapes import Span, unescape
+from mmwd.masking.judging.values import looks_random
+from mmwd.masking.opaque import is_in_opaque_data
+from mmwd.masking.patterns import BASE64, EQUALS, PADDING, compiled, one_of
+from mmwd.masking.rule import Rule
 
 _LABEL = "(?:[A-Z0-9]{2,10} ){0,2}PRIVATE KEY"
 _HEADER = rf"BEGIN {_LABEL}(?: BLOCK)? ?-{{4,5}}|Private-Lines: \d{{1,3}}"

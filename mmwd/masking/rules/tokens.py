@@ -2,10 +2,10 @@
 
 import base64
 
-from .escapes import Span
-from .opaque import is_in_opaque_data
-from .patterns import BASE64, LONGEST_TOKEN, PADDING, SLASH, WORD_START, compiled
-from .rule import Rule
+from mmwd.masking.escapes import Span
+from mmwd.masking.opaque import is_in_opaque_data
+from mmwd.masking.patterns import BASE64, LONGEST_TOKEN, PADDING, SLASH, WORD_START, compiled
+from mmwd.masking.rule import Rule
 
 _ALNUM = "[A-Za-z0-9]"
 _WORD = "[A-Za-z0-9_]"

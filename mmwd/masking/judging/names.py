@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from .escapes import unescape
-from .values import WORD_PIECE, holds_login, is_chosen, is_generated, is_unlike_a_word, is_uuid
+from mmwd.masking.escapes import unescape
+from mmwd.masking.judging.values import WORD_PIECE, holds_login, is_chosen, is_generated, is_unlike_a_word, is_uuid
 
 _RUSSIAN_PASSWORD = r"\xd0[\x9f\xbf]\xd0\xb0\xd1\x80\xd0\xbe\xd0\xbb\xd1\x8c"
 _VARIANTS = "production|prod|dev|staging|live|test|base|value|old|new"

@@ -1,9 +1,21 @@
 """Credentials in URLs, in the Authorization header and in cookies."""
 
-from .escapes import Span, unescape
-from .patterns import BASE64, EQUALS, LONGEST_TOKEN, PADDING, QUOTE, SLASH, SPACE, WORD_START, compiled, none_of, one_of
-from .rule import Rule
-from .values import holds_login, is_chosen, is_generated, is_unlike_a_word
+from mmwd.masking.escapes import Span, unescape
+from mmwd.masking.judging.values import holds_login, is_chosen, is_generated, is_unlike_a_word
+from mmwd.masking.patterns import (
+    BASE64,
+    EQUALS,
+    LONGEST_TOKEN,
+    PADDING,
+    QUOTE,
+    SLASH,
+    SPACE,
+    WORD_START,
+    compiled,
+    none_of,
+    one_of,
+)
+from mmwd.masking.rule import Rule
 
 _HOST = r"""(?:[\w.$%{}<>*\[\]-]{1,256}+(?:[\s:/?,;'"`)|\\]|\Z)|/)"""
 _URL_PASSWORD = (

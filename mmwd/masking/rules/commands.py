@@ -1,10 +1,10 @@
 """Passwords that a program takes by position or by a one-letter flag, and those in SQL and .netrc."""
 
-from .escapes import Span
-from .patterns import EQUALS, LINE_BREAK, QUOTE, SPACE, WORD_START, compiled, none_of, one_of
-from .reading import read_value
-from .rule import Rule
-from .values import is_chosen
+from mmwd.masking.escapes import Span
+from mmwd.masking.judging.reading import read_value
+from mmwd.masking.judging.values import is_chosen
+from mmwd.masking.patterns import EQUALS, LINE_BREAK, QUOTE, SPACE, WORD_START, compiled, none_of, one_of
+from mmwd.masking.rule import Rule
 
 _WORD = rf"(?:{none_of('|;&')}|\\*+\"|\\\r?\n|\\{{2,}}+n){{0,512}}+"
 _ARGUMENTS = f"(?: {{1,16}}+{_WORD}){{0,24}}? {{0,16}}"

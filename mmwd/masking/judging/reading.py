@@ -2,8 +2,17 @@
 
 from typing import NamedTuple
 
-from .escapes import Span, quote_depth, string_end, unescape
-from .patterns import AFTER_JSON_STRING, DOUBLE_QUOTE, EQUALS, LONGEST_TOKEN, QUOTE, compiled, none_of, one_of
+from mmwd.masking.escapes import Span, quote_depth, string_end, unescape
+from mmwd.masking.patterns import (
+    AFTER_JSON_STRING,
+    DOUBLE_QUOTE,
+    EQUALS,
+    LONGEST_TOKEN,
+    QUOTE,
+    compiled,
+    none_of,
+    one_of,
+)
 
 _LONGEST_PASSWORD = 256
 # Only what reads as one token may be longer than a password.

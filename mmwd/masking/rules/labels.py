@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
-from .escapes import Span, unescape
-from .names import KEY_WORD, PASSWORD_WORD, Name, name_before
-from .patterns import AFTER_JSON_STRING, EQUALS, LINE_BREAK, NEWLINE, QUOTE, SPACE, compiled, one_of
-from .reading import Value, read_value
-from .rule import Rule
-from .values import is_identifier_path, looks_random
+from mmwd.masking.escapes import Span, unescape
+from mmwd.masking.judging.names import KEY_WORD, PASSWORD_WORD, Name, name_before
+from mmwd.masking.judging.reading import Value, read_value
+from mmwd.masking.judging.values import is_identifier_path, looks_random
+from mmwd.masking.patterns import AFTER_JSON_STRING, EQUALS, LINE_BREAK, NEWLINE, QUOTE, SPACE, compiled, one_of
+from mmwd.masking.rule import Rule
 
 _BLANKS = f"{SPACE}{{0,40}}+"
 _SIGN = rf"(?::(?:{EQUALS}|-|\*\*(?= ))?|{EQUALS}(?:{one_of('>')}|{EQUALS}{{0,2}}))"
