@@ -3,14 +3,16 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 import msgspec
 
 from .escapes import Span
 from .guard import Guard
 from .lines import by_line
+from .scanner import Scanner
 
 _COMMON_BYTES = b' \\"etaoinsrlcdu0:,_'
 
@@ -68,24 +70,27 @@ def find_fingerprints(data: bytes, fingerprints: Sequence[Fingerprint], *, is_js
 
 def matches(data: bytes, fingerprints: Sequence[Fingerprint]) -> list[Span]:
     """Every place that holds one of the secrets, sorted, with no regard for JSON."""
-    by_anchor: dict[bytes, list[Fingerprint]] = {}
-    for known in fingerprints:
-        by_anchor.setdefault(known.anchor, []).append(known)
+    if not fingerprints:
+        return []
+    scanner, groups = _anchor_scanner(tuple(fingerprints))
     found = set()
-    for anchor, sharing in by_anchor.items():
-        for position in _positions(data, anchor):
-            for known in sharing:
-                start = position - known.anchor_offset
-                candidate = data[start : start + known.length]
-                if start >= 0 and _digest(candidate, known.salt) == known.digest and candidate.strip(b"*\r\n"):
-                    found.add((start, start + known.length))
+    for end, number in scanner.scan(data):
+        for known in groups[number]:
+            start = end - len(known.anchor) - known.anchor_offset
+            candidate = data[start : start + known.length]
+            if start >= 0 and _digest(candidate, known.salt) == known.digest and candidate.strip(b"*\r\n"):
+                found.add((start, start + known.length))
     return sorted(found)
 
 
-def _positions(data: bytes, anchor: bytes) -> Iterator[int]:
-    position = -1
-    while (position := data.find(anchor, position + 1)) >= 0:
-        yield position
+@lru_cache(maxsize=64)  # A hub has one set for each account.
+def _anchor_scanner(fingerprints: tuple[Fingerprint, ...]) -> tuple[Scanner, list[list[Fingerprint]]]:
+    """Finds all anchors in one pass. It is never cached on disk, since anchors are parts of secrets."""
+    by_anchor: dict[bytes, list[Fingerprint]] = {}
+    for known in fingerprints:
+        by_anchor.setdefault(known.anchor, []).append(known)
+    literals = ["".join(f"\\x{byte:02x}" for byte in anchor) for anchor in by_anchor]
+    return Scanner(literals, is_cached=False), list(by_anchor.values())
 
 
 def _digest(raw: bytes, salt: bytes) -> bytes:

@@ -24,7 +24,8 @@ def use_cache(folder: Path) -> None:
 class Scanner:
     """Builds its database on first use. Any number of threads may share it."""
 
-    def __init__(self, triggers: Sequence[str]) -> None:
+    def __init__(self, triggers: Sequence[str], *, is_cached: bool = True) -> None:
+        self._build = _load_or_compile if is_cached else _compile
         self._triggers = [trigger.encode() for trigger in triggers]
         self._database: hyperscan.Database | None = None
         self._building = threading.Lock()
@@ -36,7 +37,7 @@ class Scanner:
 
         with self._building:
             if self._database is None:
-                self._database = _load_or_compile(self._triggers)
+                self._database = self._build(self._triggers)
         if not hasattr(self._per_thread, "scratch"):
             self._per_thread.scratch = hyperscan.Scratch(self._database)
         hits: list[tuple[int, int]] = []
