@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmwd.masking import Fingerprint, find_fingerprints, fingerprint, mask_text, spellings
+from mmwd.masking import Fingerprint, find_fingerprints, fingerprint, mask_text, scanner, spellings
 
 from .support import mask, mask_counting
 from .test_streaming import documents, seeded
@@ -66,3 +66,30 @@ def test_redacting_any_bytes_of_a_line_leaves_valid_json(document, ensure_ascii,
     for first, last in find_fingerprints(raw, [fingerprint(named)], is_json=True):
         masked[first:last] = b"*" * (last - first)
     assert type(msgspec.json.decode(masked)) is type(document)
+
+
+@pytest.mark.parametrize(
+    ("secret", "record"),
+    [
+        ("assistant", {"role": "assistant"}),
+        ("completed", {"state": {"status": "completed"}}),
+        ("content", {"content": []}),
+        ("483920", {"uuid": "3f2b8c1e-7a4d-4e9b-b6c5-483920aa4b5c"}),
+        ("483920", {"callID": "toolu_e673483920a89f4af60d", "id": "prt_2d483920e001WZ8SiPgUQSD6p1"}),
+        ("483920", {"type": "thinking", "signature": "Eq483920" * 9}),
+        ("483920", {"type": "redacted_thinking", "data": "Eq483920" * 9}),
+        ("483920", {"encrypted_content": "gA483920" * 9, "thoughtSignature": "Cs483920" * 9}),
+    ],
+)
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+def test_a_redaction_spares_what_a_client_checks_on_resuming(secret, record, separators):
+    raw = json.dumps({**record, "text": secret}, separators=separators).encode()
+    assert json.loads(mask(raw, fingerprints=prints(secret))) == {**record, "text": "*" * len(secret)}
+
+
+def test_many_secrets_are_found_in_one_scan_and_their_anchors_stay_off_the_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(scanner, "_cache_folder", tmp_path)
+    secrets = [f"[{number}*]\0{number * 7919}".encode() for number in range(500)]
+    ranges = find_fingerprints(b" ".join(secrets), [*map(fingerprint, secrets)], is_json=False)
+    assert [end - start for start, end in ranges] == [*map(len, secrets)]
+    assert list(tmp_path.iterdir()) == []
