@@ -14,7 +14,7 @@ _CONTROLS = {b"b": "\b", b"f": "\f", b"n": "\n", b"r": "\r", b"t": "\t"}
 
 def unescape(raw: bytes) -> str:
     """The text that `raw` spells, whatever its depth. Good for judging a value, not for restoring it."""
-    return compiled(_ESCAPE).sub(_unescaped, raw).decode(errors="replace")
+    return (compiled(_ESCAPE).sub(_unescaped, raw) if b"\\" in raw else raw).decode(errors="replace")
 
 
 def _unescaped(escape: Match[bytes]) -> bytes:
@@ -37,6 +37,12 @@ def string_end(data: bytes, start: int, limit: int, depth: int) -> int:
             if level < depth:
                 return quote.end() - (1 << level)
     return min(limit, len(data))
+
+
+def string_start(data: bytes, limit: int, position: int, depth: int) -> int:
+    """Where the text of a string starts, given that `depth` strings enclose `position`; at least `limit`."""
+    quotes = compiled(r'(?<!\\)\\*+"').finditer(data, limit, position) if depth else ()
+    return max((quote.end() for quote in quotes if quote_depth(len(quote[0]) - 1) < depth), default=limit)
 
 
 def _backslashes_start(data: bytes, end: int) -> int:

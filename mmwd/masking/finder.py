@@ -4,19 +4,14 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .colours import COLOUR_TRIGGER, Uncoloured
 from .escapes import Span, unescape
 from .fingerprints import Fingerprint, matches
 from .guard import Guard
 from .lines import Hit, by_line
-from .patterns import compiled
 from .recall import RECALL
-from .rules import SECRET_RULES
+from .rules import SECRET_RULES, base64_rules
 from .scanner import Scanner
-
-RULES = (RECALL, *SECRET_RULES)
-_SCANNER = Scanner([rule.trigger for rule in RULES])
-_KINDS = (*(rule.kind for rule in RULES), "redacted")
-_RECALLED, _REDACTED = RULES.index(RECALL), len(RULES)
 
 
 class Secret(NamedTuple):
@@ -27,7 +22,8 @@ class Secret(NamedTuple):
 class Mask(NamedTuple):
     start: int
     end: int
-    counts_as: Secret | None  # Set on the first part of a secret only.
+    secret: Secret
+    is_counted: bool  # True for the first part of a secret, unless another rule has found it too.
 
 
 class _Finding(NamedTuple):
@@ -36,38 +32,71 @@ class _Finding(NamedTuple):
     spans: list[Span]
 
 
+def _holds_secret(text: bytes) -> bool:
+    return any(mask.is_counted for mask in find_masks(text, (), is_json=False))
+
+
+RULES = (RECALL, *SECRET_RULES, *base64_rules(_holds_secret))
+_SCANNER = Scanner([*(rule.trigger for rule in RULES), COLOUR_TRIGGER])
+_RECALLED, _COLOUR, _REDACTED = RULES.index(RECALL), len(RULES), len(RULES) + 1
+_LONGEST_ANCHOR = 48  # Of those that are shorter than their trigger.
+
+
 def find_masks(data: bytes, fingerprints: Sequence[Fingerprint], *, is_json: bool) -> Iterator[Mask]:
     """The ranges to overwrite. They may overlap."""
-    hits = [(end - 1, end, rank) for end, rank in _SCANNER.scan(data)]
-    hits += [(*span, _REDACTED) for span in matches(data, fingerprints)]
+    hits = _triggered(data) + [(*span, _REDACTED) for span in matches(data, fingerprints)]
     for offset, line, line_hits in by_line(data, sorted(hits), is_json=is_json):
+        findings = list(_confirmed(line, line_hits))
+        if any(rank == _COLOUR for _, _, rank in line_hits):
+            findings += _through_colours(line)
         guard = Guard(line, is_json=is_json)
         covered = 0
-        for _, rank, spans in sorted(_confirmed(line, line_hits)):
-            secret = None if rank == _RECALLED else Secret(_KINDS[rank], _tag(line, spans))
+        for _, rank, spans in sorted(findings):
+            kind = "redacted" if rank == _REDACTED else RULES[rank].kind
+            is_first = rank != _RECALLED
+            secret = Secret(kind, _tag(line, spans) if is_first else 0)
             for start, end in (part for span in spans for part in guard.maskable(*span)):
-                yield Mask(offset + start, offset + end, secret if start >= covered else None)
-                secret, covered = None, max(covered, end)
+                if line[start:end].strip(b"*"):
+                    yield Mask(offset + start, offset + end, secret, is_first and start >= covered)
+                    is_first, covered = False, max(covered, end)
+
+
+def _triggered(data: bytes) -> list[Hit]:
+    return [(end - 1, end, rank) for end, rank in _SCANNER.scan(data)]
 
 
 def _tag(line: bytes, spans: list[Span]) -> int:
     return zlib.crc32(unescape(b"".join(line[start:end] for start, end in spans)).encode()) & 0xFFFF
 
 
+def _through_colours(line: bytes) -> Iterator[_Finding]:
+    plain = Uncoloured(line)
+    for _, rank, spans in _confirmed(plain.text, sorted(_triggered(plain.text))):
+        in_line = [part for span in spans for part in plain.in_line(*span)]
+        yield _Finding(in_line[0][0], rank, in_line)
+
+
 def _confirmed(line: bytes, hits: list[Hit]) -> Iterator[_Finding]:
     # No rule looks again at what it has tried or covered, which keeps the time linear.
-    resume_at: dict[int, int] = {}
+    resume_at: dict[object, int] = {}
     recalled_until = 0
     for start, end, rank in hits:
         if rank == _REDACTED:
             yield _Finding(start, rank, [(start, end)])
+        if rank >= len(RULES):
             continue
         rule = RULES[rank]
-        position = max(resume_at.get(rank, 0), recalled_until, end - rule.longest_trigger)
-        while position < end and (trigger := compiled(rule.trigger).search(line, position, end)):
-            spans = rule.confirm(line, trigger.start())
-            position = resume_at[rank] = max(trigger.start() + 1, spans[-1][1] if spans else 0)
-            if spans:
-                yield _Finding(spans[0][0], rank, spans)
+        work = rule.confirm, rule.anchor  # Several triggers may lead to the same.
+        position = max(resume_at.get(work, 0), recalled_until, end - rule.reach)
+        while position < end and (anchor := rule.next_anchor(line, position, end)) is not None:
+            spans = rule.confirm(line, anchor)
+            # Between a name and its distant value there may be another name.
+            is_covered = spans and (rule.finds_many or not rule.anchor)
+            position = resume_at[work] = max(anchor + 1, spans[-1][1] if is_covered else 0)
+            if spans := [span for span in spans if span[0] < span[1]]:
+                for parts in [[span] for span in spans] if rule.finds_many else [spans]:
+                    yield _Finding(parts[0][0], rank, parts)
             if rule is RECALL:
                 recalled_until = position
+        if rule.anchor:
+            resume_at[work] = max(position, end - _LONGEST_ANCHOR)

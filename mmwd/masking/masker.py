@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from operator import attrgetter
+from typing import NamedTuple
 
 from .escapes import boundary_before
 from .finder import Secret, find_masks
@@ -16,6 +17,15 @@ CONTEXT = LONGEST_ESCAPED + 24 * 1024
 _REMEMBERED_SECRETS = 64
 
 
+class Found(NamedTuple):
+    """A range that was overwritten. A secret on several lines has one for each, with the same kind and tag."""
+
+    start: int  # Counted from the first byte fed.
+    end: int
+    kind: str  # RECALLED for a blanked answer of mmwd's own, which is no secret.
+    tag: int
+
+
 class Masker:
     """Masks one stream. What `feed` and `finish` return, put together, is as long as the input."""
 
@@ -24,6 +34,8 @@ class Masker:
     ) -> None:
         self.counts: Counter[str] = Counter()
         self.recent = tuple(recent)  # Clients write most records twice or more, so these are not counted again.
+        self.found: list[Found] = []  # In order, disjoint, and with repeats. The caller may clear it.
+        self._returned = 0
         self._is_json = is_json
         self._fingerprints = fingerprints
         self._held = bytearray()
@@ -72,13 +84,16 @@ class Masker:
         view = memoryview(window)
         parts: list[bytes | memoryview] = []
         masks = find_masks(window, self._fingerprints, is_json=self._is_json)
-        for start, end, secret in sorted(masks, key=attrgetter("start")):
-            if secret and first <= start < last and secret not in self.recent:
+        shift = self._returned - first
+        self._returned += last - first
+        for start, end, secret, is_counted in sorted(masks, key=attrgetter("start")):
+            if is_counted and first <= start < last and secret not in self.recent:
                 self.counts[secret.kind] += 1
                 self.recent = (*self.recent[1 - _REMEMBERED_SECRETS :], secret)
             start, end = max(start, position), min(end, last)
             if start < end:
                 parts += (view[position:start], b"*" * (end - start))
+                self.found.append(Found(shift + start, shift + end, *secret))
                 position = end
         return b"".join((*parts, view[position:last])) if parts else window[first:last]
 

@@ -29,6 +29,7 @@ def one_of(characters: str) -> str:
     return rf"(?:[{re.escape(characters)}]|\\+(?:{escapes}))"
 
 
+@cache
 def none_of(characters: str) -> str:
     """One visible byte or escape that is neither a double quote nor one of these ASCII characters."""
     slash = "" if "/" in characters else r"|\\++/"
@@ -37,16 +38,38 @@ def none_of(characters: str) -> str:
     return rf'(?:[^\x00-\x20"\\{re.escape(characters)}]{slash}|\\++u{code}|{backslashes})'
 
 
+def spelled(*words: str) -> str:
+    """One of these words outside ASCII, in UTF-8, or escaped once or twice."""
+    in_utf8 = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in words)
+    # Plain text for each depth compiles much faster than a repeat between the letters.
+    once = ["".join(rf"\\u{ord(character):04x}" for character in word) for word in words]
+    return "|".join((*in_utf8, *once, *(form.replace("u", r"\\u") for form in once)))
+
+
+def russian(*stems: str) -> str:
+    """One of these stems, with or without a capital."""
+    return spelled(*(form for stem in stems for form in dict.fromkeys((stem, stem.title()))))
+
+
+def in_any_case(pattern: str) -> str:
+    return f"(?i:{pattern})"
+
+
 SPACE = one_of(" \t")
 NEWLINE = one_of("\n\r")
 QUOTE = one_of("\"'`")
 DOUBLE_QUOTE = one_of('"')
 SLASH = one_of("/")
 EQUALS = one_of("=")
+TAB = one_of("\t")
+BAR = r"(?:\||\xe2\x94[\x82\x83]|\\+u250[23])"  # Between the cells of a table.
 BASE64 = f"(?:[A-Za-z0-9]|{one_of('+/')})"
 PADDING = f"{EQUALS}{{0,2}}"
 # What the Read tool, `cat -n`, `grep -n` or a diff puts before a line.
-LINE_BREAK = rf"{NEWLINE}{{1,2}}(?: {{0,8}}\d{{1,7}}(?:{SPACE}|[:|-]|\xe2\x86\x92|\\+u2192))?[+-]?"
+LINE_NUMBER = rf"(?: {{0,8}}\d{{1,7}}(?:{SPACE}|[:|-]|\xe2\x86\x92|\\+u2192))"
+LINE_BREAK = f"{NEWLINE}{{1,2}}{LINE_NUMBER}?[+-]?"
+# For triggers: the start of a word that is neither prose nor a number.
+UNUSUAL_WORD = r"""(?:[^\s"'\\]*(?:[A-Za-z_][0-9!@#$%^&]|[0-9][A-Za-z])|[A-Za-z-]{20})"""
 # `\b` will not do: an escaped newline, a percent escape and a terminal colour all end in a letter or digit.
 # Nothing starts right after a mask, which may hide the first half of a word.
 WORD_START = (
@@ -55,3 +78,5 @@ WORD_START = (
 )
 # Inside a JSON string, at any depth, only these can follow the quote that closes it.
 AFTER_JSON_STRING = r'(?:[\s,:\]}]|\\*+"|\\++(?:[nrt]|u0022)|\Z)'
+# For where only a guess is needed: a quote that is followed by the next field, or by the end of the record.
+STRING_END = r'\\*+"(?=[,:] ?\\*+["{\[]|[\]}]|\Z)'

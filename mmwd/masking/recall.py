@@ -6,6 +6,7 @@ from .escapes import Span, string_end
 from .patterns import compiled
 from .rule import Rule
 
+RECALLED = "recalled"
 RECALL_BEGIN = "[mmwd-recall:"
 _RECALL_END = "[mmwd-recall-end:"
 _BEGIN_MARK = rf"\{RECALL_BEGIN}([0-9a-f]{{8}})\]"
@@ -47,4 +48,4 @@ def _recalled(line: bytes, start: int) -> list[Span]:
         reach *= 4
 
 
-RECALL = Rule("recalled", _BEGIN_MARK, _recalled)
+RECALL = Rule(RECALLED, _BEGIN_MARK, _recalled)

@@ -52,6 +52,44 @@ def tokens(rng: random.Random) -> list[str]:
     ]  # fmt: skip
 
 
+def common_keys(rng: random.Random) -> dict[str, str]:
+    """A model-written list of what widely used vendors issue today. Keys with no mark of their own are not in it."""
+    lower, digits = string.ascii_lowercase + string.digits, string.digits
+
+    def key(*parts: str | int | tuple[int, str]) -> str:
+        sized = ((part, ALNUM) if isinstance(part, int) else part for part in parts)
+        return "".join(part if isinstance(part, str) else draw(rng, *part) for part in sized)
+
+    return {
+        "Airtable": key("pat", 14, ".", (64, HEX)), "Anthropic": key("sk-ant-api03-", (93, URLSAFE), "AA"),
+        "Apify": key("apify_api_", 36), "Atlassian": key("ATATT3", (177, URLSAFE), "=", (8, HEX.upper())),
+        "AWS": key("AKIA", (16, UPPER)), "Azure AI": key(52, "JQQJ99", 26), "Brave": key("BSA", (28, URLSAFE)),
+        "Cerebras": key("csk-", (48, lower)), "CircleCI": key("CCIPAT_", 22, "_", (40, HEX)),
+        "Clerk": key("sk_test_", 42), "Cloudflare": key("cfut_", 40, (8, HEX)), "crates.io": key("cio", 32),
+        "Cursor": key("key_", (64, HEX)), "DeepSeek": key("sk-", (32, HEX)), "Docker": key("dckr_pat_", (27, URLSAFE)),
+        "DigitalOcean": key("dop_v1_", (64, HEX)), "ElevenLabs": key("sk_", (48, HEX)),
+        "Figma": key("figd_", (40, URLSAFE)), "Firecrawl": key("fc-", (32, HEX)), "Fireworks": key("fw_", 24),
+        "Fly": key("fm2_", (300, BASE64)), "Gemini": key("AQ.Ab8RN6", (44, URLSAFE)), "GitHub": key("ghp_", 36),
+        "GitLab": key("glpat-", (27, URLSAFE), ".01.", (9, lower)), "Google": key("AIza", (35, URLSAFE)),
+        "Groq": key("gsk_", 52), "Heroku": key("HRKU-AA", (58, URLSAFE)), "Jina": key("jina_", 60),
+        "HubSpot": key("pat-na1-", (8, HEX), *("-", (4, HEX)) * 3, "-", (12, HEX)), "Linear": key("lin_api_", 40),
+        "Hugging Face": key("hf_", (34, string.ascii_letters)), "Mailgun": key("key-", (32, HEX)),
+        "LangSmith": key("lsv2_pt_", (32, HEX), "_", (10, HEX)), "Mailchimp": key((32, HEX), "-us21"),
+        "Mapbox": key("sk.eyJ", 80, ".", (22, URLSAFE)), "Meta": key("EAA", 180), "Neon": key("napi_", (64, lower)),
+        "Neon database": key("npg_", 12), "Netlify": key("nfp_", 36), "Notion": key("ntn_", (11, digits), 35),
+        "npm": key("npm_", 36), "OpenAI": key("sk-proj-", (156, URLSAFE)), "OpenRouter": key("sk-or-v1-", (64, HEX)),
+        "Perplexity": key("pplx-", 48), "Pinecone": key("pcsk_", 6, "_", 63), "PostHog": key("phx_", 47),
+        "Render": key("rnd_", 28), "Replicate": key("r8_", 37), "Resend": key("re_", 8, "_", 24),
+        "SendGrid": key("SG.", (22, URLSAFE), ".", (43, URLSAFE)), "Sentry": key("sntryu_", (64, HEX)),
+        "Slack": key("xoxb-", (13, digits), "-", (13, digits), "-", 24), "Stripe": key("sk_live_", 99),
+        "Supabase": key("sb_secret_", (31, URLSAFE)), "Tavily": key("tvly-dev-", 32), "Twilio": key("SK", (32, HEX)),
+        "Telegram": key("8", (9, digits), ":AA", (33, URLSAFE)), "Together": key("tgp_v1_", (43, URLSAFE)),
+        "Vercel": key("vcp_", 56), "W&B": key("wandb_v1_", 27, "_", 49), "xAI": key("xai-", 80),
+        "Yandex Cloud": key("AQVN", (36, URLSAFE)), "Yandex IAM": key("t1.9euelZ", (150, URLSAFE), ".", (86, URLSAFE)),
+        "Yandex storage": key("YCO", (37, URLSAFE)), "Wallet": key("xprv", 107),
+    }  # fmt: skip
+
+
 TOKEN_PLACES = [
     "§", "use § please", "one\n§\ntwo", "a\t§", "GITHUB_TOKEN=§", 'x = "§"', "**§**", "ключ§конец",
     "https://example.com/?a=1&b=§&c=2", "\x1b[32m§\x1b[0m", "q%3D§", "git clone https://bob:§@example.com/r",

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mmwd.masking import Masker, mark_recalled, masker
+from mmwd.masking import RECALLED, Masker, mark_recalled, masker
 
 from .harmless import HARMLESS
+from .leaks import filled
 from .planted import ENCODERS, draw, nest, planted
 from .support import mask, mask_counting
 
@@ -18,8 +19,10 @@ FRAGMENTS = [
     *("password", "PASSWORD=", "api_key", "Cookie: a=", "Bearer ", "x://u:", "@h", "--token ", "value", "\\n"),
     *("hunter42", "12345678", TOKEN, TOKEN[4:], TOKEN[4:] * 2, "mysql -p", "sshpass -p ", "[mmwd-recall:0123abcd]\n"),
     *("-----BEGIN PRIVATE KEY-----", "-----END PRIVATE KEY-----", "[mmwd-recall-end:0123abcd]"),
+    *("пароль ", " is ", " | ", "\x1b[0m", "id,password\n", "kind: Secret\ndata:\n  a: ", "login("),
 ]
-pieces = st.sampled_from(FRAGMENTS) | st.sampled_from(HARMLESS + [case.text for case in CASES[::11]])
+LEAKS = [case["text"].replace("§", secret) for name in ("tuning", "more_tuning") for case, secret in filled(name, 1)]
+pieces = st.one_of(*map(st.sampled_from, (FRAGMENTS, LEAKS[::4], HARMLESS + [case.text for case in CASES[::11]])))
 texts = st.lists(pieces, max_size=8).map("".join)
 documents = st.recursive(
     texts | st.integers() | st.none(),
@@ -85,3 +88,28 @@ def test_an_endless_line_is_not_held_in_memory(filler):
         held += len(chunk) - len(stream.feed(chunk))
         assert held < masker.STEP + masker.CONTEXT
     assert len(stream.finish()) == held
+
+
+@pytest.mark.parametrize("is_json", [True, False])
+@pytest.mark.parametrize("chunk_size", [10**6, 333])
+def test_found_lists_exactly_the_ranges_that_were_overwritten(monkeypatch, is_json, chunk_size):
+    monkeypatch.setattr(masker, "STEP", 8192)
+    monkeypatch.setattr(masker, "CONTEXT", 4096)
+    texts = [*LEAKS[::3], "\n".join(LEAKS), mark_recalled("answer")]
+    raw = "\n".join(nest(text, is_json) for text in texts).encode()
+    stream, output, rebuilt = Masker(is_json=is_json), b"", bytearray(raw)
+    for start in range(0, len(raw) + chunk_size, chunk_size):
+        output += stream.feed(raw[start : start + chunk_size]) if start < len(raw) else stream.finish()
+        for found in stream.found:
+            rebuilt[found.start : found.end] = b"*" * (found.end - found.start)
+        stream.found.clear()
+    assert rebuilt == output != raw
+
+
+def test_a_repeat_is_found_again_with_the_same_tag_and_counted_once():
+    stream = Masker(is_json=True)
+    stream.feed(f"{nest(TOKEN, 1)}\n{nest(TOKEN, 2)}\n{nest(mark_recalled('answer'), 1)}\n".encode())
+    first, again, recalled = stream.found
+    assert (first.start, first.end, first.kind) == (9, 49, "github_token")
+    assert (again.kind, again.tag, recalled.kind) == (first.kind, first.tag, RECALLED)
+    assert stream.counts == {"github_token": 1}

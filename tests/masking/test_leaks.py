@@ -1,0 +1,41 @@
+import hashlib
+import time
+
+import pytest
+
+from mmwd.masking import RULES_VERSION
+from mmwd.masking.finder import RULES
+from mmwd.masking.rules.vendors import VENDORS
+
+from .harmless import HARMLESS
+from .hostile import HOSTILE
+from .leaks import filled, share_caught
+from .support import mask
+
+LEVELS = {"tuning": 0.98, "more_tuning": 0.93, "held_out": 0.95}
+DIGESTS = {2: "cb4b7ed18db88ee9"}
+
+
+@pytest.mark.parametrize(("name", "level"), LEVELS.items())
+def test_model_written_leaks_are_caught_as_often_as_before(name, level):
+    assert share_caught(name, seeds=3) >= level
+
+
+def test_the_version_is_raised_when_the_rules_change():
+    texts = [case["text"].replace("§", secret) for name in LEVELS for case, secret in filled(name, 1)] + HARMLESS
+    rules = [(rule.kind, rule.trigger, rule.anchor, rule.reach) for rule in RULES]
+    digest = hashlib.sha256(repr((rules, VENDORS, [mask(text.encode(), is_json=False) for text in texts])).encode())
+    assert digest.hexdigest()[:16] == DIGESTS[RULES_VERSION], (
+        "If the rules changed, raise RULES_VERSION and add its digest. If only the cases did, replace the digest."
+    )
+
+
+def test_ten_times_the_hostile_input_takes_about_ten_times_as_long():
+    def seconds(unit, size):
+        started = time.process_time()
+        mask(unit * (size // len(unit)))
+        return time.process_time() - started
+
+    for unit in HOSTILE:
+        mask(unit * 4)  # Compiles the patterns.
+        assert seconds(unit, 20_000) < 30 * seconds(unit, 2_000) + 0.1, unit
