@@ -1,29 +1,28 @@
-"""Recall and speed of masking: `python -m tests.bench.masking HOME [--show]`.
+"""Recall and speed of masking: `python -m tests.bench.masking HOME`.
 
 HOME holds JSONL transcripts. If it has a key.json, as a generated home does, its secrets are looked for.
 """
 
 import argparse
 import json
+import random
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
-from mmwd.masking import Masker
-from tests.masking.planted import ENCODERS, FRAMINGS, expected_output, nest, planted
+from mmwd.masking import Masker, fingerprint
+from tests.bench.masking_patterns import prefixed_samples, read_rules
+from tests.masking.hostile import HOSTILE
+from tests.masking.leaks import is_caught, share_caught
+from tests.masking.planted import ENCODERS, FRAMINGS, common_keys, draw, expected_output, nest, planted
 from tests.masking.support import mask, mask_counting
 
 CHUNK = 4 * 1024 * 1024
-HOSTILE = [
-    b"password=", b"password=a1 ", b'password="', b"password='a", b"\\", b"token: \\\\\\\\", b"a://b:c@",
-    b"-eyJaaaaaaaaaaaa", b"curl ", b"Cookie: a=", b"-----BEGIN PRIVATE KEY-----",
-    b"-----END PRIVATE KEY-----", b"[mmwd-recall:0123abcd]", b'[mmwd-recall:0123abcd]\\\\n\\"', b"key a1",
-    b"Bearer ", b"secret.a1.", b"ghp_",
-]  # fmt: skip
 FIRST_MASK = """
 import pathlib, sys, time
 started = time.process_time()
@@ -48,6 +47,38 @@ def report_generated(seeds: int = 10) -> None:
         print(f"{group}: {exact[group]} of {count} masked exactly")
 
 
+def report_leaks(seeds: int = 20) -> None:
+    for name in ("tuning", "more_tuning", "held_out"):
+        print(f"Model-written leaks, {name}: {share_caught(name, seeds):.1%} caught")
+    keys = [common_keys(random.Random(seed)) for seed in range(seeds)]
+    caught = [is_caught("see § here", key) for each in keys for key in each.values()]
+    print(f"{len(keys[0])} common vendors' keys with no label: {sum(caught) / len(caught):.1%} caught")
+
+
+def report_prefixed(path: Path) -> None:
+    rules = {rule["regex"] for rule in read_rules(path)}
+    kinds = [samples for regex in rules if (samples := prefixed_samples(regex, random.Random(1), 10))]
+    caught = [is_caught("see § here", key) for samples in kinds for key in samples]
+    print(f"{len(kinds)} prefixed kinds in {path.name} with no label: {sum(caught) / len(caught):.1%} caught")
+
+
+def report_code(folders: list[Path], *, show: bool) -> None:
+    """Each distinct text file is masked as a tool's output would be: inside one JSON line."""
+    seen, size, masks = set(), 0, {}
+    for path in (path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()):
+        data = b"\0" if path.suffix == ".map" else path.read_bytes()
+        if b"\0" in data[:4096] or hash(data) in seen:
+            continue
+        seen.add(hash(data))
+        raw = nest(data.decode(errors="replace"), 1).encode() + b"\n"
+        masker, size = Masker(is_json=True), size + len(data)
+        masker.feed(raw)
+        masks |= {raw[start:end]: (path.name, raw[max(0, start - 40) : start]) for start, end, _, _ in masker.found}
+    print(f"{len(masks)} distinct masks in {size / 1e6:.0f} MB of code and docs")
+    for text, (name, before) in masks.items() if show else ():
+        print(name, before + b">>>" + text[:80])
+
+
 def report_home(home: Path, *, show: bool) -> None:
     key = home / "key.json"
     secrets = json.loads(key.read_text())["secrets"] if key.exists() else []
@@ -70,12 +101,35 @@ def report_home(home: Path, *, show: bool) -> None:
         print(count, context)
 
 
+def _speed(action, files: list[bytes]) -> str:
+    """The best of three runs, since other work on the machine only adds."""
+    costs = []
+    for _ in range(3):
+        started = time.process_time()
+        for raw in files:
+            action(raw)
+        costs.append(time.process_time() - started)
+    return f"{min(costs) / sum(map(len, files)) * 1e9:.2f} CPU s/GB"
+
+
+def report_speeds(home: Path, *, with_peer: bool) -> None:
+    files = [path.read_bytes() for path in sorted(home.rglob("*.jsonl"))]
+    rng = random.Random(1)
+    for count in (0, 50, 500):
+        known = [fingerprint(draw(rng, 24).encode()) for _ in range(count)]
+        print(f"After {count} redactions: {_speed(partial(mask, fingerprints=known), files)}")
+    if with_peer:
+        from kingfisher_sdk import Rules, Scanner
+
+        print(f"Kingfisher: {_speed(Scanner(Rules(cache=False)).scan, files)}")
+
+
 def report_hostile() -> None:
     costs = {}
     for unit in HOSTILE:
         started = time.process_time()
-        mask_counting(unit * (1_000_000 // len(unit)))
-        costs[unit] = time.process_time() - started
+        mask_counting(unit * (200_000 // len(unit)))
+        costs[unit] = 5 * (time.process_time() - started)
     worst = sorted(costs, key=costs.__getitem__, reverse=True)[:5]
     print("Slowest hostile megabytes:", ", ".join(f"{unit!r} {costs[unit]:.2f} s" for unit in worst))
 
@@ -91,9 +145,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
     parser.add_argument("--show", action="store_true", help="print, in clear, what else was masked")
+    parser.add_argument("--rules", type=Path, action="append", default=[], help="another scanner's rules to sample")
+    parser.add_argument("--code", type=Path, nargs="+", help="folders of code in which to count masks")
+    parser.add_argument("--peer", action="store_true", help="time kingfisher-secret-scanner, from PyPI, as well")
     arguments = parser.parse_args()
     report_generated()
+    report_leaks()
+    for path in arguments.rules:
+        report_prefixed(path)
+    if arguments.code:
+        report_code(arguments.code, show=arguments.show)
     report_home(arguments.home, show=arguments.show)
+    report_speeds(arguments.home, with_peer=arguments.peer)
     report_hostile()
     report_start_up()
 
