@@ -13,6 +13,8 @@ class StateFolder:
         self.link = self.root / "link.json"
         self.device = self.root / "device.json"
         self.exclusions = self.root / "exclusions.json"
+        self.exclusions_lock = self.exclusions.with_suffix(".lock")
+        self.restrictions = self.root / "restrictions.json"
         self.archive = self.root / "archive.db"
         self.index = self.root / "index"
         self.semantic = self.root / "semantic"

@@ -7,15 +7,15 @@ revocation or an exclusion.
 import os
 from pathlib import Path
 
+from mmwd.paths import StateFolder
 from mmwd.settings import load_json, save_json
 
 KEPT = 200
-_FILE = "restrictions.json"
 
 
 def restrictions(state: Path) -> list[str]:
-    return load_json(state / _FILE, list[str]) or []
+    return load_json(StateFolder(state).restrictions, list[str]) or []
 
 
 def add_restriction(state: Path, mark: str = "") -> None:
-    save_json(state / _FILE, [*restrictions(state), mark or os.urandom(8).hex()][-KEPT:])
+    save_json(StateFolder(state).restrictions, [*restrictions(state), mark or os.urandom(8).hex()][-KEPT:])

@@ -54,6 +54,10 @@ def russian() -> dict[str, str]:
     return {english: text for file in files for english, text in tomllib.loads(file.read_text("utf-8")).items()}
 
 
+def in_every_language(template: str) -> list[str]:
+    return [template, russian()[template]]
+
+
 def tr(template: str, /, **values: object) -> str:
     """With no values the text is taken as it is, braces and all. One with no Russian stays English."""
     text = russian().get(template, template) if language() == "ru" else template
@@ -65,14 +69,25 @@ def translatable(template: str) -> str:
     return template
 
 
-def number(value: float, decimals: int = 0, *, spoken: str = "") -> str:
+def number(value: float, decimals: int = 0) -> str:
     text = f"{value:,.{decimals}f}"
-    return text.replace(",", "\u00a0").replace(".", ",") if (spoken or language()) == "ru" else text
+    return text.replace(",", "\u00a0").replace(".", ",") if language() == "ru" else text
 
 
-def plural_form(count: int, spoken: str) -> int:
+_UNITS = (translatable("bytes"), translatable("KB"), translatable("MB"), translatable("GB"))
+
+
+def size(count: float) -> str:
+    for unit in _UNITS:
+        if count < 999.5 or unit == "GB":
+            break
+        count /= 1000
+    return f"{number(count, 0 if unit == 'bytes' or count >= 100 else 1)} {tr(unit)}"
+
+
+def _plural_form(count: int) -> int:
     """Which of English's two forms, or of Russian's three, goes with a number."""
-    if spoken != "ru":
+    if language() != "ru":
         return int(count != 1)
     last = 0 if 11 <= count % 100 <= 14 else count % 10
     return 0 if last == 1 else 1 if 2 <= last <= 4 else 2
@@ -80,4 +95,4 @@ def plural_form(count: int, spoken: str) -> int:
 
 def plural(forms: str, count: int) -> str:
     """`forms` is like "file|files"."""
-    return f"{number(count)} {tr(forms).split('|')[plural_form(count, language())]}"
+    return f"{number(count)} {tr(forms).split('|')[_plural_form(count)]}"

@@ -14,8 +14,8 @@ from mmwd import texts
 from tests.rig import messages
 from tests.rig.hub import Hub
 
-# What these write is for models or programs, or, for the pages, has a catalog of its own.
-ENGLISH_PLACES = ("hub/", "web/", "mcp/tools.py", "mcp/render.py", "mcp/brief.py")
+# What these write is for models or programs.
+ENGLISH_PLACES = ("hub/", "mcp/tools.py", "mcp/render.py", "mcp/brief.py")
 FOR_MODELS = ("Whether the memory is up to date",)
 FOR_OPERATORS = ("hub/db/backup.py", "hub/accounts/export_delete.py", "hub/options.py")
 MATCHED_BY_PROGRAMS = (
@@ -49,13 +49,15 @@ def test_the_catalog_has_every_template_and_no_other():
 
 
 def test_a_russian_text_keeps_placeholders_plural_forms_and_what_programs_match():
+    on_pages = tomllib.loads((texts.RUSSIAN / "pages.toml").read_text())
     for english, russian in texts.russian().items():
         if english in CLICK_WORDS:
             assert placeholders(russian) <= placeholders(english), english
         else:
             assert placeholders(russian) == placeholders(english), english
+        is_for_programs = english not in on_pages
         assert russian.count("|") == 2 * english.count("|"), english
-        assert [part for part in MATCHED_BY_PROGRAMS if part in english and part not in russian] == []
+        assert [part for part in MATCHED_BY_PROGRAMS if part in english and is_for_programs and part not in russian] == []
     assert [part for part in MATCHED_BY_PROGRAMS if not any(part in each for each in texts.russian())] == []
 
 
@@ -93,6 +95,7 @@ def test_numbers_take_their_plural_forms(monkeypatch):
     monkeypatch.setenv("MMW_LANG", "ru")
     said = [texts.plural("file|files", count) for count in (0, 1, 2, 5, 11, 21, 112, 1024)]
     assert ", ".join(said) == "0 файлов, 1 файл, 2 файла, 5 файлов, 11 файлов, 21 файл, 112 файлов, 1\u00a0024 файла"
+    assert texts.size(1_250_000_001) == "1,3 ГБ"
     monkeypatch.setenv("MMW_LANG", "en")
     assert [texts.plural("file|files", count) for count in (1, 1024)] == ["1 file", "1,024 files"]
 

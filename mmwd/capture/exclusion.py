@@ -23,6 +23,7 @@ from mmwd.memory.store.model import Folder, Session
 from mmwd.memory.store.projects.areas import Area, area_of_folder
 from mmwd.memory.store.projects.paths import and_above, comparable
 from mmwd.memory.store.store import Store
+from mmwd.paths import StateFolder
 from mmwd.restrictions import add_restriction
 from mmwd.settings import load_json, save_json
 from mmwd.texts import tr
@@ -62,7 +63,7 @@ def _read(path: Path) -> dict[str, Verdict | str]:
 @contextmanager
 def _changing(path: Path) -> Iterator[dict[str, Verdict]]:
     """mmwctl, the daemon and its workers all write here. Format 1 had only a word for each folder."""
-    with (private_folder(path.parent) / "exclusions.lock").open("ab") as lock:
+    with StateFolder(private_folder(path.parent)).exclusions_lock.open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         before = _read(path)
         verdicts = {

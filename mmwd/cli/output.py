@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from mmwd.errors import MmwdError
-from mmwd.texts import number, tr, translatable
+from mmwd.texts import tr
 
 Json = dict[str, Any]
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
@@ -19,7 +19,6 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 _MODEL_SHELLS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI", "OPENCODE")
 _MARKED_PIECE = r"(?s).{1,24000}(?:\n|\Z)|.{24000}"  # One pair of marks reaches only so far.
 _RECALLED_KEYS = ("text", "title", "titles")
-_UNITS = (translatable("bytes"), translatable("KB"), translatable("MB"), translatable("GB"))
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -67,14 +66,6 @@ def print_json(value: object) -> None:
     value = _with_marks(value) if is_read_by_model() else value
     text = json.dumps(value, ensure_ascii=False, indent=1 if sys.stdout.isatty() else None)
     click.echo(_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
-
-
-def size(count: float) -> str:
-    for unit in _UNITS:
-        if count < 999.5 or unit == "GB":
-            break
-        count /= 1000
-    return f"{number(count, 0 if unit == 'bytes' or count >= 100 else 1)} {tr(unit)}"
 
 
 def local_time(iso: str | None, *, seconds: bool = False) -> str:

@@ -4,8 +4,8 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from mmwd.cli.output import Json, size
-from mmwd.texts import tr
+from mmwd.cli.output import Json
+from mmwd.texts import size, tr
 
 if TYPE_CHECKING:
     from rich.progress import Progress

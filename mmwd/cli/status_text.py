@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import click
 
-from mmwd.cli.output import Json, local_time, size, styled
-from mmwd.texts import number, plural, tr, translatable
+from mmwd.cli.output import Json, local_time, styled
+from mmwd.texts import number, plural, size, tr, translatable
 
 _ADVICE = {
     "idle": translatable("no cycle has run yet"),

@@ -16,9 +16,9 @@ from starlette.routing import Mount, Router
 from starlette.types import Receive, Scope, Send
 
 from mmwd.errors import MmwdError
-from mmwd.texts import tr
+from mmwd.texts import in_every_language, tr, translatable
 from mmwd.web.routes import common_routes, memory_routes
-from mmwd.web.site import PageError, Site, Visit, is_foreign, is_same_secret, secured, set_cookie
+from mmwd.web.site import MISSING, PageError, Site, Visit, is_foreign, is_same_secret, secured, set_cookie
 from mmwd.web.visitor import Guest, Visitor
 
 _COOKIE = "mmw_page"
@@ -31,7 +31,7 @@ class Links(TypedDict):
 
 
 def _missing(_: Visit[Guest]) -> Response:
-    raise PageError(404, "error_missing")
+    raise PageError(404, MISSING)
 
 
 class _Gate:
@@ -47,22 +47,26 @@ class _Gate:
         async def identify(_: Request) -> Visitor:
             return await make_visitor(self._prefix, csrf)
 
-        self._site = site = Site()
+        site = Site()
         routes = [*memory_routes(site, identify), *common_routes(site, identify)]
         self._pages = Router([Mount(self._prefix, routes=[*routes, site.route("/{rest:path}", _missing, identify)])])
 
     def _refusal(self, text: str) -> Response:
-        return PlainTextResponse("\n\n".join(self._site.catalog[text].values()), 403)
+        return PlainTextResponse("\n\n".join(in_every_language(text)), 403)
 
     def _intercept(self, request: Request) -> Response | None:
         if request.headers.get("host") not in self._hosts or is_foreign(request):
-            return self._refusal("error_foreign")
+            return self._refusal(translatable("This page answers only at its own address, and not to other sites."))
         token = request.query_params.get("token", "")
         if is_same_secret(token, self._once):
             self._once = ""
         elif not is_same_secret(token, self._lasting):
             is_known = is_same_secret(request.cookies.get(_COOKIE, ""), self._cookie)
-            return None if is_known else self._refusal("error_no_token")
+            return (
+                None
+                if is_known
+                else self._refusal(translatable("Open the link that `mmwctl ui` printed. Each launch has a new one."))
+            )
         response = RedirectResponse(f"{self._prefix}/", 303)
         set_cookie(request, response, _COOKIE, self._cookie, self._prefix)
         return response

@@ -3,6 +3,8 @@
 import contextvars
 import hmac
 from collections.abc import Awaitable, Callable
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -17,10 +19,9 @@ from mmwd import clock
 from mmwd.clients import CLIENTS
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.logs import describe, log
-from mmwd.texts import LANGUAGES, speak_to
-from mmwd.web import markup
+from mmwd.texts import LANGUAGES, number, plural, size, speak_to, tr, translatable
+from mmwd.web import labels, markup
 from mmwd.web.bodies import read_up_to
-from mmwd.web.texts import Texts, load_catalog
 from mmwd.web.visitor import Guest, Visitor
 
 MAX_FORM_BYTES = 1_300_000  # The longest note, were it all four-byte characters.
@@ -44,9 +45,14 @@ G = TypeVar("G", bound=Guest)
 Identify = Callable[[Request], Awaitable[G | Response]]  # A response turns the request away.
 
 
+MISSING = translatable("There is nothing at this address. It may have been forgotten; try a search.")
+FAILED = translatable("mmwd failed to make this page. Its log says where.")
+_FORGED = translatable("This form did not come from this page, or is too old. Reload the page and try again.")
+
+
 class PageError(Exception):
     def __init__(self, status: int, text: str) -> None:
-        """`text` is a name in the catalog."""
+        """`text` is in English, and is translated when it is shown."""
         self.status, self.text = status, text
 
 
@@ -86,11 +92,14 @@ class Visit(Generic[G]):
     def __init__(self, site: "Site", request: Request, visitor: G) -> None:
         self._site, self.request, self.visitor = site, request, visitor
         self.form: dict[str, str] = {}
-        self.texts = Texts(site.catalog, self._preferred("language") or visitor.language, visitor.zone)
+        self.language = self._preferred("language") or visitor.language
 
     def _preferred(self, name: str) -> str:
         value = self.request.cookies.get(f"mmw_{name}", "")
         return value if value in PREFERENCES[name] else ""
+
+    def time(self, iso: str) -> str:
+        return datetime.fromisoformat(iso).astimezone(self.visitor.zone).strftime(tr("%Y-%m-%d %H:%M"))
 
     def asked(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
@@ -98,7 +107,9 @@ class Visit(Generic[G]):
     def number(self, name: str, default: int = 1) -> int:
         given = self.asked(name) or str(default)
         if not (given.isdecimal() and len(given) < 10 and 1 <= int(given) <= MAX_PAGE_NUMBER):
-            raise PageError(400, "error_number")
+            raise PageError(
+                400, translatable("A number in this address is out of range. Go back and follow the link again.")
+            )
         return int(given)
 
     def url(self, path: str, **query: object) -> str:
@@ -115,7 +126,6 @@ class Visit(Generic[G]):
             visit=self,
             visitor=self.visitor,
             has_memory=isinstance(self.visitor, Visitor),
-            t=self.texts,
             url=self.url,
             theme=self._preferred("theme") or "auto",
             **values,
@@ -133,31 +143,34 @@ class Visit(Generic[G]):
 
     def read_form(self, body: bytes) -> None:
         if is_foreign(self.request):
-            raise PageError(403, "error_forged")
+            raise PageError(403, _FORGED)
         if len(body) > MAX_FORM_BYTES:
-            raise PageError(413, "error_too_large")
+            raise PageError(413, translatable("The form is too large. Send less text."))
         self.form = {name: value.replace("\r\n", "\n") for name, value in parse_qsl(body.decode(errors="replace"))}
         if not is_same_secret(self.form.get("csrf", ""), self.visitor.csrf):
-            raise PageError(403, "error_forged")
+            raise PageError(403, _FORGED)
 
     def explain(self, error: Exception) -> Response:
         match error:
             case PageError():
                 status, text, detail = error.status, error.text, ""
             case NotFoundError():
-                status, text, detail = 404, "error_missing", ""
+                status, text, detail = 404, MISSING, ""
             case UsageError():
-                status, text, detail = 400, "error_usage", str(error)
+                status, text, detail = (
+                    400,
+                    translatable("Something in the request cannot be used. Correct it and try again."),
+                    str(error),
+                )
             case _:
                 log("page_failed", "error", error=describe(error))
-                status, text, detail = 500, "error_failed", ""
+                status, text, detail = 500, FAILED, ""
         return self.render("error.html", status, text=text, detail=detail)
 
 
 class Site:
     def __init__(self, *folders: Path) -> None:
-        """Each folder adds its `templates/` and its `texts.toml` to the built-in ones, and wins over them."""
-        self.catalog = load_catalog(folder / "texts.toml" for folder in (HERE, *folders))
+        """Each folder adds its `templates/` to the built-in ones, and wins over them."""
         self.templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader([folder / "templates" for folder in (*folders, HERE)]),
             autoescape=True,
@@ -167,6 +180,8 @@ class Site:
             auto_reload=False,
         )
         self.templates.globals["clients"] = {name: client.title for name, client in CLIENTS.items()}
+        self.templates.globals.update(tr=tr, plural=plural, number=number, size=size)
+        self.templates.globals.update({name: each for name, each in vars(labels).items() if name.isupper()})
         self.templates.filters.update(
             markdown=markup.markdown, plain=markup.plain, short_project=markup.short_project, iso=clock.to_iso
         )
@@ -182,10 +197,10 @@ class Site:
     ) -> Route:
         """`page` runs in a worker thread. A POST reaches it only from this origin, with the visitor's token."""
 
-        def translated(visit: Visit[G]) -> Response:
+        def translated(make: Callable[[Visit[G]], Response], visit: Visit[G]) -> Response:
             context = contextvars.copy_context()  # The thread may answer someone else next.
-            context.run(speak_to, {"MMW_LANG": visit.texts.language})
-            return context.run(page, visit)
+            context.run(speak_to, {"MMW_LANG": visit.language})
+            return context.run(make, visit)
 
         async def answer(request: Request) -> Response:
             try:  # First, since a slow sender may be signed out or deleted by the time that the form is whole.
@@ -199,8 +214,8 @@ class Site:
             try:
                 if method == "POST":
                     visit.read_form(body)
-                return secured(await self.run(translated, visit))
+                return secured(await self.run(partial(translated, page), visit))
             except Exception as error:
-                return secured(visit.explain(error))
+                return secured(translated(partial(Visit.explain, error=error), visit))
 
         return Route(path, answer, methods=[method])

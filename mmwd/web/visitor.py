@@ -21,7 +21,7 @@ class DeviceFacts:
     has_erased: bool = True  # It has heard of every forget and redaction.
     to_upload: int | None = None
     to_download: int | None = None
-    state: str = ""  # As it last told the hub. Named by the text `state_<state>`.
+    state: str = ""  # As it last told the hub. One of `labels.STATES`.
 
     @classmethod
     def registered(cls, device: wire.Device) -> "DeviceFacts":
@@ -33,14 +33,14 @@ class DeviceFacts:
 
 @dataclass(frozen=True, kw_only=True)
 class SyncFacts:
-    state: str  # Named by the text `state_<state>`.
+    state: str  # One of `labels.STATES`.
     devices: Mapping[str, DeviceFacts]  # By id.
     hub: str = ""
     last_success: str = ""
     next_try: str = ""
     to_index: int = 0
     notes_to_upload: int = 0
-    held_back: Mapping[str, int] = field(default_factory=dict)  # Files, by the text `held_<reason>`.
+    held_back: Mapping[str, int] = field(default_factory=dict)  # Files, by one of `labels.HELD_BACK`.
     is_erasing: bool = False
     problems: Sequence[str] = ()
 
@@ -53,7 +53,7 @@ class Guest:
     prefix: str = ""  # Where the routes are mounted, with no slash at the end.
     language: str = "en"  # Until they choose one on the page.
     zone: tzinfo | None = None  # None is the server's.
-    navigation: Sequence[tuple[str, str]] = ()  # More entries: a path below the prefix, and the name of a text.
+    navigation: Sequence[tuple[str, str]] = ()  # More entries: a path below the prefix, and its English name.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.both_databases
 
 SECRET = "xylophone"  # In all that the owners store, and in no request of anyone else.
 LINE = b'{"type":"user","uuid":"u1","message":{"role":"user","content":"The walrus plays a xylophone."}}\n'
-WITHOUT_DATA = {"/healthz", "/readyz", "/openapi.json"}
+WITHOUT_DATA = {"/healthz", "/readyz", "/openapi.json", "/sync/v1/{call}"}  # The last only asks to upgrade.
 SIGN_IN = re.compile(r"/(\.well-known/.*|register|authorize|token|revoke|my)?")  # tests/hub/signin guards these.
 
 

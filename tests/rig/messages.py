@@ -6,6 +6,7 @@ import functools
 import re
 
 import click
+import jinja2
 
 from mmwd.cli import ctl, daemon
 from mmwd.cli.help_text import translate_help
@@ -45,10 +46,17 @@ def commands(command, *path):
         yield from commands(each, *path, name)
 
 
+def page_texts():
+    for path in sorted(REPOSITORY.glob("mmwd/**/templates/*.html")):
+        for call in jinja2.Environment(autoescape=True).parse(path.read_text()).find_all(jinja2.nodes.Call):
+            if getattr(call.node, "name", "") in _MARKERS and isinstance(call.args[0], jinja2.nodes.Const):
+                yield call.args[0].value
+
+
 def templates():
     said = [call.args[0].value for tree in sources().values() for call in marked(tree)]
     helped = [text for program in PROGRAMS.values() for text in help_texts(program)]
-    return list(dict.fromkeys([*said, *helped, *(NOTICE + text for text in _NOTICES.values())]))
+    return list(dict.fromkeys([*said, *helped, *page_texts(), *(NOTICE + text for text in _NOTICES.values())]))
 
 
 def unmarked(node, *, is_spoken=False):

@@ -1,7 +1,6 @@
 """The pages as another server would mount them, and their texts."""
 
 import re
-import string
 
 import anyio
 import httpx
@@ -12,12 +11,12 @@ from starlette.routing import Mount, Router
 from mmwd.daemon.storage import open_store
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.notes import Provenance
+from mmwd.memory.store.projects.scope import Within
 from mmwd.paths import StateFolder
 from mmwd.texts import default_language
 from mmwd.web import markup
 from mmwd.web.routes import memory_routes
-from mmwd.web.site import HERE, Site
-from mmwd.web.texts import Texts
+from mmwd.web.site import Site
 from mmwd.web.visitor import SyncFacts, Visitor
 from tests.web.demo import write_demo
 
@@ -32,7 +31,6 @@ def test_a_host_adds_pages_and_decides_what_a_visitor_may_do(machine, tmp_path):
     memory = Memory(open_store(state), state.index)
     (tmp_path / "templates").mkdir()
     (tmp_path / "templates/keys.html").write_text('{% extends "base.html" %}{% block main %}{{ key }}{% endblock %}')
-    (tmp_path / "texts.toml").write_text('keys = { en = "Keys", ru = "Ключи" }')
 
     async def identify(request):
         if "user" not in request.headers:
@@ -40,9 +38,9 @@ def test_a_host_adds_pages_and_decides_what_a_visitor_may_do(machine, tmp_path):
         return Visitor(
             csrf="token",
             prefix="/my",
-            navigation=[("/keys", "keys")],
+            navigation=[("/keys", "Keys")],
             memory=memory,
-            scope=frozenset(),
+            scope=Within(),
             may_write=False,
             author=Provenance(),
             announce_write=pytest.fail,
@@ -69,26 +67,6 @@ def test_a_host_adds_pages_and_decides_what_a_visitor_may_do(machine, tmp_path):
             assert (await http.post("/notes", data={"csrf": "token", "content": "x"})).status_code == 403
 
     anyio.run(look)
-
-
-def test_every_text_is_there_in_both_languages_with_the_same_fields():
-    catalog = Site().catalog
-    for name, text in catalog.items():
-        english, russian = (
-            {part[1] for part in string.Formatter().parse(text[each])} - {None} for each in ("en", "ru")
-        )
-        assert english == russian, name
-        if name.startswith("n_"):
-            assert (text["en"].count("|"), text["ru"].count("|")) == (1, 2), name
-    source = "".join(file.read_text() for file in HERE.glob("templates/*"))
-    assert set(re.findall(r"""\bt(?:\.count)?\(["'](\w+)["'][,)]""", source)) <= catalog.keys()
-
-
-def test_russian_counts_and_sizes():
-    texts = Texts(Site().catalog, "ru")
-    shown = [texts.count("n_days", count) for count in (1, 3, 11, 21, 112)]
-    assert shown == ["1 день", "3 дня", "11 дней", "21 день", "112 дней"]
-    assert texts.size(1_250_000_001) == "1,3 ГБ"
 
 
 @pytest.mark.parametrize(

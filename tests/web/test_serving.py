@@ -164,7 +164,7 @@ def test_sync_shows_each_device_and_this_ones_backlog(machine, machines, hub, se
     assert "The last sync cycle completed." in html
     assert re.findall(r'device=(\w+)"', html) == ["laptop", "desktop"]
     assert html.count("Last seen by the hub") == html.count("1 session,") == 2
-    eventually(lambda: ui.http.get("/sync").text.count("To upload</dt><dd>0 B") == 2)
+    eventually(lambda: ui.http.get("/sync").text.count("To upload</dt><dd>0 bytes") == 2)
     hub.kill()
     session.user("word " * 1000)
     machine.sync(code=None)

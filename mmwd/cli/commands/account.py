@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import click
 
 from mmwd.cli.client import ask, reload_daemon
-from mmwd.cli.output import Json, json_option, local_time, print_json, print_table, require_terminal, say, size, warn
+from mmwd.cli.output import Json, json_option, local_time, print_json, print_table, require_terminal, say, warn
 from mmwd.errors import MmwdError
-from mmwd.texts import plural, tr, translatable
+from mmwd.texts import plural, size, tr, translatable
 
 if TYPE_CHECKING:
     from mmwd.paths import StateFolder

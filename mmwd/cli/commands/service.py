@@ -8,10 +8,10 @@ import click
 
 from mmwd.cli.client import ask, is_running
 from mmwd.cli.commands.semantic import semantic
-from mmwd.cli.output import Json, json_option, print_json, say, size
+from mmwd.cli.output import Json, json_option, print_json, say
 from mmwd.cli.status_text import print_status
 from mmwd.errors import DaemonNotRunningError, MmwdError
-from mmwd.texts import plural, tr
+from mmwd.texts import plural, size, tr
 
 _STOP_WAIT_S = 30
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from mmwd.cli.hub.values import iso, read_bytes, read_days, read_moment
-from mmwd.cli.output import json_option, local_time, print_json, print_table, say, size
+from mmwd.cli.output import json_option, local_time, print_json, print_table, say
 from mmwd.hub.accounts.accounts import Account, checked_name
 from mmwd.hub.accounts.export_delete import delete, export
 from mmwd.hub.db.storage import Storage, data_folder
-from mmwd.texts import tr
+from mmwd.texts import size, tr
 
 
 @click.group()

@@ -11,14 +11,14 @@ from mmwd import __version__
 from mmwd.cli.hub.accounts import account, audit, key, org
 from mmwd.cli.hub.people import app, invite, lock_out
 from mmwd.cli.hub.values import read_bytes
-from mmwd.cli.output import say, size
+from mmwd.cli.output import say
 from mmwd.cli.running import run_command
 from mmwd.errors import UsageError
 from mmwd.hub.db import backup as backups
 from mmwd.hub.db.storage import DEFAULT_RESERVE_BYTES, SQLITE_FILE, Storage, data_folder, database_url, lock_folder
 from mmwd.hub.options import Model, Options
 from mmwd.logs import start_log
-from mmwd.texts import speak_to, tr
+from mmwd.texts import size, speak_to, tr
 
 F = TypeVar("F", bound=Callable[..., Any])
 _LIFETIME = click.IntRange(1, 10**9)

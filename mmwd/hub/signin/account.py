@@ -21,6 +21,7 @@ from mmwd.memory.erasure import forgetting
 from mmwd.memory.erasure.preview import preview
 from mmwd.memory.store.items import Items
 from mmwd.memory.store.projects.areas import area_of_project
+from mmwd.texts import translatable
 from mmwd.web.site import PageError, Visit
 
 _MAX_KEYS = 100
@@ -57,7 +58,7 @@ def change_keys(hub: Hub, visit: Visit[Member]) -> Response:
             accounts.revoke_key(form["revoke"], ACTOR)
         return visit.redirect("/keys")
     if len(own) >= _MAX_KEYS:
-        raise PageError(400, "error_keys")
+        raise PageError(400, translatable("This account has too many keys. Revoke some first."))
     expires = clock.now() + int(form["days"]) * clock.DAY if form.get("days") in _KEY_DAYS else None
     _, secret = accounts.add_key(account.name, writes=form.get("access") == "write", expires=expires, actor=ACTOR)
     return keys_page(hub, visit, secret)
@@ -99,7 +100,7 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
 def export(hub: Hub, visit: Visit[Member]) -> Response:
     """The file has no name by the time it is sent, so a broken download leaves nothing behind."""
     if hub.storage.is_low_on_disk():
-        raise PageError(507, "error_disk")
+        raise PageError(507, translatable("The hub is low on disk. Its operator must free space."))
     with tempfile.TemporaryDirectory(dir=private_folder(hub.storage.exports)) as folder:
         target = Path(folder) / "export.zip"
         export_delete.export(hub.storage, visit.visitor.access.account.name, None, target, ACTOR)
@@ -113,7 +114,7 @@ def forget(hub: Hub, visit: Visit[Member]) -> Response:
     account = visit.visitor.access.account
     order = {name: visit.form.get(name, "").strip() for name in ("id", "project", "before")}
     if bool(order["id"]) == bool(order["project"] or order["before"]):
-        raise PageError(400, "error_forget_what")
+        raise PageError(400, translatable("Give either an id, or a project, a date or both."))
     with hub.indexes.reading(account.id) as (memory, _):
         items = Items(memory.store)
         if (saved := items.note(order["id"].lower())) and saved.item:

@@ -8,6 +8,7 @@ from mmwd.hub.hub import Hub
 from mmwd.hub.signin.login import Member
 from mmwd.hub.signin.oauth.apps import App, Apps, is_loopback, with_query
 from mmwd.hub.signin.oauth.grants import Grants, audience_of
+from mmwd.texts import translatable
 from mmwd.web.site import CONTENT_POLICY, PageError, Visit
 
 
@@ -16,7 +17,7 @@ def _asking(hub: Hub, visit: Visit[Member]) -> tuple[App, str, str]:
     app, redirect = Apps(hub.storage.db).get(visit.asked("app")), visit.asked("redirect")
     audience = audience_of(visit.asked("resource"), hub.options.url)
     if app is None or not app.may_send_to(redirect) or audience is None or not visit.asked("challenge"):
-        raise PageError(400, "error_request")
+        raise PageError(400, translatable("This request to connect is not valid. Start again in the app."))
     return app, redirect, audience
 
 

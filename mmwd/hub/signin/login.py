@@ -13,12 +13,14 @@ from mmwd.hub.hub import Hub
 from mmwd.hub.signin.attempts import Attempts
 from mmwd.hub.signin.oauth.apps import with_query
 from mmwd.hub.signin.people import BROWSER_DAYS, PASSWORD_LENGTHS, PREFIX, People
+from mmwd.texts import translatable
+from mmwd.web.labels import SECTIONS
 from mmwd.web.site import PageError, Visit, set_cookie
 from mmwd.web.visitor import Guest
 
 ACTOR = "page"
-ACCOUNT_ENTRY = ("/apps", "account")
-_NAVIGATION = (("/", "search"), *((f"/{name}", name) for name in ("sessions", "notes", "activity", "secrets", "sync")))
+ACCOUNT_ENTRY = ("/apps", translatable("Account"))
+_NO_INVITATION = translatable("This invitation is used up or has expired. Ask the hub's operator for a new one.")
 _TRIES_PER_NAME, _NAME_WINDOW_S, _TRIES_A_MINUTE = 10, 900, 120
 
 
@@ -59,7 +61,7 @@ class Login:
             csrf=(await self.guest(request)).csrf,
             prefix=PREFIX,
             language=self._language,
-            navigation=(*_NAVIGATION, ACCOUNT_ENTRY),
+            navigation=(*SECTIONS, ACCOUNT_ENTRY),
             access=Access(account, ACTOR, may_write=True),
         )
 
@@ -75,9 +77,13 @@ class Login:
     def sign_in(self, visit: Visit[Guest]) -> Response:
         name = visit.form.get("name", "").strip().lower()
         if not (self._by_anyone.take() and self._by_name.take(name)):
-            return self.sign_in_page(visit, 429, "too_many_tries")
+            return self.sign_in_page(visit, 429, translatable("Too many attempts. Try again in 15 minutes."))
         cookie = self._people.sign_in_by_password(name, visit.form.get("password", "")[: PASSWORD_LENGTHS.stop])
-        return self._let_in(visit, name, cookie) if cookie else self.sign_in_page(visit, 403, "wrong_password")
+        return (
+            self._let_in(visit, name, cookie)
+            if cookie
+            else self.sign_in_page(visit, 403, translatable("The account name or the password is wrong."))
+        )
 
     def sign_out(self, visit: Visit[Guest]) -> Response:
         self._people.sign_out(self._cookie(visit.request))
@@ -86,16 +92,18 @@ class Login:
     def welcome_page(self, visit: Visit[Guest], problem: str = "") -> Response:
         """Looking does not use the link up, since chat apps fetch links to preview them."""
         if (account := self._people.invited(visit.asked("invitation"))) is None:
-            raise PageError(404, "error_invitation")
+            raise PageError(404, _NO_INVITATION)
         values = {"name": account.name, "problem": problem, "lengths": PASSWORD_LENGTHS}
         return self._with_cookie(visit, visit.render("welcome.html", 400 if problem else 200, **values))
 
     def accept(self, visit: Visit[Guest]) -> Response:
         invitation, password = visit.asked("invitation"), visit.form.get("password", "")
         if len(password) not in PASSWORD_LENGTHS:
-            return self.welcome_page(visit, "password_length")
+            return self.welcome_page(
+                visit, translatable("Use {least} to {most} characters. A few words in a row work well.")
+            )
         if password != visit.form.get("again"):
-            return self.welcome_page(visit, "passwords_differ")
+            return self.welcome_page(visit, translatable("The two passwords differ. Type them again."))
         if not (self._people.invited(invitation) and (account := self._people.accept(invitation, password))):
-            raise PageError(404, "error_invitation")
+            raise PageError(404, _NO_INVITATION)
         return self._let_in(visit, account.name, self._people.sign_in(account))

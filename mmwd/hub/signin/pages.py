@@ -17,8 +17,9 @@ from mmwd.hub.signin import account, consent
 from mmwd.hub.signin.login import ACCOUNT_ENTRY, ACTOR, Login, Member
 from mmwd.hub.sync.devices import Devices
 from mmwd.memory.store.notes import Provenance
+from mmwd.texts import translatable
 from mmwd.web.routes import MEMORY_PAGES, common_routes
-from mmwd.web.site import PageError, Site, Visit
+from mmwd.web.site import FAILED, MISSING, PageError, Site, Visit
 from mmwd.web.visitor import DeviceFacts, SyncFacts, Visitor
 
 _OWN_PAGES: list[tuple[str, str, Callable[[Hub, Visit[Member]], Response]]] = [
@@ -36,7 +37,13 @@ _OWN_PAGES: list[tuple[str, str, Callable[[Hub, Visit[Member]], Response]]] = [
     ("GET", "/forget", account.data_page),  # Where a change of language on the preview comes back to.
     ("POST", "/forget", account.forget),
 ]
-_REFUSALS = {402: "error_plan", 403: "error_access_ended", 422: "error_missing", 429: "error_busy", 507: "error_disk"}
+_REFUSALS = {
+    402: translatable("The subscription does not allow this now. Export and forget still work, under Account."),
+    403: translatable("This account's access has ended. Ask the hub's operator."),
+    422: MISSING,
+    429: translatable("This account has too many requests in progress. Try again shortly."),
+    507: translatable("The hub is low on disk. Its operator must free space."),
+}
 
 
 class _HubSite(Site):
@@ -50,7 +57,7 @@ class _HubSite(Site):
                 return await self._limits.run(visit.visitor.access.account.id, lambda: page(visit))
             return await super().run(page, visit)
         except RefusalError as error:
-            raise PageError(error.status, _REFUSALS.get(error.status, "error_failed")) from error
+            raise PageError(error.status, _REFUSALS.get(error.status, FAILED)) from error
 
 
 def _sync_facts(hub: Hub, memory: str) -> SyncFacts:
@@ -63,7 +70,7 @@ def _with_memory(hub: Hub, page: Callable[[Visit[Visitor]], Response], visit: Vi
     member: Member = visit.visitor
     access, memory_id = member.access, member.access.account.id
     if not access.reads:
-        raise PageError(402, "error_plan")
+        raise PageError(402, _REFUSALS[402])
     if visit.request.method == "POST":
         hub.storage.require_room(access)
     with hub.indexes.reading(memory_id) as (memory, is_complete):
@@ -83,7 +90,7 @@ def _with_memory(hub: Hub, page: Callable[[Visit[Visitor]], Response], visit: Vi
 
 
 def _missing(_: Visit[Member]) -> Response:
-    raise PageError(404, "error_missing")
+    raise PageError(404, MISSING)
 
 
 def pages_app(hub: Hub, language: str) -> ASGIApp:

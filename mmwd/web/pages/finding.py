@@ -11,6 +11,8 @@ from mmwd.memory.browse.projects import labels
 from mmwd.memory.browse.sessions import iterate_sessions
 from mmwd.memory.search.query import understand
 from mmwd.memory.search.search import search
+from mmwd.texts import tr
+from mmwd.web.labels import ROLES
 from mmwd.web.markup import marked, short_project
 from mmwd.web.site import Visit
 from mmwd.web.visitor import Visitor
@@ -40,7 +42,7 @@ def _choices(visit: Visit[Visitor]) -> dict[str, list[tuple[str, str]]]:
     return {
         "projects": sorted(projects.items(), key=lambda each: each[1].casefold()),
         "devices": [(name, name) for name in sorted(set(archive.device_names().values()))],
-        "roles": [(role, visit.texts(f"role_{role}")) for role in _ROLES],
+        "roles": [(role, tr(ROLES[role])) for role in _ROLES],
     }
 
 

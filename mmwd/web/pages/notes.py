@@ -6,9 +6,10 @@ from mmwd.memory.browse.views import Viewer
 from mmwd.memory.store.entries import Note
 from mmwd.memory.store.items import Items
 from mmwd.memory.store.notes import HIDDEN_DAYS, MAX_LABEL_CHARACTERS, MAX_NOTE_CHARACTERS, Draft, Notes
+from mmwd.texts import translatable
 from mmwd.web.markup import MAX_SHOWN_CHARACTERS
 from mmwd.web.pages.finding import one_page
-from mmwd.web.site import PageError, Visit
+from mmwd.web.site import MISSING, PageError, Visit
 from mmwd.web.visitor import Visitor
 
 
@@ -52,14 +53,14 @@ def item_page(visit: Visit[Visitor]) -> Response:
     note = items.note(visit.asked("id"))
     note = items.note(note.fact.event) if note and note.fact else note
     if not (note and note.item) or visit.visitor.scope is not None:
-        raise PageError(404, "error_missing")
+        raise PageError(404, MISSING)
     return visit.render("item.html", note=note, longest=MAX_SHOWN_CHARACTERS)
 
 
 def change_notes(visit: Visit[Visitor]) -> Response:
     visitor, form = visit.visitor, visit.form
     if not visitor.may_write:
-        raise PageError(403, "error_read_only")
+        raise PageError(403, translatable("This memory is read-only just now. The Sync page says why."))
     notes = Notes(visitor.memory.store)
     if "hide" in form:
         notes.set_flag(notes.get(form["hide"]), "hidden", True)

@@ -71,8 +71,8 @@ def test_a_forget_is_hidden_on_all_at_once_and_erased_on_one_that_was_down(start
     first.admin("account", "delete", "leaver", "--yes")
     second.await_erasure(SECRET, "heron")
     assert traces(absent.data, SECRET) == ["terms"]
-    assert absent.start().client().get("/readyz").status_code == 200
-    assert traces(absent.data, SECRET) == traces(absent.data, "heron") == []
+    assert note not in absent.start().client().text("search", query="walrus")
+    absent.await_erasure(SECRET, "heron")
 
 
 def test_change_numbers_and_quotas_hold_when_both_are_written_at_once(replicas):

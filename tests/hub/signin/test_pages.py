@@ -130,4 +130,4 @@ def test_the_hub_shows_a_stuck_devices_backlog(hub, machine, cleanup):
     hub.kill()
     hub.start()
     eventually(lambda: "cycle completed" in sync_page())
-    assert sync_page().count("<dd>0 B</dd>") == 2
+    assert sync_page().count("<dd>0 bytes</dd>") == 2

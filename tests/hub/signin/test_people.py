@@ -4,14 +4,12 @@ import http.client
 import json
 import re
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from mmwd import clock
 from mmwd.hub.db.storage import Storage
-from mmwd.hub.signin import pages, people
-from mmwd.web.site import Site
+from mmwd.hub.signin import people
 from tests.hub.signin.people import PASSWORD, App, Person, invitation, sent_back
 
 pytestmark = pytest.mark.both_databases
@@ -106,12 +104,3 @@ def test_an_errors_cause_is_in_the_pages_language(person):
     person.cookies["mmw_language"] = "ru"
     assert "не дата" in person.submit("/my/data", "/my/forget", before="soon").text
     assert "is not a date" in person.hub.client(person.hub.add_key(person.name)).text("search", query="a", since="soon")
-
-
-def test_every_text_is_there_in_both_languages():
-    folder = Path(pages.__file__).parent
-    catalog = Site(folder).catalog
-    source = "".join(file.read_text() for file in [*folder.glob("templates/*"), *folder.glob("*.py")])
-    named = re.findall(r"""\b(?:t|t\.count|fact)\(["'](\w+)["'][,)]|"(error_(?!description)\w+)\"""", source)
-    assert {"".join(each) for each in named} <= catalog.keys()
-    assert all(text.keys() == {"en", "ru"} for text in catalog.values())
