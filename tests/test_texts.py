@@ -57,7 +57,9 @@ def test_a_russian_text_keeps_placeholders_plural_forms_and_what_programs_match(
             assert placeholders(russian) == placeholders(english), english
         is_for_programs = english not in on_pages
         assert russian.count("|") == 2 * english.count("|"), english
-        assert [part for part in MATCHED_BY_PROGRAMS if part in english and is_for_programs and part not in russian] == []
+        assert [
+            part for part in MATCHED_BY_PROGRAMS if part in english and is_for_programs and part not in russian
+        ] == []
     assert [part for part in MATCHED_BY_PROGRAMS if not any(part in each for each in texts.russian())] == []
 
 

@@ -44,7 +44,7 @@ def masked(data):
 def read(client, data):
     """Stores the outline after every line, as the indexer may."""
     stream, outline = Stream(client, "session"), Outline()
-    for line, _, messages in parse(stream, split_lines([data], 0), outline):
+    for line, *_, messages in parse(stream, split_lines([data], 0), outline):
         msgspec.msgpack.decode(msgspec.msgpack.encode(outline), type=Outline)
         for number, when, message in messages:
             again = messages_in(stream, line.data)[number].text

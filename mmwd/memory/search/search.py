@@ -15,7 +15,7 @@ from mmwd.memory.index.index import messages_among
 from mmwd.memory.index.traits import MINOR, TRAIT_BITS
 from mmwd.memory.memory import Memory
 from mmwd.memory.search.conditions import conditions
-from mmwd.memory.search.later_mentions import SPOKEN, Chosen, latest_word_first
+from mmwd.memory.search.later_mentions import SPOKEN, Chosen, with_later_mentions
 from mmwd.memory.search.query import understand, without_pasted_quotes
 from mmwd.memory.search.ranking import Clauses, Ranked, rank
 from mmwd.memory.search.snippets import snippet
@@ -66,7 +66,7 @@ def search(
         later = [each for each in places if each.when > moment and each.role in SPOKEN and not each.is_copy]
         yield from shown(heapq.nlargest(_LATER_READ, filter(passes, later), key=lambda place: ranked.scores[place.id]))
 
-    hits = {each.hit.id: each.hit for each in latest_word_first(first, question, said_since) + chosen[_REORDERED:]}
+    hits = {each.hit.id: each.hit for each in with_later_mentions(first, question, said_since) + chosen[_REORDERED:]}
     return list(hits.values())[:limit]
 
 

@@ -45,7 +45,7 @@ def test_the_asking_sessions_own_question_does_not_come_first(machine, told, ask
     assert text.index(answer.id) < text.index(asker.id)
 
 
-def test_a_reversal_comes_before_the_decision_that_it_reverses(machine):
+def test_a_reversal_stands_beside_the_decision_that_it_reverses(machine):
     first = (
         Claude(machine, days_ago=30)
         .user("We decided to use Redis for the session cache.")
@@ -57,23 +57,23 @@ def test_a_reversal_comes_before_the_decision_that_it_reverses(machine):
     for number in range(20):
         Claude(machine).user(f"unrelated work {number}")
     machine.sync()
-    assert machine.found_in("what did we decide to use for the session cache?")[:2] == [later.id, first.id]
+    assert set(machine.found_in("what did we decide to use for the session cache?")[:2]) == {later.id, first.id}
 
 
 @pytest.mark.parametrize("repeats", [1, 15])
-def test_a_reversal_in_other_words_comes_first_however_often_the_decision_was_repeated(machine, repeats):
+def test_a_reversal_in_other_words_is_shown_however_often_the_decision_was_repeated(machine, repeats):
     for number in range(repeats):
         Claude(machine, days_ago=60 - number).user("The upload size limit is 10 MB.")
     later = Codex(machine, days_ago=9).assistant("Customers send videos, so I raised the cap for an upload to 2 GB.")
     Codex(machine, days_ago=3).assistant("Wrote a test for the upload form.")
     Codex(machine, machine.project("other"), days_ago=1).assistant("Removed the upload page.")
     machine.sync()
-    assert machine.found_in("upload size limit")[0] == later.id
+    assert later.id in machine.found_in("upload size limit")[:3]
     assert later.id not in machine.found_in("upload size limit", "--client", "claude")
     assert machine.found_in("what was the upload size limit?")[0] != later.id
 
 
-def test_a_later_word_with_no_cue_is_shown_next_to_a_decision_that_fills_the_list(machine):
+def test_a_later_word_is_shown_next_to_a_decision_that_fills_the_list(machine):
     for number in range(15):
         Claude(machine, days_ago=60 - number).user("The upload size limit is 10 MB.")
     later = Codex(machine, days_ago=9).user("Customers send videos. An upload may have 2 GB.")
