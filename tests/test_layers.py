@@ -41,5 +41,5 @@ def test_imports_point_only_downwards():
 
 
 def test_one_module_imports_the_http_client():
-    importers = {path for path, names in sources().items() for name in names if name.split(".")[0] == "aiohttp"}
+    importers = {path for path, names in sources().items() for name in names if name.split(".")[0] == "httpx"}
     assert len(importers) == 1

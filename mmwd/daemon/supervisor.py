@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
+from mmwd.backoff import backoff_s
 from mmwd.logs import describe, log
 from mmwd.texts import tr
 
@@ -24,14 +25,15 @@ class Supervisor:
         ]
 
     async def keep(self, name: str, task: Callable[[], Awaitable[object]]) -> None:
-        wait = 0.5
+        failures = 0
         while True:
             started = time.monotonic()
             try:
                 await task()
                 return
             except Exception as error:
-                wait = 1 if time.monotonic() - started > _LONGEST_WAIT_S else min(2 * wait, _LONGEST_WAIT_S)
+                failures = 1 if time.monotonic() - started > _LONGEST_WAIT_S else failures + 1
+                wait = backoff_s(failures, _LONGEST_WAIT_S)
                 self._failures[name] = describe(error), time.monotonic() + wait + _LONGEST_WAIT_S
                 log("task_failed", "error", task=name, error=describe(error), retry_s=wait)
             await anyio.sleep(wait)

@@ -1,6 +1,5 @@
 """Run sync cycles for the linked account: at start, on changes at either end, and on a timer."""
 
-import random
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ import anyio
 from anyio import to_thread
 
 from mmwd import clock
+from mmwd.backoff import jittered
 from mmwd.daemon.permission import Permission
 from mmwd.daemon.wakeups import Bell, Rounds
 from mmwd.errors import MmwdError
@@ -149,7 +149,7 @@ class Syncing:
         for done in (*self._begun, self._cycled):
             done.set()
         self._begun = []
-        wait = self.state.wait_s * (random.uniform(0.7, 1) if self.state.phase in ("offline", "error") else 1)
+        wait = jittered(self.state.wait_s) if self.state.phase in ("offline", "error") else self.state.wait_s
         self.next_try = clock.now() + int(wait * 1000)
         await self._bell.sleep(wait)
         if not self._is_asked:

@@ -23,7 +23,7 @@ class Remote(Protocol):
 
 @asynccontextmanager
 async def connect(endpoint: Endpoint, config: Config) -> AsyncIterator[Remote]:
-    from mmwd.sync.transport import HubClient  # A daemon with no hub never pays for aiohttp.
+    from mmwd.sync.transport import HubClient  # A daemon with no hub never pays for httpx.
 
     hub = HubClient(endpoint, config)
     try:

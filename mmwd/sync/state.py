@@ -7,6 +7,8 @@ from typing import Literal, assert_never
 
 import msgspec
 
+from mmwd.backoff import backoff_s
+
 Phase = Literal["idle", "ok", "offline", "server_busy", "quota_exceeded", "consent_required", "unsupported", "error"]
 Outcome = Literal["unlinked", "completed", "unreachable", "busy", "over_quota", "no_consent", "no_sync", "failed"]
 
@@ -27,7 +29,6 @@ class SyncState(msgspec.Struct, frozen=True):
 
 def step(state: SyncState, outcome: Outcome) -> SyncState:
     failures = state.failures + 1
-    backoff_s = min(2 ** min(failures - 1, 16), MAX_WAIT_S)
     match outcome:
         case "unlinked":
             return SyncState("idle", wait_s=MAX_WAIT_S)
@@ -38,9 +39,9 @@ def step(state: SyncState, outcome: Outcome) -> SyncState:
         case "no_consent":
             return SyncState("consent_required")
         case "unreachable":
-            return SyncState("offline", failures, backoff_s)
+            return SyncState("offline", failures, backoff_s(failures, MAX_WAIT_S))
         case "failed":
-            return SyncState("error", failures, backoff_s)
+            return SyncState("error", failures, backoff_s(failures, MAX_WAIT_S))
         case "busy":  # Only a person can free space, so quick retries gain nothing.
             return SyncState("server_busy", failures, MAX_WAIT_S)
         case "no_sync":

@@ -25,7 +25,7 @@ class HubClient:
         url = f"{self.endpoint.base}{wire.PREFIX}{name}"
         async with self._http.request("POST", url, msgspec.msgpack.encode(request)) as response:
             body = await read_body(response, 2 * wire.MAX_BODY_BYTES)
-        if response.status != 200 or response.headers.get("content-type") != wire.MEDIA_TYPE:
+        if response.status_code != 200 or response.headers.get("content-type") != wire.MEDIA_TYPE:
             raise self._refusal(response, body)
         try:
             return msgspec.msgpack.decode(body, type=answer)
@@ -33,7 +33,7 @@ class HubClient:
             raise failures.OddAnswerError from error
 
     def _refusal(self, response: Response, body: bytes) -> failures.HubError:
-        status, base, reason = response.status, self.endpoint.base, self._http.quoted(response.reason or "")
+        status, base, reason = response.status_code, self.endpoint.base, self._http.quoted(response.reason_phrase)
         try:
             detail = self._http.quoted(str(msgspec.json.decode(body)["detail"]))
         except (ValueError, KeyError, TypeError, RecursionError):

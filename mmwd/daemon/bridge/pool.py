@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import random
 from typing import TYPE_CHECKING
 
 import anyio
@@ -10,6 +9,7 @@ import msgspec
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
+from mmwd.backoff import backoff_s, jittered
 from mmwd.daemon.wakeups import Bell
 from mmwd.endpoint import Endpoint, HubError, UnreachableError
 from mmwd.errors import MmwdError
@@ -72,7 +72,7 @@ class Bridge:
             self._bell.ring()
 
     async def _connected(self) -> "Session":
-        def make() -> "Session":  # Loading aiohttp and the certificates would hold up local answers.
+        def make() -> "Session":  # Loading httpx and the certificates would hold up local answers.
             from mmwd.mcp.bridge.session import Session
 
             return Session(self.endpoint, load_config(self._state.config), self._bell.ring)
@@ -138,7 +138,7 @@ class Bridge:
             await to_thread.run_sync(lambda: log("bridge_state", fault=fault))
 
     async def _listen(self, session: "Session") -> None:
-        pause = 1.0
+        failures = 1
         while True:
             started = anyio.current_time()
             if not self._fault:
@@ -146,24 +146,24 @@ class Bridge:
                     await session.listen()
                 except Exception:
                     self._bell.ring()  # The refresh meets the same trouble, and reports it.
-            has_lasted = anyio.current_time() - started > pause
+            has_lasted = anyio.current_time() - started > backoff_s(failures, _UNUSED_S)
             if has_lasted:
                 self._bell.ring()  # A change may be missed between two streams.
-            pause = 1 if has_lasted or self._fault else min(2 * pause, _UNUSED_S)
-            await anyio.sleep(pause)
+            failures = 1 if has_lasted or self._fault else failures + 1
+            await anyio.sleep(backoff_s(failures, _UNUSED_S))
 
     async def run(self) -> None:
         """Keep the list fresh until no shim has needed it for a while."""
-        retry_s, is_listening = 0.5, False
+        failures, is_listening = 0, False
         async with anyio.create_task_group() as tasks:
             while self.users or anyio.current_time() < self._used + _UNUSED_S:
                 await self._try_refresh()
                 if self._session and not self._fault and not is_listening:
                     tasks.start_soon(self._listen, self._session)
                     is_listening = True
-                retry_s = min(2 * retry_s, _LONGEST_RETRY_S) if self._fault else 0.5
+                failures = failures + 1 if self._fault else 0
                 await anyio.sleep(_SHORTEST_PAUSE_S)
-                await self._bell.sleep(retry_s * random.uniform(0.7, 1) if self._fault else _REFRESH_S)
+                await self._bell.sleep(jittered(backoff_s(failures, _LONGEST_RETRY_S)) if failures else _REFRESH_S)
             tasks.cancel_scope.cancel()
 
     async def close(self) -> None:

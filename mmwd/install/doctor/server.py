@@ -61,7 +61,7 @@ async def _ask_mcp(endpoint: Endpoint, config: Config) -> tuple[int, str]:
     headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
     with anyio.fail_after(_WAIT_S):
         async with aclosing(Http(endpoint, config)) as http, http.request("POST", url, body, headers) as got:
-            return got.status, got.headers.get("content-type", "")
+            return got.status_code, got.headers.get("content-type", "")
 
 
 def _check_other_server(endpoint: Endpoint, config: Config, relogin: str) -> Finding | None:

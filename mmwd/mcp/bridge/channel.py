@@ -60,7 +60,7 @@ def _detail(messages: list[Json]) -> str:
 
 
 def _is_stream(response: Response) -> bool:
-    return response.status == 200 and "text/event-stream" in response.headers.get("content-type", "").lower()
+    return response.status_code == 200 and "text/event-stream" in response.headers.get("content-type", "").lower()
 
 
 class Channel:
@@ -76,7 +76,7 @@ class Channel:
     async def _request(self, method: str, headers: Headers, body: bytes | None = None) -> AsyncIterator[Response]:
         for may_follow in (True, False):
             async with self._http.request(method, self.url, body, headers) as response:
-                if response.status not in _REDIRECTS or "location" not in response.headers:
+                if response.status_code not in _REDIRECTS or "location" not in response.headers:
                     yield response
                     return
                 target, is_near = response.headers["location"], False
@@ -84,7 +84,7 @@ class Channel:
                     target = urljoin(self.url, target)
                     # Many servers move /mcp to /mcp/. The key never follows to another host.
                     is_near = target.isprintable() and urlsplit(target)[:2] == urlsplit(self.url)[:2]
-                if not (may_follow and is_near and response.status in (307, 308)):
+                if not (may_follow and is_near and response.status_code in (307, 308)):
                     raise HubError(
                         tr(
                             "{url} redirects to {target}. Set MMW_ENDPOINT to the final address.",
@@ -98,7 +98,7 @@ class Channel:
         events = EventReader()
         try:
             async with self._request("POST", {**_POSTED, **headers}, _encoded(message)) as response:
-                answer = Answer(response.status, None, session_id=response.headers.get("mcp-session-id", ""))
+                answer = Answer(response.status_code, None, session_id=response.headers.get("mcp-session-id", ""))
                 if not _is_stream(response):
                     return await self._read_plain(response, message, answer)
                 headers = {**headers, "Mcp-Session-Id": answer.session_id} if answer.session_id else headers
@@ -136,7 +136,7 @@ class Channel:
     async def _read_plain(self, response: Response, request: Json, answer: Answer) -> Answer:
         messages = _messages(await read_body(response, MAX_ANSWER_BYTES))
         answer.reply = next((each for each in messages if _answers(each, request)), None)
-        answer.detail = self._http.quoted(_detail(messages) or response.reason or "")
+        answer.detail = self._http.quoted(_detail(messages) or response.reason_phrase)
         if answer.status in (401, 403):
             raise RejectedError(answer.status, answer.detail)
         if answer.status in (407, 408, 429):
@@ -159,7 +159,7 @@ class Channel:
     ) -> None:
         with anyio.CancelScope() as reading:
             try:
-                async for chunk in response.content.iter_any():
+                async for chunk in response.aiter_raw():
                     for message in (each for data in events.feed(chunk) for each in _messages(data)):
                         if answer.reply is None and _answers(message, request):
                             # Reading on to the end keeps the connection for the next call.

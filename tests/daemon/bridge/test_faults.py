@@ -15,7 +15,7 @@ LOST_ANSWERS = {
     "hang_up": lambda http, _: http.hang_up(),
     "gateway": lambda http, _: http.reply(b"<html>", 502),
     "stream_ends": lambda http, message: http.stream(event(done(message))[:-9]),
-    "not_http": lambda http, _: http.wfile.write(b"SSH-2.0\r\n"),
+    "not_http": lambda http, _: (http.wfile.write(b"SSH-2.0\r\n"), http.hang_up()),
     "bad_chunk": lambda http, _: http.trickle(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", b"zz\r\n"),
     "compressed": lambda http, _: http.reply(gzip.compress(b"{}"), Content_Encoding="gzip"),
     "cut_body": lambda http, _: (http.reply(b"{", Content_Length=99), http.hang_up()),
@@ -62,7 +62,7 @@ def test_an_odd_answer_becomes_a_tool_error_and_the_next_call_works(bridge_to, s
     ("head", "said"),
     [
         (b"500 Bad\xff\x1b day", "500 (Bad day)"),
-        (b"307 Moved\r\nLocation: /else\xffwhere", "/elsewhere. Set MMW_ENDPOINT"),
+        (b"307 Moved\r\nLocation: /else\x7fwhere", "/elsewhere. Set MMW_ENDPOINT"),
         (b"401 Not the-whole-key", "rejected the API key (Not …)"),
     ],
     ids=range(3),

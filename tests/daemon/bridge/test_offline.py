@@ -1,3 +1,4 @@
+import json
 import socket
 
 from tests.daemon.bridge.servers import CHANGED, MODERN, tool
@@ -60,3 +61,5 @@ def test_a_damaged_list_on_disk_is_replaced(machine, server):
     [kept] = (machine.state / "cache/bridge").iterdir()
     kept.write_text('{"tools": 1')
     eventually(lambda: "write" in machine.shim(**server.env).tools())
+    eventually(lambda: kept.read_text().endswith("}\n"))
+    assert "write" in json.loads(kept.read_text())["tools"]

@@ -43,9 +43,9 @@ async def _download(url: str) -> bytes:
     async with aclosing(await to_thread.run_sync(Http, Endpoint(url, ""), Config())) as http:
         headers = {"Host": parts.netloc, "Accept": "application/json"}
         async with http.request("GET", pinned, None, headers, server_name=parts.hostname) as response:
-            if response.status != 200:
-                raise MmwdError(f"Its host answered {response.status}.")
-            async for chunk in response.content.iter_any():
+            if response.status_code != 200:
+                raise MmwdError(f"Its host answered {response.status_code}.")
+            async for chunk in response.aiter_raw():
                 if len(body := body + chunk) > _MAX_BYTES:
                     raise MmwdError(f"It is over {_MAX_BYTES >> 10} KiB.")
     return body
