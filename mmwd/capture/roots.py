@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -84,9 +84,13 @@ def find_roots(environment: Mapping[str, str], config: Config) -> list[Root]:
     return list(dict.fromkeys(roots))
 
 
+def is_concerned(trees: Iterable[SourceTree], path: str) -> bool:
+    return any(f"{path}/".startswith(f"{tree.folder}/") for tree in trees)
+
+
 def look_at(tree: SourceTree, path: str) -> SourceFile | None:
     file = stat_file(tree, path) if CLIENTS[tree.root.client].wants(path[len(tree.folder) + 1 :]) else None
-    return _with_log(file) if file and file.is_database else file
+    return file._replace(stamp=_with_log(path, file.stamp)) if file and file.is_database else file
 
 
 def stat_file(tree: SourceTree, path: str) -> SourceFile | None:
@@ -96,40 +100,51 @@ def stat_file(tree: SourceTree, path: str) -> SourceFile | None:
         return None
     if not stat.S_ISREG(found.st_mode):  # Opening a pipe would wait for ever.
         return None
-    stamp = hash((found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
-    return SourceFile(tree, path, found.st_size, max(0, found.st_mtime_ns // 1_000_000), stamp)
+    return SourceFile(tree, path, found.st_size, max(0, found.st_mtime_ns // 1_000_000), _stamp(found))
 
 
-def _with_log(database: SourceFile) -> SourceFile:
+def _stamp(found: os.stat_result) -> int:
+    return hash((found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+
+
+def stamp_of(file: SourceFile) -> int:
+    """As it is now. 0 if it is gone."""
+    try:
+        stamp = _stamp(os.stat(file.path))
+    except OSError:
+        return 0
+    return _with_log(file.path, stamp) if file.is_database else stamp
+
+
+def _with_log(database: str, stamp: int) -> int:
     """SQLite writes to its log, and then commits in shared memory, which no file's time shows.
 
     So the stamp of a database whose log was just written is never the same twice.
     """
     with suppress(OSError):
-        log = os.stat(f"{os.path.realpath(database.path)}-wal")
+        log = os.stat(f"{os.path.realpath(database) if os.path.islink(database) else database}-wal")
         moment = time.monotonic_ns() if abs(time.time_ns() - log.st_mtime_ns) < _COMMIT_NS else 0
-        return database._replace(stamp=hash((database.stamp, log.st_size, log.st_mtime_ns, moment)))
-    return database
+        return hash((stamp, log.st_size, log.st_mtime_ns, moment))
+    return stamp
 
 
 def walk(
     tree: SourceTree,
     start: str,
-    visit: Callable[[SourceTree, str], None] = lambda tree, path: None,
+    visit: Callable[[str, bool], bool] = lambda path, is_link: True,
     refused: Callable[[str, OSError], None] = lambda path, error: None,
 ) -> Iterator[SourceFile]:
-    """Follows links. `visit` gets each folder before it is listed, and each file that is a link."""
-    folders, seen = [start], set()
+    """Follows links. `visit` gets each folder, which is listed if it agrees, and each file that is a link."""
+    folders, seen = [(start, os.path.islink(start))], set()
     while folders:
-        folder = folders.pop()
+        folder, is_link = folders.pop()
         if folder != tree.folder and not CLIENTS[tree.root.client].enters(folder[len(tree.folder) + 1 :]):
             continue
         try:
             found = os.stat(folder)
-            if (found.st_dev, found.st_ino) in seen:
+            if (found.st_dev, found.st_ino) in seen or not visit(folder, is_link):
                 continue
             seen.add((found.st_dev, found.st_ino))
-            visit(tree, folder)
             with os.scandir(folder) as listing:
                 entries = list(listing)
         except (FileNotFoundError, NotADirectoryError):
@@ -140,8 +155,8 @@ def walk(
         for entry in entries:
             is_link = entry.is_symlink()
             if os.path.isdir(entry.path) if is_link else entry.is_dir():
-                folders.append(entry.path)
+                folders.append((entry.path, is_link))
             elif file := look_at(tree, entry.path):
                 if is_link:
-                    visit(tree, entry.path)
+                    visit(entry.path, is_link)
                 yield file

@@ -1,83 +1,103 @@
 """Work out which source files differ from what was read."""
 
-import heapq
 import os
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
+from mmwd.backoff import backoff_s
 from mmwd.capture.databases import changed_sessions
 from mmwd.capture.exclusion import Exclusions, Treatment
-from mmwd.capture.roots import Root, SourceFile, SourceTree, look_at, walk
-from mmwd.capture.watcher import EVERYTHING, Watcher
+from mmwd.capture.live import Live, folder_stamp, latest_files, likely_folders
+from mmwd.capture.roots import SourceFile, SourceTree, look_at, walk
+from mmwd.capture.watcher import EVERYTHING, Targets
+from mmwd.clients import CLIENTS
 from mmwd.errors import MmwdError
 from mmwd.logs import describe
 from mmwd.memory.store.device.cursors import Cursors
 from mmwd.memory.store.entries import session_subject
 
-_LIVE_FILES = 16
 _LONGEST_RETRY_S = 300
 _BATCH_FILES = 500
+_MAX_LINKS = 1000  # Further ones are seen by the next scan.
 
 
-def _latest(files: Iterable[SourceFile]) -> list[SourceFile]:
-    return heapq.nlargest(_LIVE_FILES, files, key=lambda file: (file.is_database, file.written))
+class _Retry(NamedTuple):
+    stamp: int | None = None  # Of the file when it failed.
+    at: float = 0
+    failures: int = 0
 
 
 class Scanner:
-    def __init__(self, cursors: Cursors, watcher: Watcher) -> None:
-        self._cursors, self._watcher = cursors, watcher
-        self.trees: list[SourceTree] = []
+    """For one thread at a time."""
+
+    def __init__(self, cursors: Cursors) -> None:
+        self._cursors = cursors
+        self.trees: tuple[SourceTree, ...] = ()
         self.unreadable: dict[str, str] = {}
-        self._retries: dict[str, tuple[int, float, float]] = {}  # The stamp that failed, when to retry, the wait.
+        self._retries: dict[str, _Retry] = {}
         self._closed_folders: set[str] = set()
         self._live: dict[str, SourceFile] = {}
-        self._missing: list[str] = []
+        self._folders: dict[str, int] = {}
+        self._newest_folder = 0  # At the last full scan, by the file system's own clock.
+        self._links: set[str] = set()
         self._databases: dict[str, int] = {}  # Those with nothing left to read, each with its stamp at that time.
 
-    def add_roots(self, roots: Iterable[Root]) -> bool:
-        new = [tree for root in roots for tree in root.trees() if tree not in self.trees]
-        self.trees += new
-        return bool(new)
-
-    def live_changes(self) -> set[str]:
-        """Some file systems send no events, so the latest files are looked at before every answer."""
-        changed = {path for path, file in tuple(self._live.items()) if look_at(file.tree, path) != file}
-        return changed | set(filter(os.path.isdir, self._missing))
-
-    def concerns(self, path: str) -> bool:
-        """False for other things that appear in the folders above a tree."""
-        return any(f"{path}/".startswith(f"{t.folder}/") or t.folder.startswith(f"{path}/") for t in self.trees)
+    def targets(self) -> Targets:
+        """A database is always live, and the folder around it holds much else, so that is not watched."""
+        self._folders = likely_folders(self._folders, {tree.folder for tree in self.trees}, self._live.values())
+        trees = [t.folder for t in self.trees if self._folders[t.folder] and not CLIENTS[t.root.client].has_database]
+        live = Live(tuple(self._live.values()), tuple(self._folders.items()))
+        return Targets(frozenset([*trees, *sorted(self._links)[:_MAX_LINKS]]), live)
 
     def scan(self, paths: set[str]) -> list[SourceFile]:
         """Those of the files at or under these paths that have something to read."""
-        if any(path == EVERYTHING or f"{t.folder}/".startswith(f"{path}/") for path in paths for t in self.trees):
+        if EVERYTHING in paths:
             return self._scan_all()
         changed: dict[str, SourceFile] = {}
         for path in {self._on_disk(path.removesuffix("-wal")) for path in paths}:
-            self._live.pop(path, None)
-            tree = self._tree_of(path)
-            if tree is None:
-                continue
-            if os.path.isdir(path):
-                self._open_again(path)
-                files = list(walk(tree, path, self._visit, self._refuse))
-            elif file := look_at(tree, path):
-                files = [file]
-                if os.path.islink(path):
-                    self._visit(tree, path)
-            else:
-                files = []
-                self.succeeded(path)
-            self._keep_live(files)
-            for file in files:
-                cursor = self._cursors.get(file.path)
-                changed |= {each.path: each for each in self._due(file, cursor.stamp if cursor else None)}
+            files = self._look(path.removesuffix("/"), is_shallow=path.endswith("/"))
+            known = self._live | {file.path: file for file in files}
+            self._live = {file.path: file for file in latest_files(known.values())}
+            for first in range(0, len(files), _BATCH_FILES):
+                batch = files[first : first + _BATCH_FILES]
+                stamps = self._cursors.roll_call().stamps_of(file.path for file in batch)
+                changed |= {each.path: each for file in batch for each in self._due(file, stamps.get(file.path))}
         return list(changed.values())
+
+    def _look(self, path: str, *, is_shallow: bool) -> list[SourceFile]:
+        self._live.pop(path, None)
+        self._folders.pop(path, None)
+        if (tree := self._tree_of(path)) is None:
+            return []
+        if os.path.isdir(path):
+            self._open_again(path)
+            return list(
+                walk(tree, path, partial(self._visit, path, self._newest_folder if is_shallow else 0), self._refuse)
+            )
+        if not (file := look_at(tree, path)):
+            self.succeeded(path)
+            return []
+        self._links |= {path} if os.path.islink(path) else set()
+        return [file]
+
+    def _visit(self, start: str, since: int, path: str, is_link: bool) -> bool:
+        """Below `start`, a folder that is older than `since` is passed over."""
+        if is_link:
+            self._links.add(path)
+        if is_link and not os.path.isdir(path):
+            return False
+        stamp = folder_stamp(path)
+        if path != start and 0 < stamp < since:
+            return False
+        self._folders[path] = stamp
+        return True
 
     def _tree_of(self, path: str) -> SourceTree | None:
         """The innermost, as one client's folder may lie in another's."""
-        around = (tree for tree in self.trees if path.startswith(f"{tree.folder}/"))
+        around = (tree for tree in self.trees if f"{path}/".startswith(f"{tree.folder}/"))
         return max(around, key=lambda tree: len(tree.folder), default=None)
 
     def _on_disk(self, path: str) -> str:
@@ -105,18 +125,19 @@ class Scanner:
     def _scan_all(self) -> list[SourceFile]:
         """In batches: the few files that are kept would pin the memory of a list of them all."""
         roll_call, failed = self._cursors.roll_call(), {path: self._on_disk(path) for path in self._retries}
-        self._missing = [tree.folder for tree in self.trees if not os.path.isdir(tree.folder)]
+        self._folders, self._links = {}, set()
         for folder in tuple(self._closed_folders):
             self._open_again(folder)
         due: list[SourceFile] = []
         live: list[SourceFile] = []
         found = self._walk_all()
         while files := list(islice(found, _BATCH_FILES)):
-            live, present = _latest(live + files), {file.path for file in files}
+            live, present = latest_files(live + files), {file.path for file in files}
             stamps = roll_call.stamps_of(present)
             failed = {path: place for path, place in failed.items() if place not in present}
             due += [each for file in files for each in self._due(file, stamps.get(file.path))]
         self._live = {file.path: file for file in live}
+        self._newest_folder = max(self._folders.values(), default=0)
         for path in failed:
             self.succeeded(path)
         if gone := [path for path in roll_call.absent() if not os.path.exists(self._on_disk(path))]:
@@ -125,11 +146,7 @@ class Scanner:
 
     def _walk_all(self) -> Iterator[SourceFile]:
         for tree in self.trees:
-            above = os.path.dirname(tree.folder)
-            while not os.path.isdir(above):
-                above = os.path.dirname(above)
-            self._watcher.watch(above, is_tree=False)
-            yield from walk(tree, tree.folder, self._visit, self._refuse)
+            yield from walk(tree, tree.folder, partial(self._visit, tree.folder, 0), self._refuse)
 
     def readmitted(self, exclusions: Exclusions) -> list[SourceFile]:
         """Files of projects that are no longer excluded."""
@@ -149,17 +166,10 @@ class Scanner:
         due = [file for file in found if file and self._is_due(file, None)]
         return [each for file in due for each in (self._sessions(file, wanted) if file.is_database else [file])]
 
-    def _keep_live(self, files: list[SourceFile]) -> None:
-        known = self._live | {file.path: file for file in files}
-        self._live = {file.path: file for file in _latest(known.values())}
-
     def _is_due(self, file: SourceFile, stamp: int | None) -> bool:
-        failed_stamp, retry_at, _ = self._retries.get(file.path, (None, 0, 0))
+        failed_stamp, retry_at, _ = self._retries.get(file.path, _Retry())
         is_waiting = failed_stamp == file.stamp and time.monotonic() < retry_at
         return file.stamp != stamp and not is_waiting and (file.size > 0 or stamp is not None)
-
-    def _visit(self, tree: SourceTree, path: str) -> None:
-        self._watcher.watch(path, is_tree=True)
 
     def _refuse(self, folder: str, error: OSError) -> None:
         self._closed_folders.add(folder)
@@ -170,8 +180,10 @@ class Scanner:
         self.unreadable.pop(folder, None)
 
     def failed(self, file: SourceFile, reason: str) -> None:
-        wait = min(_LONGEST_RETRY_S, 2 * self._retries.get(file.path, (0, 0, 1))[2])
-        self._retries[file.path] = file.stamp, time.monotonic() + wait, wait
+        failures = self._retries.get(file.path, _Retry()).failures + 1
+        self._retries[file.path] = _Retry(
+            file.stamp, time.monotonic() + backoff_s(failures, _LONGEST_RETRY_S), failures
+        )
         self.unreadable[file.path] = reason
 
     def succeeded(self, path: str) -> None:
@@ -181,5 +193,5 @@ class Scanner:
     def retries(self, *, now: bool = False) -> set[str]:
         """Files that failed and have waited long enough."""
         if now:
-            self._retries = {path: (stamp, 0, wait) for path, (stamp, _, wait) in self._retries.items()}
-        return {path for path, (_, at, _) in tuple(self._retries.items()) if at <= time.monotonic()}
+            self._retries = {path: each._replace(at=0) for path, each in self._retries.items()}
+        return {path for path, each in self._retries.items() if each.at <= time.monotonic()}

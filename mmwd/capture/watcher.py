@@ -1,139 +1,129 @@
-"""Hear which paths have changed. What a watcher says is only a hint: the scanner looks for itself."""
+"""Hear which paths have changed. What the watcher says is only a hint: the scanner looks for itself."""
 
 import os
-import sys
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import count
+from queue import SimpleQueue
+from typing import NamedTuple
 
 import anyio
+from anyio import from_thread, to_thread
 
-from mmwd.logs import describe, log
+from mmwd import clock
+from mmwd.capture.live import Live
+from mmwd.logs import describe
 from mmwd.texts import tr
 
-EVERYTHING = ""  # In place of a path, when events were lost.
-_RETRY_S = 5
+EVERYTHING = ""  # In place of a path, when events may have been lost.
+_STEP_MS = 500  # watchfiles wakes this often, and the looks below ride on that.
+_RECENT_MS = 3_600_000
+_ALL_LIVE_STEPS = 20
+_RETRY_STEPS = 120
+_FLOOD = 2000  # The system drops events in silence once its queue is full.
 
 
-class Watcher(ABC):
-    name: str
-    is_exact = False  # Whether `drain` reports every write that has finished.
-    trouble = ""
-
-    @abstractmethod
-    def watch(self, path: str, *, is_tree: bool) -> None:
-        """`is_tree` is false for a folder that matters only because a tree may appear in it."""
-
-    @abstractmethod
-    def drain(self) -> set[str]:
-        """The paths that changed since the last call. It never waits."""
-
-    @abstractmethod
-    async def run(self, on_change: Callable[[], None]) -> None: ...
+class Targets(NamedTuple):
+    watched: frozenset[str] = frozenset()  # Folders, and links that lead out of them.
+    live: Live = Live()
 
 
-class InotifyWatcher(Watcher):
-    """Costs nothing while idle, and a question can empty its queue on the spot."""
+class Heard(NamedTuple):
+    paths: set[str]
+    trouble: str  # Why there are no events just now, if there are none.
 
-    name = "inotify"
-    is_exact = True
 
-    def __init__(self) -> None:
-        from inotify_simple import INotify, flags
+def _trouble(error: Exception) -> str:
+    if "watch limit" in str(error):
+        return tr("Cannot watch every folder, so mmwd polls. Raise fs.inotify.max_user_watches.")
+    if "Too many open files" in str(error):
+        return tr("Cannot start watching, so mmwd polls. Raise fs.inotify.max_user_instances.")
+    return tr("The watcher failed ({error}), so mmwd polls.", error=describe(error))
 
-        self._flags, self._inotify = flags, INotify()
-        self._paths: dict[int, frozenset[str]] = {}
 
-    def watch(self, path: str, *, is_tree: bool) -> None:
-        flags = self._flags
-        wanted = flags.CREATE | flags.MOVED_TO | flags.DELETE_SELF | flags.MOVE_SELF | flags.MASK_ADD
-        if is_tree:
-            wanted |= flags.MODIFY | flags.ATTRIB | flags.DELETE | flags.MOVED_FROM
+def _events(watched: frozenset[str], stop: threading.Event) -> Generator[Heard, None, None]:
+    """One for each step. It ends when watching has to begin again."""
+    from watchfiles import watch
+
+    names = {os.path.realpath(path): path for path in sorted(watched, reverse=True) if os.path.exists(path)}
+    if not names:
+        yield from _silence(stop, _RETRY_STEPS)
+        return
+    try:
+        batches = watch(
+            *names,
+            watch_filter=None,
+            debounce=1,
+            step=_STEP_MS,
+            stop_event=stop,
+            rust_timeout=1,
+            yield_on_timeout=True,
+            force_polling=False,  # Under WSL it would list every file three times a second.
+        )
+        for number, changes in enumerate(batches):
+            paths = {path for _, path in changes}
+            if not all(os.path.isfile(path) for path in paths & names.keys()):
+                return  # A folder that was deleted, and perhaps made again, stays silent.
+            named = {name + path[len(real) :] for path in paths for real, name in names.items() if _is_in(path, real)}
+            # What changed before the watch was set up gave no event.
+            yield Heard(named | {EVERYTHING} if not number or len(paths) > _FLOOD else named, "")
+    except FileNotFoundError:
+        yield from _silence(stop, 1)
+    except (OSError, RuntimeError) as error:  # A limit of the system, or a name that is not UTF-8.
+        yield from _silence(stop, _RETRY_STEPS, _trouble(error))
+
+
+def _is_in(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(f"{folder}/")
+
+
+def _silence(stop: threading.Event, steps: int, trouble: str = "") -> Iterator[Heard]:
+    for _ in range(steps):
+        if stop.is_set():
+            return
+        yield Heard(set(), trouble)
+        stop.wait(_STEP_MS / 1000)
+
+
+class Watcher:
+    def __init__(self, *, polls: bool) -> None:
+        """`polls` is for a file system that sends no events."""
+        self._polls = polls
+        self._aims: SimpleQueue[Targets] = SimpleQueue()
+
+    def aim(self, targets: Targets) -> None:
+        self._aims.put(targets)
+
+    async def run(self, hear: Callable[[Heard], None]) -> None:
+        stop = threading.Event()
         try:
-            watch = self._inotify.add_watch(path, wanted)
-            self._paths[watch] = self._paths.get(watch, frozenset()) | {path}
-        except (FileNotFoundError, NotADirectoryError, PermissionError):
-            pass
-        except OSError as error:
-            self.is_exact = False
-            self.trouble = tr(
-                "Cannot watch every folder ({strerror}), so mmwd polls. Raise fs.inotify.max_user_watches.",
-                strerror=error.strerror,
-            )
+            follow = partial(self._follow, lambda heard: from_thread.run_sync(hear, heard), stop)
+            await to_thread.run_sync(follow, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1))
+        finally:
+            stop.set()
 
-    def drain(self) -> set[str]:
-        changed = set()
-        for event in self._inotify.read(timeout=0):
-            if event.mask & self._flags.Q_OVERFLOW:
-                changed.add(EVERYTHING)
-            changed |= {
-                os.path.join(path, event.name) if event.name else path for path in self._paths.get(event.wd, ())
-            }
-            if event.mask & self._flags.IGNORED:
-                self._paths.pop(event.wd, None)
-        return changed
+    def _latest(self, targets: Targets) -> Targets:
+        while not self._aims.empty():
+            targets = self._aims.get()
+        return targets
 
-    async def run(self, on_change: Callable[[], None]) -> None:
-        while True:
-            await anyio.wait_readable(self._inotify.fileno())
-            on_change()
-            await anyio.sleep(0.02)
-
-
-class PortableWatcher(Watcher):
-    """watchfiles, for macOS. FSEvents says nothing of a file that is kept open, so the scanner polls too."""
-
-    name = "watchfiles"
-
-    def __init__(self) -> None:
-        self._trees: set[str] = set()
-        self._changed: set[str] = set()
-
-    def watch(self, path: str, *, is_tree: bool) -> None:
-        if is_tree and not any(path.startswith(f"{tree}/") for tree in self._trees):
-            self._trees.add(path)
-
-    def drain(self) -> set[str]:
-        changed, self._changed = self._changed, set()
-        return changed
-
-    async def run(self, on_change: Callable[[], None]) -> None:
-        from watchfiles import awatch
-
-        while True:
-            watched = set(filter(os.path.isdir, tuple(self._trees)))
-            try:
-                if not watched:
-                    await anyio.sleep(1)
-                    continue
-                events = awatch(
-                    *watched, watch_filter=None, step=100, debounce=300, rust_timeout=2000, yield_on_timeout=True
-                )
-                is_first = True  # What changed before the watch was set up gave no event.
-                async for changes in events:
-                    self._changed |= {path for _, path in changes} | ({EVERYTHING} if is_first else set())
-                    is_first = False
-                    if self._changed:
-                        on_change()
-                    if watched != set(filter(os.path.isdir, tuple(self._trees))):
+    def _follow(self, tell: Callable[[Heard], None], stop: threading.Event) -> None:
+        targets, trouble, steps = self._latest(Targets()), "", count()
+        while not stop.is_set():
+            watched = targets.watched
+            with closing(_events(watched, stop)) as events:
+                for heard in events:
+                    targets, is_polling = self._latest(targets), self._polls or bool(heard.trouble)
+                    if next(steps) % (2 if is_polling else _ALL_LIVE_STEPS):
+                        heard.paths.update(targets.live.written_since(clock.now() - _RECENT_MS).changes())
+                    else:
+                        heard.paths.update(targets.live.changes())
+                    if (heard.paths or heard.trouble != trouble) and not stop.is_set():
+                        tell(heard)
+                    trouble = heard.trouble
+                    if targets.watched != watched:
                         break
-                await events.aclose()
-            except (OSError, RuntimeError) as error:  # The watch limit, or a name that is not UTF-8.
-                log("watcher_failed", "warning", error=describe(error))
-                self.trouble = tr("The watcher failed ({error}), so mmwd polls.", error=describe(error))
-                await anyio.sleep(_RETRY_S)
-            self._changed.add(EVERYTHING)
-            on_change()
-
-
-def make_watcher(choice: str) -> Watcher:
-    if choice == "auto" and sys.platform == "linux":
-        try:
-            return InotifyWatcher()
-        except OSError as error:
-            watcher = PortableWatcher()
-            watcher.trouble = tr(
-                "Cannot use inotify ({strerror}), so mmwd polls. Raise fs.inotify.max_user_instances.",
-                strerror=error.strerror,
-            )
-            return watcher
-    return PortableWatcher()
+            if not stop.is_set():
+                tell(Heard({EVERYTHING} if targets.watched == watched and watched else set(), trouble))

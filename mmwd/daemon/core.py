@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
 from anyio import to_thread
@@ -11,10 +12,8 @@ from anyio import to_thread
 from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.projects import locate
 from mmwd.capture.roots import Root, find_roots, named_roots
-from mmwd.capture.watcher import make_watcher
 from mmwd.daemon.ingest.scheduler import Scheduler
 from mmwd.daemon.semantic.manager import Semantic
-from mmwd.daemon.storage import open_store
 from mmwd.daemon.supervisor import Supervisor
 from mmwd.daemon.syncing import Syncing
 from mmwd.errors import MmwdError
@@ -23,22 +22,32 @@ from mmwd.memory.memory import Memory
 from mmwd.memory.store.model import Folder
 from mmwd.memory.store.notes import Provenance
 from mmwd.memory.store.projects.scope import Within
+from mmwd.memory.store.store import Store
 from mmwd.paths import StateFolder
-from mmwd.settings import load_config
-from mmwd.sync.link import identity
+from mmwd.settings import Config, load_config
+from mmwd.sync.link import Identity, identity
 from mmwd.sync.wire import NOTICE
 from mmwd.texts import tr
 
 _TOOL_THREADS = 3  # More would wait for the GIL, and each keeps megabytes of buffers.
 
 
+class Settings(NamedTuple):
+    config: Config
+    device: Identity
+    roots: list[Root]
+
+
+def read_settings(state: StateFolder, store: Store) -> Settings:
+    config, device = load_config(state.config), identity(state)
+    store.archive.name_device(device.id, device.name)
+    return Settings(config, device, find_roots(os.environ, config))
+
+
 class Daemon:
-    def __init__(self, state: StateFolder) -> None:
-        self.state, self.config = state, load_config(state.config)
-        self.device = identity(state)
-        self.store = open_store(state)
-        self.store.archive.name_device(self.device.id, self.device.name)
-        self.memory = Memory(self.store, state.index)
+    def __init__(self, state: StateFolder, memory: Memory, settings: Settings) -> None:
+        self.state, self.config, self.device = state, settings.config, settings.device
+        self.memory, self.store = memory, memory.store
         self.supervisor = Supervisor()
         self.semantic = Semantic(state, self.memory)
         self.memory.nearest = self.semantic.nearest
@@ -48,29 +57,25 @@ class Daemon:
         self.syncing = Syncing(
             state, self.memory, self.roots, lambda: self.ingest.wake(), lambda: self.ingest.capture_all()
         )
-        watcher = make_watcher(self.config.watcher)
-        self.ingest: Scheduler = Scheduler(state, self.memory, watcher, lambda: self.device.id, self._notice_change)
-        self.ingest.add_roots(find_roots(os.environ, self.config))
+        polls = self.config.watcher == "portable"
+        self.ingest: Scheduler = Scheduler(state, memory, lambda: self.device.id, self._notice_change, polls)
+        self.ingest.add_roots(settings.roots)
 
     def _notice_change(self) -> None:
         self.syncing.notice_change()
         self.semantic.notice_change()
 
     def roots(self) -> list[Root]:
-        return list(dict.fromkeys(tree.root for tree in self.ingest.scanner.trees))
+        return list(dict.fromkeys(tree.root for tree in self.ingest.trees))
 
-    def welcome(self, caller: Mapping[str, str]) -> None:
+    async def welcome(self, caller: Mapping[str, str]) -> None:
         """A client that runs with another profile shows where that profile's sessions are."""
-        self.ingest.add_roots(named_roots(caller))
-
-    def _read_settings(self) -> list[Root]:
-        self.config, self.device = load_config(self.state.config), identity(self.state)
-        self.store.archive.name_device(self.device.id, self.device.name)
-        return find_roots(os.environ, self.config)
+        self.ingest.add_roots(await to_thread.run_sync(named_roots, caller))
 
     async def reload(self) -> None:
         self.syncing.reload()  # First, since a transfer must not outlast a revocation.
-        self.ingest.add_roots(await to_thread.run_sync(self._read_settings))
+        self.config, self.device, roots = await to_thread.run_sync(read_settings, self.state, self.store)
+        self.ingest.add_roots(roots)
         self.ingest.rescan()
         self.semantic.reload()
 
@@ -114,6 +119,6 @@ class Daemon:
     async def run_tasks(self) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self.supervisor.keep, "capture", self.ingest.run)
-            tasks.start_soon(self.supervisor.keep, "watcher", lambda: self.ingest.watcher.run(self.ingest.hear_events))
+            tasks.start_soon(self.supervisor.keep, "watcher", self.ingest.watch)
             tasks.start_soon(self.supervisor.keep, "sync", self.syncing.run)
             tasks.start_soon(self.supervisor.keep, "semantic", self.semantic.run)

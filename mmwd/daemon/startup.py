@@ -78,8 +78,6 @@ def run() -> None:
     private_folder(state.root)
     with _lock(state), _listen(state) as listener:
         # Imported once the socket is bound, so that callers queue up instead of starting more daemons.
-        import anyio
-
         from mmwd.daemon.socket.server import serve
 
-        anyio.run(serve, state, listener, notify_ready, backend_options={"use_uvloop": True})
+        serve(state, listener, notify_ready)

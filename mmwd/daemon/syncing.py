@@ -3,6 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import anyio
 from anyio import to_thread
@@ -23,7 +24,7 @@ from mmwd.sync.cycle import Syncer
 from mmwd.sync.failures import HubError
 from mmwd.sync.link import Identity, Link, identity, lacks_consent, load_link, load_receipt
 from mmwd.sync.remote import connect
-from mmwd.sync.state import Outcome, SyncState, step
+from mmwd.sync.state import Outcome, Phase, SyncState, step
 from mmwd.texts import tr
 
 _BETWEEN_WAITS_S = 1  # A proxy that answers at once must not make this a busy loop.
@@ -45,6 +46,16 @@ class _Device:
 
     def is_erasing(self) -> bool:
         return driver.is_pending(self.memory)
+
+
+class SyncReport(NamedTuple):
+    phase: Phase
+    error: str
+    ended: int
+    succeeded: int
+    next_try: int
+    is_transferring: bool
+    syncer: Syncer | None
 
 
 class Syncing:
@@ -78,7 +89,11 @@ class Syncing:
         cursors, archive = Cursors(self._memory.store.db), self._memory.archive
         return [each for each in self._watched() if cursors.sessions_under(each[1], 1) or archive.has_source(*each)]
 
-    def is_transferring(self) -> bool:
+    def report(self) -> SyncReport:
+        times = self.ended, self.succeeded, self.next_try
+        return SyncReport(self.state.phase, self.error, *times, self._is_transferring(), self.syncer)
+
+    def _is_transferring(self) -> bool:
         """A quick append does not count, or status would flicker."""
         since = self.syncer.transferring_since if self.syncer else 0
         is_answered = self.syncer is not None and self.syncer.answered_at > self._silent_at

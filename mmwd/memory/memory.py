@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mmwd.errors import DiskFullError
@@ -50,6 +50,17 @@ class Memory:
 
     def is_indexed(self) -> bool:
         return self.index.catalog.progress().seq == self.archive.counters().seq
+
+    def is_ready(self) -> bool:
+        """Whether a question can be answered in full with no more ado. One that is not is given a round of work."""
+        with suppress(Exception):
+            return bool(self.index.terms()) and self.is_indexed()
+        return False
+
+    def show_new(self) -> None:
+        """What another process has indexed. A fault shows again when that process has ended."""
+        with suppress(Exception):
+            self.index.reload()
 
     def is_purged(self) -> bool:
         return self.index.catalog.progress().purged == self.archive.counters().erasures

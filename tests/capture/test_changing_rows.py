@@ -35,7 +35,7 @@ def test_a_question_sees_what_was_written_just_before_it(machine, client, watche
     for number in range(10):
         session.assistant(f"word{number}x was said")
         answer = shim.call("search", query=f"word{number}x")
-        assert f"word{number}x was said" in answer or "incomplete" in answer
+        assert f"word{number}x was said" in answer
     assert len(shown(machine, session)) == 11
 
 

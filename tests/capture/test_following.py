@@ -20,7 +20,7 @@ def test_a_question_sees_every_line_written_before_it(machine, client):
         with session.user("hello").path.open("ab", buffering=0) as kept_open:
             kept_open.write(session.said("user", f"marker{number}x"))
             answer = shim.call("search", query=f"marker{number}x")
-        assert session.id in answer or "incomplete" in answer
+        assert session.id in answer
 
 
 @pytest.mark.parametrize("watcher", ["auto", "portable"])

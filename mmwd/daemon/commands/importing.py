@@ -7,7 +7,7 @@ from anyio import from_thread, to_thread
 from mmwd.capture.batch import capture_all
 from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.importing import find_files
-from mmwd.capture.roots import SourceFile, shown_path
+from mmwd.capture.roots import SourceFile, is_concerned, shown_path
 from mmwd.capture.tail import Tailer
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.ingest.scheduler import Progress
@@ -32,7 +32,7 @@ class Importing(Commands):
 
     def _capture(self, path: str, client: str, faults: dict[str, str]) -> list[SourceFile]:
         daemon, files = self._daemon, find_files(path, client, Cursors(self._store.db), faults)
-        unwatched = [file for file in files if not daemon.ingest.scanner.concerns(file.path)]
+        unwatched = [file for file in files if not is_concerned(daemon.ingest.trees, file.path)]
         progress = Progress(translatable("importing"), 0, sum(file.size for file in unwatched))
 
         def report(file: SourceFile, reason: str) -> None:

@@ -57,7 +57,7 @@ class Running(Commands):
     async def await_embedding(self) -> Json:
         await self._settle()
         semantic = self._daemon.semantic
-        while not semantic.is_current():
+        while not await semantic.is_current():
             if problems := [each for each in self._daemon.supervisor.problems() if "semantic" in each]:
                 raise MmwdError(problems[0])
             await self._show(Progress(tr("embedding, {left:,} messages left", left=semantic.left or 0), 0, 0))
@@ -111,7 +111,7 @@ class Running(Commands):
         sources = [
             {"client": c, "title": CLIENTS[c].title, "folder": f, "sessions": len(listed[c, f])} for c, f in kept
         ]
-        looked_in = [tree.folder for tree in self._daemon.ingest.scanner.trees]
+        looked_in = [tree.folder for tree in self._daemon.ingest.trees]
         # For each client with no sessions yet, the folder in which it would keep them.
         roots = {root.client: root.folder for root in reversed(find_roots(self._caller, self._daemon.config))}
         unused = [

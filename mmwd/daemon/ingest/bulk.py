@@ -3,26 +3,30 @@
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 import anyio
 from anyio.abc import ByteSendStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from mmwd.daemon.ingest.job import Job, Report
+from mmwd.daemon.ingest.job import Job, Report, Working
 from mmwd.texts import tr
 
 
 class Bulk:
-    def __init__(self, job: Job, total_bytes: int, task: str) -> None:
-        self.job, self.total_bytes, self.task = job, total_bytes, task
+    def __init__(self, job: Job) -> None:
+        self.job = job
         self.unread = {file.path: file for file in job.files}
         self.failures: dict[str, str] = {}
         self.indexed_bytes = 0
         self.error = ""
         self.is_index_broken = self.is_over = False
 
-    async def run(self, on_report: Callable[[], None]) -> None:
+    def standing(self) -> Working:
+        """A copy, for another thread."""
+        return Working(self.job, dict(self.unread), dict(self.failures), self.is_over, self.error, self.is_index_broken)
+
+    async def run(self, on_report: Callable[[], Awaitable[None]]) -> None:
         captured = anyio.Event()
         async with anyio.create_task_group() as workers:
             workers.start_soon(self._run_worker, "index", self.job._replace(files=[]), captured, on_report)
@@ -30,9 +34,11 @@ class Bulk:
                 await self._run_worker("capture", self.job, captured, on_report)
             captured.set()
         self.is_over = True
-        on_report()
+        await on_report()
 
-    async def _run_worker(self, role: str, job: Job, captured: anyio.Event, on_report: Callable[[], None]) -> None:
+    async def _run_worker(
+        self, role: str, job: Job, captured: anyio.Event, on_report: Callable[[], Awaitable[None]]
+    ) -> None:
         async def tell(stdin: ByteSendStream) -> None:
             await stdin.send(pickle.dumps(job))
             await captured.wait()
@@ -50,7 +56,7 @@ class Bulk:
                         while True:
                             size = int.from_bytes(await reports.receive_exactly(4))
                             self._take(pickle.loads(await reports.receive_exactly(size)))
-                            on_report()
+                            await on_report()
                 except* (anyio.IncompleteRead, anyio.BrokenResourceError):
                     if code := await process.wait():
                         self.error = tr(

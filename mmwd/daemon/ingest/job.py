@@ -15,6 +15,8 @@ class Job(NamedTuple):
     device: str
     files: list[SourceFile]
     check_whole: bool
+    task: str  # What status calls it.
+    total_bytes: int
 
 
 class Report(NamedTuple):
@@ -22,3 +24,14 @@ class Report(NamedTuple):
     indexed_bytes: int
     error: str = ""
     is_index_broken: bool = False
+
+
+class Working(NamedTuple):
+    """How a job stands."""
+
+    job: Job
+    unread: dict[str, SourceFile]
+    failures: dict[str, str]
+    is_over: bool
+    error: str
+    is_index_broken: bool

@@ -2,90 +2,117 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from mmwd import clock
 from mmwd.capture.batch import capture_all
 from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.projects import survey
-from mmwd.capture.roots import SourceFile
+from mmwd.capture.roots import SourceFile, SourceTree
 from mmwd.capture.scanner import Scanner
 from mmwd.capture.tail import Tailer
-from mmwd.capture.watcher import EVERYTHING
-from mmwd.daemon.ingest.bulk import Bulk
-from mmwd.daemon.ingest.job import BULK_BYTES, BULK_DOCUMENTS, BULK_FILES, Job
+from mmwd.capture.watcher import EVERYTHING, Targets
+from mmwd.daemon.ingest.job import BULK_BYTES, BULK_DOCUMENTS, Job, Working
+from mmwd.daemon.ingest.plan import Due, Wishes, share_out
 from mmwd.errors import MmwdError
 from mmwd.heap import return_free_memory
-from mmwd.logs import log
+from mmwd.logs import describe, log
 from mmwd.memory.erasure import driver
 from mmwd.memory.index.index import is_damage
 from mmwd.memory.index.purging import dirty_segments
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.device.cursors import Cursors
+from mmwd.memory.store.ledger import Erased
 from mmwd.memory.store.notes import Notes
 from mmwd.memory.store.upkeep import QUIET_MS, merge_quiet_frames
 from mmwd.paths import StateFolder
 from mmwd.texts import translatable
 
+_SWEPT_HERE_BYTES = 64 << 20
 _COMPRESSION_RATIO = 8  # A guess, to judge how much work a .zst file is.
 
 
-@dataclass
-class Wishes:
-    paths: set[str] = field(default_factory=set)
-    index: bool = False
-    thorough: bool = False  # Trust no shortcut and no back-off.
-    upkeep: bool = False
-    survey: bool = False
+class Findings(NamedTuple):
+    """What a round leaves for the scheduler, which shares nothing else with it."""
+
+    targets: Targets = Targets()
+    unreadable: Mapping[str, str] = {}
+    waiting: Mapping[str, SourceFile] = {}  # For the next worker.
+    is_indexed: bool = False
+    progress: tuple[object, ...] = ()  # Differs whenever the archive or the index has changed.
+    job: Job | None = None  # To be started.
+    error: str = ""
 
 
 class Round:
-    def __init__(self, state: StateFolder, memory: Memory, scanner: Scanner, device: Callable[[], str]) -> None:
-        self._state, self._memory, self._scanner, self._device = state, memory, scanner, device
+    def __init__(self, state: StateFolder, memory: Memory) -> None:
+        self._state, self._memory, self._device = state, memory, ""
         self._cursors = Cursors(memory.store.db)
-        self.bulk: Bulk | None = None
-        self.waiting: dict[str, SourceFile] = {}  # For the next worker.
+        self._scanner = Scanner(self._cursors)
+        self._waiting: dict[str, SourceFile] = {}
         self._waiting_whole = False
         self._indexed_at = -math.inf
-        self._left_bytes = 0  # Of indexing that is too much to do here.
-        self._logged = memory.archive.counters().erasures, memory.store.ledger.erasure_reports()
+        self._left_bytes = 0  # Of work on the index that is too much to do here.
+        self._logged: tuple[int, list[Erased]] | None = None
 
-    def round(self, wishes: Wishes) -> Bulk | None:
-        """Gives a job to start, if there is bulk work and no worker."""
-        if self.bulk and self.bulk.is_over:
-            self._end_bulk(self.bulk, wishes)
-        if wishes.thorough:
-            wishes.paths |= {EVERYTHING, *self._scanner.retries(now=True)}
-        files = self._scanner.scan(wishes.paths | self._scanner.retries())
-        if wishes.thorough or wishes.survey:
-            survey(self._memory.store, self._device())
-        if EVERYTHING in wishes.paths:
-            files += self._scanner.readmitted(Exclusions(self._state.exclusions, self._memory.store))
-        self._capture(files, check_whole=False)
-        if wishes.thorough or wishes.upkeep:
-            quiet_since = clock.LATEST if wishes.thorough else clock.now() - QUIET_MS
-            self._capture(self._scanner.unchecked(quiet_since), check_whole=True)
-        if self.bulk:
+    def run(self, wishes: Wishes, device: str, trees: tuple[SourceTree, ...], worker: Working | None) -> Findings:
+        self._device, self._scanner.trees, memory = device, trees, self._memory
+        found = Findings()
+        try:
+            job = self._work_through(wishes, worker)
+            progress = memory.archive.counters(), memory.index.catalog.progress()
+            found = Findings(is_indexed=progress[0].seq == progress[1].seq, progress=progress, job=job)
+        except Exception as error:
+            found = Findings(error=describe(error))
+        scanner = self._scanner
+        return found._replace(
+            targets=scanner.targets(), unreadable=dict(scanner.unreadable), waiting=dict(self._waiting)
+        )
+
+    def _work_through(self, wishes: Wishes, worker: Working | None) -> Job | None:
+        self._logged = self._logged or (self._memory.archive.counters().erasures, self._reports())
+        if worker and worker.is_over:
+            self._end_job(worker)
+            paths = wishes.paths | ({EVERYTHING} if worker.job.files else set())
+            wishes, worker = replace(wishes, paths=paths, index=True), None
+        self._capture_due(wishes, worker and worker.unread)
+        if worker or wishes.only_capture:
             return None
         self._left_bytes = 0
         with self._mending_index():
             if driver.is_pending(self._memory):
-                driver.finish(self._memory, self._index, self._purge)
-            elif wishes.index or self.waiting:
+                driver.finish(self._memory, self._index, self._purge, self._sweep)
+            elif wishes.index or self._waiting:
                 self._index(self._memory)
-        self._log_erasures()
+        self._log_erasures(*self._logged)
         if wishes.upkeep or wishes.thorough:
             self._upkeep()
-        if self.waiting or self._left_bytes:
-            self.bulk = self._begin_bulk()
-        return self.bulk
+        return self._new_job() if self._waiting or self._left_bytes else None
 
-    def _log_erasures(self) -> None:
-        if (erasures := self._memory.archive.counters().erasures) != self._logged[0]:
-            reports, names = self._memory.store.ledger.erasure_reports(), self._memory.archive.device_names()
-            for each in (each for each in reports if each not in self._logged[1]):
+    def _capture_due(self, wishes: Wishes, busy: Mapping[str, SourceFile] | None) -> None:
+        scanner, store = self._scanner, self._memory.store
+        paths = {*wishes.paths, *scanner.retries(now=wishes.thorough), *([EVERYTHING] if wishes.thorough else [])}
+        files = scanner.scan(paths)
+        if wishes.thorough or wishes.survey:
+            survey(store, self._device)
+        if EVERYTHING in paths:
+            files += scanner.readmitted(Exclusions(self._state.exclusions, store))
+        self._capture(files, busy, check_whole=False)
+        if wishes.thorough or wishes.upkeep:
+            quiet_since = clock.LATEST if wishes.thorough else clock.now() - QUIET_MS
+            self._capture(scanner.unchecked(quiet_since), busy, check_whole=True)
+
+    def _reports(self) -> list[Erased]:
+        return self._memory.store.ledger.erasure_reports()
+
+    def _log_erasures(self, logged: int, known: list[Erased]) -> None:
+        if (erasures := self._memory.archive.counters().erasures) != logged:
+            reports, names = self._reports(), self._memory.archive.device_names()
+            for each in (each for each in reports if each not in known):
                 log("erased", by=names.get(each.device, each.device), sessions=each.sessions, notes=each.notes)
             self._logged = erasures, reports
 
@@ -95,17 +122,14 @@ class Round:
         cursor = self._cursors.get(file.path)
         return file.size - cursor.offset if cursor and not check_whole and cursor.size < file.size else file.size
 
-    def _capture(self, files: list[SourceFile], *, check_whole: bool) -> None:
-        if self.bulk:  # These are looked at again when the worker has ended.
-            files = [file for file in files if file.path not in self.bulk.unread]
-        if not files:
-            return
-        if len(files) > BULK_FILES or sum(self._work(file, check_whole) for file in files) > BULK_BYTES:
-            self.waiting |= {file.path: file for file in files}
-            self._waiting_whole |= check_whole
-            return
-        tailer = Tailer(self._memory.store, self._device(), Exclusions(self._state.exclusions, self._memory.store))
-        capture_all(tailer, files, self._note, check_whole=check_whole)
+    def _capture(self, files: list[SourceFile], busy: Mapping[str, SourceFile] | None, *, check_whole: bool) -> None:
+        shares = share_out([Due(file, self._work(file, check_whole)) for file in files], busy, clock.now())
+        self._waiting |= {file.path: file for file in shares.for_worker}
+        self._waiting_whole |= check_whole and bool(shares.for_worker)
+        if shares.here:
+            store = self._memory.store
+            tailer = Tailer(store, self._device, Exclusions(self._state.exclusions, store))
+            capture_all(tailer, shares.here, self._note, check_whole=check_whole)
 
     def _note(self, file: SourceFile, reason: str) -> None:
         if not reason:
@@ -124,6 +148,13 @@ class Round:
                 self._memory.start_over()
             raise
 
+    def _sweep(self, memory: Memory) -> bool:
+        if memory.store.unswept() and (size := memory.archive.counters().size) > _SWEPT_HERE_BYTES:
+            self._left_bytes = size
+            return False
+        memory.store.sweep()
+        return True
+
     def _index(self, memory: Memory) -> bool:
         memory.index.terms()  # It may have been damaged while it was closed.
         if memory.is_indexed():
@@ -138,9 +169,7 @@ class Round:
     def _purge(self, memory: Memory) -> bool:
         if (documents := sum(each.documents for each in dirty_segments(memory.index))) > BULK_DOCUMENTS:
             self._left_bytes = (
-                documents * memory.archive.counters().size // memory.index.searcher.num_docs
-                if memory.index.searcher.num_docs
-                else 1
+                documents * memory.archive.counters().size // max(documents, memory.index.searcher.num_docs)
             )
             return False
         memory.purge()
@@ -154,27 +183,21 @@ class Round:
         Notes(self._memory.store).erase_long_hidden()
         return_free_memory()
 
-    def _begin_bulk(self) -> Bulk:
+    def _new_job(self) -> Job:
         self._memory.rest()
-        files, whole = list(self.waiting.values()), self._waiting_whole
+        files, whole = list(self._waiting.values()), self._waiting_whole
         total = sum(self._work(file, False) for file in files) + self._left_bytes
-        task = translatable("indexing") if self._memory.is_purged() else translatable("erasing")
-        task = translatable("importing") if files else task
-        self.bulk = Bulk(Job(self._state.root, self._device(), files, whole), total, task)
-        self.waiting, self._waiting_whole = {}, False
-        return self.bulk
+        task = translatable("erasing") if driver.is_pending(self._memory) else translatable("indexing")
+        self._waiting, self._waiting_whole = {}, False
+        return Job(self._state.root, self._device, files, whole, translatable("importing") if files else task, total)
 
-    def _end_bulk(self, bulk: Bulk, wishes: Wishes) -> None:
-        self.bulk = None
-        for file in bulk.job.files:
-            if file.path not in bulk.unread:
-                self._note(file, bulk.failures.get(file.path, ""))
-        wishes.index = True
-        if bulk.job.files:
-            wishes.paths.add(EVERYTHING)
-        if bulk.is_index_broken:
+    def _end_job(self, ended: Working) -> None:
+        for file in ended.job.files:
+            if file.path not in ended.unread:
+                self._note(file, ended.failures.get(file.path, ""))
+        if ended.is_index_broken:
             self._memory.start_over()
-        if bulk.error:
-            raise MmwdError(bulk.error)
+        if ended.error:
+            raise MmwdError(ended.error)
         self._memory.index.reload()
-        log("bulk_finished", task=bulk.task, files=len(bulk.job.files), indexed_bytes=bulk.indexed_bytes)
+        log("bulk_finished", task=ended.job.task, files=len(ended.job.files), bytes=ended.job.total_bytes)

@@ -1,34 +1,31 @@
-"""Decide when to take in what is new: on events, on timers, and before every answer."""
+"""Run capture's rounds as the plan says: on events, on timers, and before every answer."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import NamedTuple
 
 import anyio
 import msgspec
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
-from mmwd.capture.roots import Root
-from mmwd.capture.scanner import Scanner
-from mmwd.capture.watcher import EVERYTHING, Watcher
-from mmwd.daemon.ingest.round import Round, Wishes
+from mmwd.capture.live import Live
+from mmwd.capture.roots import Root, SourceTree
+from mmwd.capture.watcher import EVERYTHING, Heard, Watcher
+from mmwd.daemon.ingest import plan
+from mmwd.daemon.ingest.bulk import Bulk
+from mmwd.daemon.ingest.round import Findings, Round
 from mmwd.daemon.wakeups import Bell, Rounds
 from mmwd.errors import MmwdError
-from mmwd.logs import describe, log
+from mmwd.logs import log
 from mmwd.memory.erasure import driver
 from mmwd.memory.memory import Memory
-from mmwd.memory.store.device.cursors import Cursors
 from mmwd.paths import StateFolder
 
 _PATIENCE_IN_PROCESS_S = 5
 _PATIENCE_S = 0.24
 _PATIENCE_IN_BULK_S = 0.005  # Waiting longer would not make the answer complete.
 _LONG_BULK_BYTES = 32 << 20  # Even the last commit of such a job outlasts the patience.
-_INDEX_DELAY_S = 5  # Commits are costly, and a question brings its own.
-_UPKEEP_S = 60
-_RESCAN_S = 600
-_POLL_S, _POLLED_RESCAN_S = 1, 30  # With a watcher that may miss writes.
-_LONGEST_RETRY_S = 60
 
 
 class Progress(msgspec.Struct):
@@ -37,71 +34,89 @@ class Progress(msgspec.Struct):
     total: int
 
 
+class CaptureReport(NamedTuple):
+    progress: Progress | None
+    unread_files: int
+    unread_bytes: int
+    unreadable: Mapping[str, str]
+    error: str
+    watcher_trouble: str
+
+
 class Scheduler:
+    """It lives on the event loop. A round runs in a thread, and is given copies."""
+
     def __init__(
-        self,
-        state: StateFolder,
-        memory: Memory,
-        watcher: Watcher,
-        device: Callable[[], str],
-        on_change: Callable[[], None],
+        self, state: StateFolder, memory: Memory, device: Callable[[], str], on_change: Callable[[], None], polls: bool
     ) -> None:
-        self._memory, self.watcher, self._on_change = memory, watcher, on_change
-        self.scanner = Scanner(Cursors(memory.store.db), watcher)
-        self._round_runner = Round(state, memory, self.scanner, device)
-        self._wishes = Wishes({EVERYTHING}, index=True, survey=True)
+        self._memory, self._device, self._on_change, self._always_polls = memory, device, on_change, polls
+        self._round, self._watcher = Round(state, memory), Watcher(polls=polls)
+        self._plan, self._found = plan.Plan(time.monotonic(), time.monotonic()), Findings()
         self._bell, self._rounds = Bell(), Rounds()
+        self._bulk: Bulk | None = None
         self._is_working = False
-        self._scanned_at = self._kept_up_at = time.monotonic()
-        self._index_due: float | None = None
-        self._retry_at, self._retry_wait = 0.0, 0.5
-        self.error = ""
+        self._watcher_trouble = ""
+        self.trees: tuple[SourceTree, ...] = ()
+
+    @property
+    def error(self) -> str:
+        return self._plan.error
+
+    @property
+    def _polls(self) -> bool:
+        return self._always_polls or bool(self._watcher_trouble)
 
     def add_roots(self, roots: Iterable[Root]) -> None:
-        if self.scanner.add_roots(roots):
+        if new := dict.fromkeys(tree for root in roots for tree in root.trees() if tree not in self.trees):
+            self.trees = (*self.trees, *new)
             self.rescan()
 
     def rescan(self) -> None:
-        self._wishes.paths.add(EVERYTHING)
-        self._bell.ring()
+        self._wish([EVERYTHING])
 
     def wake(self) -> None:
         """The archive was changed from elsewhere."""
         self._bell.ring()
 
-    def hear_events(self) -> None:
-        if paths := {path for path in self.watcher.drain() if path == EVERYTHING or self.scanner.concerns(path)}:
-            self._wishes.paths |= paths
-            self._bell.ring()
+    def _wish(self, paths: Iterable[str] = (), *, index: bool = False) -> None:
+        self._plan = plan.wish(self._plan, paths, index=index)
+        self._bell.ring()
+
+    def _hear(self, heard: Heard) -> None:
+        self._watcher_trouble = heard.trouble
+        self._wish(heard.paths)
+
+    async def watch(self) -> None:
+        self._watcher.aim(self._found.targets)
+        await self._watcher.run(self._hear)
 
     def progress(self) -> Progress | None:
-        bulk = self._round_runner.bulk
-        return Progress(bulk.task, min(bulk.indexed_bytes, bulk.total_bytes), bulk.total_bytes) if bulk else None
+        job, done = (self._bulk.job, self._bulk.indexed_bytes) if self._bulk else (None, 0)
+        return job and Progress(job.task, min(done, job.total_bytes), job.total_bytes)
 
-    def unread(self) -> tuple[int, int]:
-        """Files that wait to be read, and their size."""
-        bulk = self._round_runner.bulk
-        files = (bulk.unread if bulk else {}) | self._round_runner.waiting
-        return len(files), sum(file.size for file in files.values())
+    def report(self) -> CaptureReport:
+        files = {**(self._bulk.unread if self._bulk else {}), **self._found.waiting}
+        size = sum(file.size for file in files.values())
+        return CaptureReport(
+            self.progress(), len(files), size, self._found.unreadable, self.error, self._watcher_trouble
+        )
 
     def _is_behind(self) -> bool:
-        bulk = self._round_runner.bulk
-        in_bulk = bulk is not None and (bool(bulk.job.files) or not self._memory.is_indexed())
-        return in_bulk or bool(self._round_runner.waiting or self.error)
+        in_bulk = self._bulk is not None and (bool(self._bulk.job.files) or not self._found.is_indexed)
+        return in_bulk or bool(self._found.waiting or self.error)
+
+    def _look(self, live: Live) -> tuple[set[str], bool]:
+        return live.changes(), self._memory.is_ready()
 
     async def freshen(self) -> bool:
-        """Take in every complete line written so far. False if that takes too long to wait for."""
-        self.hear_events()
-        self._wishes.paths |= self.scanner.live_changes()
-        if not self.watcher.is_exact and time.monotonic() - self._scanned_at > _POLL_S:
-            self._wishes.paths.add(EVERYTHING)
-        is_idle = not (self._wishes.paths or self._is_working or self._is_behind())
-        if is_idle and self._memory.index.is_open and self._memory.is_indexed():
+        """Take in every complete line of the live files. False if that takes too long to wait for."""
+        paths, is_ready = await to_thread.run_sync(self._look, self._found.targets.live)
+        if is_ready and not (paths or self._plan.wishes.paths or self._is_working or self._is_behind()):
             return True
         asked = anyio.current_time()
         # What the daemon takes in by itself is small and is waited for. Only a worker's job is a backlog.
-        with anyio.move_on_after(self._patience() if self._round_runner.bulk else _PATIENCE_IN_PROCESS_S) as waiting:
-            await self._run_round()
+        with anyio.move_on_after(self._patience() if self._bulk else _PATIENCE_IN_PROCESS_S) as waiting:
+            await self._run_round(paths)
             waiting.deadline = asked + self._patience()
             while self._is_behind() and not self.error:
                 await self._rounds.next().wait()
@@ -109,21 +124,18 @@ class Scheduler:
         return False
 
     def _patience(self) -> float:
-        progress = self.progress()
-        return _PATIENCE_IN_BULK_S if progress and progress.total > _LONG_BULK_BYTES else _PATIENCE_S
+        return _PATIENCE_IN_BULK_S if self._bulk and self._bulk.job.total_bytes > _LONG_BULK_BYTES else _PATIENCE_S
 
-    async def _run_round(self) -> None:
-        self._wishes.index = True
-        self._bell.ring()
+    async def _run_round(self, paths: Iterable[str] = ()) -> None:
+        self._wish(paths, index=True)
         await self._rounds.next().wait()
 
     async def settle(self, on_progress: Callable[[Progress], Awaitable[None]], *, thorough: bool = False) -> None:
         """Return when everything is read and searchable, and every erasure is finished."""
-        self.hear_events()
-        self._wishes.thorough |= thorough
-        self._retry_at = 0
-        await self._run_round()
-        while not self.error and (self._round_runner.bulk or await to_thread.run_sync(driver.is_pending, self._memory)):
+        paths = await to_thread.run_sync(self._found.targets.live.changes)
+        self._plan = plan.insist(self._plan, thorough=thorough)
+        await self._run_round(paths)
+        while not self.error and (self._bulk or await to_thread.run_sync(driver.is_pending, self._memory)):
             if progress := self.progress():
                 await on_progress(progress)
                 with anyio.move_on_after(0.2):
@@ -143,72 +155,36 @@ class Scheduler:
     async def run(self) -> None:
         async with anyio.create_task_group() as workers:
             while True:
-                done = self._rounds.begin()
+                done, self._is_working = self._rounds.begin(), True
                 try:
-                    if time.monotonic() >= self._retry_at:
-                        await self._round(workers)
+                    await self._step(workers)
                 finally:
+                    self._is_working = False
                     done.set()
-                await self._bell.sleep(self._rest())
+                await self._bell.sleep(plan.rest_s(self._plan, time.monotonic(), polls=self._polls))
 
-    def _rest(self) -> float:
-        now = time.monotonic()
-        if self.error:
-            return self._retry_at - now
-        rest = _UPKEEP_S if self.watcher.is_exact else _POLL_S
-        return rest if self._index_due is None else min(rest, self._index_due - now)
-
-    def _due(self) -> Wishes:
-        wishes, self._wishes, now = self._wishes, Wishes(), time.monotonic()
-        if now - self._scanned_at > (_RESCAN_S if self.watcher.is_exact else _POLLED_RESCAN_S):
-            wishes.paths.add(EVERYTHING)
-            wishes.survey = True
-        if EVERYTHING in wishes.paths:
-            self._scanned_at = now
-        if now - self._kept_up_at >= _UPKEEP_S:
-            wishes.upkeep, self._kept_up_at = True, now
-        if wishes.upkeep or not self.watcher.is_exact:
-            wishes.paths |= self.scanner.live_changes()
-        if wishes.index or (self._index_due is not None and now >= self._index_due):
-            wishes.index, self._index_due = True, None
-        return wishes
-
-    async def _round(self, workers: TaskGroup) -> None:
-        before = self._state_of_work()
-        had_worker = self._round_runner.bulk is not None
-        self._is_working = True
-        try:
-            bulk = await to_thread.run_sync(self._round_runner.round, self._due())
-        except Exception as error:
-            self._fail(error)
+    async def _step(self, workers: TaskGroup) -> None:
+        self._plan, due = plan.begin(self._plan, time.monotonic(), polls=self._polls)
+        before, worker = self._found, self._bulk.standing() if self._bulk else None
+        found = self._found = await to_thread.run_sync(self._round.run, due, self._device(), self.trees, worker)
+        self._watcher.aim(found.targets)
+        if worker and worker.is_over:
+            self._bulk = None
+        if found.job:
+            self._bulk = Bulk(found.job)
+            workers.start_soon(self._bulk.run, self._hear_worker)
+        if found.error:
+            if found.error != self.error:
+                log("capture_failed", "error", error=found.error)
+            self._plan = plan.fail(self._plan, due, time.monotonic(), found.error)
             return
-        finally:
-            self._is_working = False
-        if bulk:
-            workers.start_soon(bulk.run, self._hear_worker)
-        elif not self._round_runner.bulk:
-            self._retry_wait = 0.5
-        self.error = ""
-        if self._index_due is None and not self._memory.is_indexed():
-            self._index_due = time.monotonic() + _INDEX_DELAY_S
-        if had_worker or self._state_of_work() != before:
+        now, has_worker = time.monotonic(), self._bulk is not None
+        self._plan = plan.succeed(self._plan, due, now, is_indexed=found.is_indexed, has_worker=has_worker)
+        if worker or found.progress != before.progress:
             self._on_change()
 
-    def _state_of_work(self) -> tuple[object, ...]:
-        return self._memory.archive.counters(), self._memory.index.catalog.progress()
-
-    def _fail(self, error: Exception) -> None:
-        if describe(error) != self.error:
-            log("intake_failed", "error", error=describe(error))
-        self.error = describe(error)
-        self._retry_wait = min(2 * self._retry_wait, _LONGEST_RETRY_S)
-        self._retry_at = time.monotonic() + self._retry_wait
-        self._wishes.paths.add(EVERYTHING)
-        self._wishes.index = True
-
-    def _hear_worker(self) -> None:
-        bulk = self._round_runner.bulk
-        if bulk and bulk.is_over:
+    async def _hear_worker(self) -> None:
+        if self._bulk and self._bulk.is_over:
             self._bell.ring()
-        elif bulk:
-            self._memory.index.reload()
+        else:
+            await to_thread.run_sync(self._memory.show_new)

@@ -48,6 +48,7 @@ class Worker:
         )
 
     def index(self) -> None:
+        self._store.sweep()
         index = Index(self._state.index)
         self._indexer = Indexer(self._store, index, threads=_THREADS)
         gather_s, begun = _REPORT_S, time.monotonic()

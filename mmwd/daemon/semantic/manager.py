@@ -5,12 +5,12 @@ import json
 import os
 import subprocess
 import sys
-from concurrent.futures import Future
 from itertools import count
 
 import anyio
 from anyio.abc import Process
 from anyio.streams.buffered import BufferedByteReceiveStream
+from anyio.streams.memory import MemoryObjectSendStream
 
 from mmwd.daemon.wakeups import Bell
 from mmwd.errors import MmwdError
@@ -31,7 +31,7 @@ class Semantic:
         self._worker: Process | None = None
         self._sending = anyio.Lock()
         self._numbers = count()
-        self._asked: dict[int, Future[dict[int, float]]] = {}
+        self._asked: dict[int, MemoryObjectSendStream[dict[int, float]]] = {}
         self._embedded: tuple[int, int] | None = None
         self._round_over = anyio.Event()
         self.left: int | None = None  # Messages yet to embed; None until the worker has looked.
@@ -39,12 +39,12 @@ class Semantic:
     def is_on(self) -> bool:
         return self._state.semantic.exists()
 
-    def _position(self) -> tuple[int, int]:
-        progress = self._memory.index.catalog.progress()
+    async def _position(self) -> tuple[int, int]:
+        progress = await anyio.to_thread.run_sync(self._memory.index.catalog.progress)
         return progress.dropped, progress.batch
 
-    def is_current(self) -> bool:
-        return not self.is_on() or self._embedded == self._position()
+    async def is_current(self) -> bool:
+        return not self.is_on() or self._embedded == await self._position()
 
     def reload(self) -> None:
         self._embedded = None
@@ -56,17 +56,20 @@ class Semantic:
 
     def nearest(self, text: str) -> dict[int, float]:
         """For a search in a worker thread. Empty if the model is off, still loading, or slow."""
+        return anyio.from_thread.run(self._nearest, text) if self.is_on() else {}
+
+    async def _nearest(self, text: str) -> dict[int, float]:
         if self.left is None:
             return {}
         number = next(self._numbers)
-        answer = self._asked[number] = Future()
-        try:
-            anyio.from_thread.run(self._send, "nearest", number, text[:MAX_QUERY_CHARACTERS])
-            return answer.result(_PATIENCE_S)
-        except TimeoutError:
-            return {}
-        finally:
-            del self._asked[number]
+        self._asked[number], answers = anyio.create_memory_object_stream[dict[int, float]](1)
+        with self._asked[number], answers, anyio.move_on_after(_PATIENCE_S):
+            try:
+                await self._send("nearest", number, text[:MAX_QUERY_CHARACTERS])
+                return await answers.receive()
+            finally:
+                del self._asked[number]
+        return {}
 
     async def _send(self, *message: object) -> None:
         with (
@@ -97,7 +100,7 @@ class Semantic:
 
     async def _feed(self) -> None:
         while True:
-            if (position := self._position()) != self._embedded:
+            if (position := await self._position()) != self._embedded:
                 self._round_over = anyio.Event()
                 await self._send("catch_up", self._memory.index.catalog.db.place)
                 await self._round_over.wait()
@@ -117,5 +120,5 @@ class Semantic:
                     if not number:
                         self._round_over.set()
                 elif answer := self._asked.get(number):
-                    answer.set_result(dict(matches[0]))
+                    answer.send_nowait(dict(matches[0]))
         raise MmwdError(tr("The embedding worker ended. If that goes on, run `mmwctl semantic on` again."))

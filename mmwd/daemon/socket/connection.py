@@ -36,7 +36,7 @@ class Connection:
         self._handover.meet(version, caller)
         if self._daemon.stopping.is_set():
             return
-        self._daemon.welcome(caller)
+        await self._daemon.welcome(caller)
         await self._lines.send(b"ok")
         if role == "mcp":
             await self._relay(caller)

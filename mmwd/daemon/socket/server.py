@@ -14,12 +14,14 @@ from anyio.abc import TaskGroup
 
 from mmwd import __version__
 from mmwd.daemon.bridge.pool import BridgePool
-from mmwd.daemon.core import Daemon
+from mmwd.daemon.core import Daemon, Settings, read_settings
 from mmwd.daemon.socket.connection import Connection
 from mmwd.daemon.socket.handover import Handover
 from mmwd.daemon.socket.lines import GONE, CallerSocket, is_own_user
+from mmwd.daemon.storage import open_store
 from mmwd.heap import use_one_heap
 from mmwd.logs import describe, log, start_log
+from mmwd.memory.memory import Memory
 from mmwd.paths import StateFolder
 
 _FAREWELL_S = 1
@@ -79,10 +81,21 @@ async def _log_start() -> None:
     await to_thread.run_sync(lambda: log("started", version=__version__, pid=os.getpid()))
 
 
-async def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]) -> None:
+def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]) -> None:
     use_one_heap()
     start_log(state.log)
-    daemon = Daemon(state)
+    memory = Memory(open_store(state), state.index)
+    settings = read_settings(state, memory.store)
+    anyio.run(_serve, state, memory, settings, bound, on_ready, backend_options={"use_uvloop": True})
+    memory.rest()
+    memory.store.db.close()
+    log("stopped")
+
+
+async def _serve(
+    state: StateFolder, memory: Memory, settings: Settings, bound: socket.socket, on_ready: Callable[[], None]
+) -> None:
+    daemon = Daemon(state, memory, settings)
     gc.freeze()
     async with anyio.create_task_group() as tasks:
         callers = _Callers(daemon, BridgePool(state, tasks))
@@ -97,6 +110,3 @@ async def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[],
         bound.close()
         await callers.dismiss()
         tasks.cancel_scope.cancel()
-    daemon.memory.rest()
-    daemon.store.db.close()
-    log("stopped")

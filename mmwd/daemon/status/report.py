@@ -14,8 +14,9 @@ from mmwd.capture.exclusion import without_their_file
 from mmwd.capture.roots import shown_path
 from mmwd.clients import CLIENTS
 from mmwd.daemon.core import Daemon
-from mmwd.daemon.ingest.scheduler import Progress
+from mmwd.daemon.ingest.scheduler import CaptureReport, Progress
 from mmwd.daemon.status.endpoint import check_server
+from mmwd.daemon.syncing import SyncReport
 from mmwd.endpoint import UnreachableError
 from mmwd.memory.browse.sessions import count_sessions, masked_in
 from mmwd.memory.erasure import driver
@@ -101,9 +102,9 @@ def _unknown_formats(daemon: Daemon, unread: Unread) -> Iterator[str]:
             )
 
 
-def _local(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
-    memory, ingest, archive = daemon.memory, daemon.ingest, daemon.memory.archive
-    progress, unreadable = ingest.progress(), dict(ingest.scanner.unreadable)
+def _local(daemon: Daemon, capture: CaptureReport, failures: list[str]) -> Status:
+    memory, archive = daemon.memory, daemon.memory.archive
+    progress, unreadable = capture.progress, capture.unreadable
     behind = progress.total - progress.done if progress else memory.backlog().size
     unread = Unread(
         *memory.index.catalog.unread(),
@@ -112,14 +113,14 @@ def _local(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
         {shown_path(path): unreadable[path] for path in sorted(unreadable)[:_LISTED_FILES]},
     )
     names = archive.device_names()
-    problems = [*filter(None, [ingest.error]), *daemon.supervisor.problems(), *_unknown_formats(daemon, unread)]
+    problems = [*filter(None, [capture.error]), *failures, *_unknown_formats(daemon, unread)]
     return Status(
-        health="failing" if problems else "catching_up" if progress or unread_files[0] else "ok",
+        health="failing" if problems else "catching_up" if progress or capture.unread_files else "ok",
         pid=os.getpid(),
         device=names.get(daemon.device.id, daemon.device.name),
         state_folder=shown_path(str(daemon.state.root)),
         watching=[shown_path(root.folder) for root in daemon.roots()],
-        watcher=ingest.watcher.name,
+        watcher="watchfiles",
         sessions=count_sessions(memory),
         archived_bytes=archive.counters().size,
         last_capture=_iso(archive.last_stored()),
@@ -135,11 +136,11 @@ def _local(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
             for each in memory.store.ledger.erasure_reports()
             if each.device not in ("", daemon.device.id) and each.at > clock.now() - _REPORTED_MS
         ],
-        backlog=Backlog(*unread_files, behind),
+        backlog=Backlog(capture.unread_files, capture.unread_bytes, behind),
         masked=dict(masked_in(archive.masked_branches()).most_common()),
         unread=unread,
         still_left_out=without_their_file(daemon.state.exclusions),
-        problems=[*problems, *filter(None, [ingest.watcher.trouble])],
+        problems=[*problems, *filter(None, [capture.watcher_trouble])],
     )
 
 
@@ -186,21 +187,21 @@ def _add_sync(daemon: Daemon, status: Status, syncer: Syncer) -> None:
     )
 
 
-def _whole(daemon: Daemon, unread_files: tuple[int, int]) -> Status:
-    status, syncing = _local(daemon, unread_files), daemon.syncing
-    status.last_cycle = CycleReport(syncing.state.phase, syncing.error or None)
+def _whole(daemon: Daemon, capture: CaptureReport, failures: list[str], sync: SyncReport) -> Status:
+    status = _local(daemon, capture, failures)
+    status.last_cycle = CycleReport(sync.phase, sync.error or None)
     if link := load_link(daemon.state):
         cycle = status.last_cycle
-        succeeded = syncing.succeeded or Agreement(daemon.store).progress().succeeded
-        cycle.at, cycle.last_success, cycle.next_try = (_iso(syncing.ended), _iso(succeeded), _iso(syncing.next_try))
-        missing = uncovered(load_receipt(daemon.state, link), syncing.sources())
+        succeeded = sync.succeeded or Agreement(daemon.store).progress().succeeded
+        cycle.at, cycle.last_success, cycle.next_try = _iso(sync.ended), _iso(succeeded), _iso(sync.next_try)
+        missing = uncovered(load_receipt(daemon.state, link), daemon.syncing.sources())
         status.not_covered_by_consent = [{"client": client, "folder": folder} for client, folder in missing]
-        if syncing.is_transferring():
+        if sync.is_transferring:
             cycle.state, cycle.error, cycle.next_try = "syncing", None, None
         if cycle.state == "consent_required":
             cycle.folders = [folder for _, folder in missing]
-        if syncing.syncer:
-            _add_sync(daemon, status, syncing.syncer)
+        if sync.syncer:
+            _add_sync(daemon, status, sync.syncer)
     return status
 
 
@@ -220,7 +221,8 @@ async def gather(daemon: Daemon, caller: Mapping[str, str], *, patience_s: float
         daemon.syncing.notice_silence(checked.error or "")
     elif checked and not checked.error:
         daemon.syncing.notice_contact()
-    status = await to_thread.run_sync(_whole, daemon, daemon.ingest.unread())
+    reports = daemon.ingest.report(), daemon.supervisor.problems(), daemon.syncing.report()
+    status = await to_thread.run_sync(_whole, daemon, *reports)
     if endpoint is None:
         return status
     if link and is_linked:

@@ -29,6 +29,11 @@ def _index_here(memory: Memory) -> bool:
     return True
 
 
+def _sweep_here(memory: Memory) -> bool:
+    memory.store.sweep()
+    return True
+
+
 def _purge_here(memory: Memory) -> bool:
     memory.purge()
     return True
@@ -50,8 +55,9 @@ def is_pending(memory: Memory) -> bool:
     )
 
 
-def finish(memory: Memory, index: Step = _index_here, purge: Step = _purge_here) -> None:
-    memory.store.sweep()
+def finish(memory: Memory, index: Step = _index_here, purge: Step = _purge_here, sweep: Step = _sweep_here) -> None:
+    if not sweep(memory):
+        return
     rules.judge_again(memory.store)
     while (is_indexed := memory.is_indexed() or index(memory)) and _blank_tainted(memory):
         pass

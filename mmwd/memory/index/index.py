@@ -73,10 +73,6 @@ class Index:
         terms.config_reader("manual")
         return terms
 
-    @property
-    def is_open(self) -> bool:
-        return self._terms is not None
-
     def terms(self) -> tantivy.Index:
         with self._opening:
             self._terms = self._terms or self._open_terms()
