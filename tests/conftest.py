@@ -17,6 +17,7 @@ from tests.rig.postgres import Postgres
 from tests.rig.proxy import FaultProxy
 
 _KEPT = ("PATH", "CI", "CLIENTS_BIN", "PYTEST_", "HF_", "MMWD_TEST_")
+_GUARD = {"PYTHONPATH": str(needs.REPOSITORY / "tests/rig/guard")}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -64,14 +65,15 @@ def new_database(request):
 
 
 @pytest.fixture
-def cleanup():
+def cleanup(tmp_path):
     with ExitStack() as stack:
         yield stack
+    assert not "".join(path.read_text() for path in tmp_path.glob("*.loop-waited"))[:3000]
 
 
 @pytest.fixture
 def machines(tmp_path, cleanup):
-    return lambda name, **variables: cleanup.enter_context(Machine(tmp_path / name, **variables))
+    return lambda name, **variables: cleanup.enter_context(Machine(tmp_path / name, **_GUARD | variables))
 
 
 @pytest.fixture
@@ -81,7 +83,9 @@ def machine(machines):
 
 @pytest.fixture
 def hub(tmp_path, cleanup, new_database):
-    return cleanup.enter_context(Hub(tmp_path / "hub", new_database())).start()
+    hub = cleanup.enter_context(Hub(tmp_path / "hub", new_database()))
+    hub.machine.env |= _GUARD
+    return hub.start()
 
 
 @pytest.fixture

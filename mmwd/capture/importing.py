@@ -2,9 +2,9 @@
 
 import os
 
-from mmwd.capture.databases import changed_sessions
+from mmwd.capture.read.source import Source
 from mmwd.capture.roots import Root, SourceFile, SourceTree, stat_file, walk
-from mmwd.capture.source import Source
+from mmwd.capture.watch.databases import changed_sessions
 from mmwd.clients import CLIENTS, Client, Stream, client_named
 from mmwd.clients.base import HEAD_BYTES, Record
 from mmwd.clients.lines import read_line

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from mmwd.capture.read.source import Source
 from mmwd.capture.roots import Root
-from mmwd.capture.source import Source
 from mmwd.clients import CLIENTS, Stream
 from mmwd.errors import MmwdError, NotFoundError
 from mmwd.files import write_atomically

@@ -1,8 +1,8 @@
 """The hub's HTTP application."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
+from anyio import to_thread
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -42,15 +42,14 @@ def _probes(hub: Hub) -> list[Route]:
     async def health(_: Request) -> Response:
         return JSONResponse({"status": "ok"})
 
-    def readiness(_: Request) -> Response:
+    def look() -> dict[str, bool]:
         has_database = False
         with suppress(DatabaseDownError):
             has_database = bool(hub.storage.work.count("formats"))
-        checks = {
-            "database": has_database,
-            "disk": not hub.storage.is_low_on_disk(),
-            "background": all(worker.is_alive() for worker in hub.workers),
-        }
+        return {"database": has_database, "disk": not hub.storage.is_low_on_disk()}
+
+    async def readiness(_: Request) -> Response:
+        checks = await to_thread.run_sync(look) | {"background": not hub.failing}
         is_ready = all(checks.values())
         return JSONResponse({"status": "ok" if is_ready else "unready", **checks}, 200 if is_ready else 503)
 
@@ -58,11 +57,6 @@ def _probes(hub: Hub) -> list[Route]:
 
 
 def make_app(hub: Hub) -> Starlette:
-    @asynccontextmanager
-    async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        hub.start()
-        yield
-
     routes = [
         mcp_route(hub, "/mcp", "person", PersonTools),
         mcp_route(hub, "/v1/mcp", "service", ServiceTools),
@@ -75,5 +69,5 @@ def make_app(hub: Hub) -> Starlette:
         routes=routes,
         middleware=[Middleware(RequestLog), Middleware(_with_any_slash)],
         exception_handlers={HTTPException: _in_json},
-        lifespan=lifespan,
+        lifespan=lambda _: hub.running(),
     )

@@ -2,20 +2,28 @@
 
 import asyncio
 import shutil
-import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 
+import anyio
+from anyio import to_thread
+
+from mmwd.backoff import backoff_s
 from mmwd.hub.db.replicas import Replicas
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.http.auth import Auth
 from mmwd.hub.http.rate_limits import RateLimits
 from mmwd.hub.indexes.index_cache import IndexCache
-from mmwd.hub.indexes.janitor import Janitor, keep_running
+from mmwd.hub.indexes.janitor import Janitor
 from mmwd.hub.indexes.outdated import find_outdated
 from mmwd.hub.memory_api.facts.background import BackgroundReader
 from mmwd.hub.options import Options
+from mmwd.hub.refusals import DatabaseDownError
 from mmwd.hub.sync.waiters import Change, Waiters
+from mmwd.logs import describe, log
+
+_LONGEST_RETRY_S = 30
 
 
 class Hub:
@@ -29,17 +37,40 @@ class Hub:
         self.reader = BackgroundReader(storage, options.model, self.changed)
         self._replicas = storage.postgres and Replicas(storage.postgres)
         self._on_loop: Callable[..., object]
-        self.workers: list[threading.Thread] = []
+        self.failing: set[str] = set()  # Background tasks that wait to try again.
 
-    def start(self) -> None:
-        shutil.rmtree(self.storage.exports, ignore_errors=True)  # One that a crash cut off would outlast a forget.
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
         self._on_loop = asyncio.get_running_loop().call_soon_threadsafe
-        self._check_indexes()
+        await to_thread.run_sync(self._tidy_up)
         steps: dict[str, Callable[[], None]] = {"janitor": self.janitor.step, "reader": self.reader.step}
         if self._replicas:
             steps["sender"] = self._replicas.send
             steps["listener"] = partial(self._replicas.listen, self._rejoin, self._wake, self.janitor.check_index)
-        self.workers = [keep_running(name, step) for name, step in steps.items()]
+        async with anyio.create_task_group() as tasks:
+            for name, step in steps.items():
+                tasks.start_soon(self._repeat, name, step)
+            yield
+            tasks.cancel_scope.cancel()
+
+    def _tidy_up(self) -> None:
+        shutil.rmtree(self.storage.exports, ignore_errors=True)  # One that a crash cut off would outlast a forget.
+        self._check_indexes()
+
+    async def _repeat(self, name: str, step: Callable[[], None]) -> None:
+        """Every step is safe to cut off, so none is waited for at the end."""
+        failures, thread = 0, anyio.CapacityLimiter(1)
+        while True:
+            try:
+                await to_thread.run_sync(step, abandon_on_cancel=True, limiter=thread)
+                failures = 0
+            except Exception as error:
+                log("background_failed", "error", task=name, error=describe(error))
+                if not isinstance(error, DatabaseDownError):  # That is reported by itself, and tried again soon.
+                    failures += 1
+                    self.failing.add(name)
+                await anyio.sleep(backoff_s(max(1, failures), _LONGEST_RETRY_S))
+                self.failing.discard(name)
 
     def changed(self, memory: str, known_to: str = "") -> None:
         """Call it after any write, from any thread: it wakes the devices that wait, on every replica."""

@@ -4,10 +4,10 @@ import os
 import shutil
 from contextlib import closing
 
-from mmwd.capture.batch import capture_all
 from mmwd.capture.exclusion import Exclusions
+from mmwd.capture.read.batch import capture_all
+from mmwd.capture.read.tail import Tailer
 from mmwd.capture.roots import Root, walk
-from mmwd.capture.tail import Tailer
 from mmwd.clients import CLIENTS
 from mmwd.daemon.storage import open_store
 from mmwd.files import private_folder

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import msgspec
+import psutil
 
 from mmwd.hub.db.postgres import Postgres
 from mmwd.memory.store.sql.sqlite import Sqlite
@@ -60,6 +61,9 @@ class Hub:
             self.process.kill()
             self.process.communicate()
             self.process = None
+
+    def cpu_times(self):
+        return psutil.Process(self.process.pid).cpu_times()
 
     def admin(self, *arguments):
         done = self.machine.run("mmw-hub", *arguments)

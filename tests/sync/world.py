@@ -8,11 +8,11 @@ from pathlib import Path
 import anyio
 import msgspec
 
-from mmwd.capture.batch import capture_all
 from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.projects import survey
+from mmwd.capture.read.batch import capture_all
+from mmwd.capture.read.tail import Tailer
 from mmwd.capture.roots import Root, walk
-from mmwd.capture.tail import Tailer
 from mmwd.daemon.permission import Permission
 from mmwd.daemon.storage import open_store
 from mmwd.hub.db import backup

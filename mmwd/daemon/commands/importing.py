@@ -4,11 +4,11 @@ from collections import Counter
 
 from anyio import from_thread, to_thread
 
-from mmwd.capture.batch import capture_all
 from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.importing import find_files
+from mmwd.capture.read.batch import capture_all
+from mmwd.capture.read.tail import Tailer
 from mmwd.capture.roots import SourceFile, is_concerned, shown_path
-from mmwd.capture.tail import Tailer
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.ingest.scheduler import Progress
 from mmwd.heap import return_free_memory

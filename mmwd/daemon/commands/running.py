@@ -75,16 +75,16 @@ class Running(Commands):
     async def verify(self) -> Json:
         await self._settle()
         archive, faults, done = self._memory.archive, [], 0
-        total, shown = archive.counters().size, 0
-        branches = archive.branches()
+        total, shown = (await to_thread.run_sync(archive.counters)).size, 0
+        branches = await to_thread.run_sync(archive.branches)
         for branch in branches:
             if fault := await to_thread.run_sync(upkeep.verify, archive, branch):
                 faults.append({"session": branch.session, "file": branch.name, "fault": fault})
             done += branch.length - branch.fork
             if done - shown > total / 100:
                 await self._show(Progress(tr("verifying"), shown := done, total))
-        check = await to_thread.run_sync(archive.db.value, "PRAGMA quick_check")
-        if check != "ok":
+        check = await to_thread.run_sync(archive.db.fault)
+        if check:
             faults.append({"session": "", "file": os.path.basename(archive.db.place), "fault": str(check)[:200]})
         return {"files": len(branches), "bytes": done, "faults": faults}
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from mmwd.backoff import backoff_s
 from mmwd.capture.roots import SourceFile
-from mmwd.capture.watcher import EVERYTHING
+from mmwd.capture.watch.watcher import EVERYTHING
 from mmwd.daemon.ingest.job import BULK_BYTES, BULK_FILES
 
 INDEX_DELAY_S = 5  # Commits are costly, and a question brings its own.

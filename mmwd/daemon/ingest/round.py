@@ -9,13 +9,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from mmwd import clock
-from mmwd.capture.batch import capture_all
 from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.projects import survey
+from mmwd.capture.read.batch import capture_all
+from mmwd.capture.read.tail import Tailer
 from mmwd.capture.roots import SourceFile, SourceTree
-from mmwd.capture.scanner import Scanner
-from mmwd.capture.tail import Tailer
-from mmwd.capture.watcher import EVERYTHING, Targets
+from mmwd.capture.watch.scanner import Scanner
+from mmwd.capture.watch.watcher import EVERYTHING, Targets
 from mmwd.daemon.ingest.job import BULK_BYTES, BULK_DOCUMENTS, Job, Working
 from mmwd.daemon.ingest.plan import Due, Wishes, share_out
 from mmwd.errors import MmwdError

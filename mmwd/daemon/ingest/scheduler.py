@@ -9,9 +9,9 @@ import msgspec
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
-from mmwd.capture.live import Live
 from mmwd.capture.roots import Root, SourceTree
-from mmwd.capture.watcher import EVERYTHING, Heard, Watcher
+from mmwd.capture.watch.live import Live
+from mmwd.capture.watch.watcher import EVERYTHING, Heard, Watcher
 from mmwd.daemon.ingest import plan
 from mmwd.daemon.ingest.bulk import Bulk
 from mmwd.daemon.ingest.round import Findings, Round

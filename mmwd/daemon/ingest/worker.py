@@ -35,9 +35,9 @@ class Worker:
         self._is_captured = threading.Event()
 
     def capture(self) -> None:
-        from mmwd.capture.batch import capture_all
         from mmwd.capture.exclusion import Exclusions
-        from mmwd.capture.tail import Tailer
+        from mmwd.capture.read.batch import capture_all
+        from mmwd.capture.read.tail import Tailer
 
         capture_all(
             Tailer(self._store, self._job.device, Exclusions(self._state.exclusions, self._store)),

@@ -1,10 +1,13 @@
-"""Waiters between the replicas of one PostgreSQL database. It only hastens things: the database alone is the truth."""
+"""Announcements between the replicas of one PostgreSQL database.
+
+It only hastens things: the database alone is the truth.
+"""
 
 import os
-import threading
 import time
 from collections.abc import Callable
 from itertools import islice
+from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from mmwd.hub.sync.waiters import Change
@@ -22,17 +25,13 @@ class Replicas:
 
     def __init__(self, db: "Postgres") -> None:
         self._db, self._id = db, os.urandom(4).hex()
-        self._untold: set[Change] = set()
-        self._has_news = threading.Event()
+        self._untold: SimpleQueue[Change] = SimpleQueue()
 
     def tell(self, change: Change) -> None:
-        self._untold.add(change)
-        self._has_news.set()
+        self._untold.put(change)
 
     def send(self) -> None:
-        self._has_news.wait()
-        self._has_news.clear()
-        untold = (self._untold.pop() for _ in range(len(self._untold)))
+        untold = iter({self._untold.get(), *(self._untold.get() for _ in range(self._untold.qsize()))})
         while batch := list(islice(untold, _CHANGES_AT_ONCE)):
             self._db.announce(" ".join([self._id, *map("/".join, batch)]))
         time.sleep(_GATHER_S)

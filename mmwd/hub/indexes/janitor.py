@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
+from queue import SimpleQueue
 
 from mmwd import clock
 from mmwd.hub.db.storage import Storage
@@ -17,22 +18,6 @@ _ROUND_S = 3600
 _RETRY_S = 30
 
 
-def keep_running(name: str, step: Callable[[], None]) -> threading.Thread:
-    """The thread ends with the process: every step is safe to cut off."""
-
-    def run() -> None:
-        while True:
-            try:
-                step()
-            except Exception as error:
-                log("background_failed", "error", task=name, error=describe(error))
-                time.sleep(_retry_s(error))
-
-    thread = threading.Thread(target=run, name=name, daemon=True)
-    thread.start()
-    return thread
-
-
 def _retry_s(error: Exception) -> float:
     return _PAUSE_S if isinstance(error, DatabaseDownError) else _RETRY_S
 
@@ -41,6 +26,7 @@ class Janitor:
     def __init__(self, storage: Storage, indexes: IndexCache, announce: Callable[[str], None]) -> None:
         self._storage, self._db, self._indexes, self._announce = storage, storage.db, indexes, announce
         self._work = storage.work
+        self._told: SimpleQueue[str] = SimpleQueue()  # From other threads.
         self._unchecked: set[str] = set()
         self._failed: dict[str, float] = {}
         self._next_round = 0.0
@@ -48,9 +34,10 @@ class Janitor:
 
     def check_index(self, memory: str) -> None:
         """Something was erased from a memory, perhaps through another replica."""
-        self._unchecked.add(memory)
+        self._told.put(memory)
 
     def step(self) -> None:
+        self._unchecked.update(self._told.get() for _ in range(self._told.qsize()))
         now = time.monotonic()
         self._failed = {memory: retry for memory, retry in self._failed.items() if retry > now}
         self._visit(self._work.uncleared(), self._clear)

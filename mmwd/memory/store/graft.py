@@ -12,7 +12,7 @@ from mmwd.clients import Stream
 from mmwd.errors import MmwdError
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.frames import Block
-from mmwd.memory.store.model import Position, Tree, Writer
+from mmwd.memory.store.model import Branch, Position, Segment, Tree, Writer
 from mmwd.texts import tr
 
 # A short run is a mask only if it fills a string, or if the block's edge may have cut it.
@@ -53,32 +53,49 @@ def graft(archive: Archive, stream: Stream, at: Position, blocks: Iterable[Block
 
 
 def _longest_match(archive: Archive, tree: Tree, at: Position, data: bytes) -> tuple[Position, int]:
-    best, held = at, 0
-    for branch in tree.branches.values():
-        if branch.length > at.offset + held and tree.leads_through(branch, at):
-            stored = archive.read(tree.path(branch.id), at.offset, at.offset + len(data))
-            equal = common_length(stored, data)
-            if equal < len(stored):
-                equal = data.rfind(b"\n", 0, equal) + 1  # Branch at the start of the line that differs.
-            if equal > held:
-                best, held = Position(branch.id, at.offset + equal), equal
-            if held == len(data):
-                break
-    return best, held
+    """Each stored byte is compared once at most: a branch is looked at only if the data follows its parent that far."""
+    start, end, first = at.offset, at.offset + len(data), tree.owner(at)
+    best, reach = at, {0: 0}
+    for branch in sorted(tree.branches.values(), key=lambda each: each.id):
+        follows = branch.fork >= start and reach.get(branch.parent, -1) >= branch.fork
+        if not (follows or branch.id == first):
+            continue
+        offset = reach[branch.id] = _agrees_until(archive, branch, max(start, branch.fork), data, start)
+        if offset < min(end, branch.length):
+            offset = start + data.rfind(b"\n", 0, offset - start) + 1  # Branch at the start of the line that differs.
+        if offset > best.offset:
+            best = Position(branch.id, offset)
+        if best.offset == end:
+            break
+    return best, best.offset - start
+
+
+def _agrees_until(archive: Archive, branch: Branch, offset: int, data: bytes, start: int) -> int:
+    """Most branches differ at once, so a little is read first."""
+    end, own = min(branch.length, start + len(data)), [Segment(branch, branch.length)]
+    for stop in (min(end, offset + _STEP), end):
+        equal = common_length(archive.read(own, offset, stop), data[offset - start : stop - start])
+        if equal < stop - offset or stop == end:
+            break
+    return offset + equal
+
+
+def _first_difference(one: bytes, other: bytes) -> int:
+    for start in range(0, size := min(len(one), len(other)), _STEP):
+        pair = [one[start : min(size, start + _STEP)], other[start : min(size, start + _STEP)]]
+        if pair[0] != pair[1]:
+            return start + len(os.path.commonprefix(pair))
+    return size
 
 
 def common_length(one: bytes, other: bytes) -> int:
     """How far two texts agree. What is masked in either counts as equal."""
-    size = min(len(one), len(other))
-    if one[:size] == other[:size]:
-        return size
+    size, equal = min(len(one), len(other)), _first_difference(one, other)
+    if equal == size or b"*" not in (one[equal : equal + 1], other[equal : equal + 1]):
+        return equal
     left, right = bytearray(one[:size]), bytearray(other[:size])
     for masked, twin in ((one, right), (other, left)):
         for mask in _MASK.finditer(masked, 0, size):
             if b"\n" not in twin[mask.start() : mask.end()]:
                 twin[mask.start() : mask.end()] = mask[0]
-    for start in range(0, size, _STEP):
-        pair = [bytes(left[start : start + _STEP]), bytes(right[start : start + _STEP])]
-        if pair[0] != pair[1]:
-            return start + len(os.path.commonprefix(pair))
-    return size
+    return _first_difference(bytes(left), bytes(right))

@@ -1,7 +1,7 @@
 """Capture's decisions, driven with plain values."""
 
 from mmwd.capture.roots import Root, SourceFile, SourceTree
-from mmwd.capture.watcher import EVERYTHING
+from mmwd.capture.watch.watcher import EVERYTHING
 from mmwd.daemon.ingest import plan
 from mmwd.daemon.ingest.plan import Due, Plan, Wishes, share_out
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from itertools import islice
 
+from mmwd.backoff import backoff_s
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.memory_api.facts import claims
 from mmwd.hub.options import Model
@@ -16,7 +17,7 @@ from mmwd.memory.store.passages import passages_of
 MAX_FACTS = 200  # For each item.
 _MODEL_PASSAGES = 20  # The rest of a long item is read without the model.
 _MODEL_ATTEMPTS = 5
-_FIRST_RETRY_MS, _LONGEST_RETRY_MS = 2000, 3_600_000
+_LONGEST_RETRY_S = 3600
 _TURN_S, _TURN_ITEMS, _IDLE_S = 0.2, 200, 1
 
 
@@ -56,7 +57,7 @@ class BackgroundReader:
                 done += [(note, self._read(note, version)) for note in items.notes([version.event])]
             except Exception as error:
                 log("item_unread", "warning", item=version.event, attempts=version.attempts + 1, error=describe(error))
-                items.postpone_reading(version, min(_FIRST_RETRY_MS * 4**version.attempts, _LONGEST_RETRY_MS))
+                items.postpone_reading(version, int(1000 * backoff_s(2 * version.attempts + 2, _LONGEST_RETRY_S)))
             if time.monotonic() > deadline:
                 break
         with items.store.archive.transaction():

@@ -7,7 +7,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
-from mmwd.memory.index.semantic.model import TOKENIZER, WEIGHTS
+from mmwd.memory.index.semantic import TOKENIZER, WEIGHTS
 
 _MAX_TOKENS = 256  # What the model was trained on. A longer message is known by its beginning.
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from mmwd.errors import MmwdError
 from mmwd.files import private_folder
+from mmwd.memory.index.semantic import TOKENIZER, WEIGHTS
 from mmwd.texts import tr
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
-WEIGHTS, TOKENIZER = "model.onnx", "tokenizer.json"
 _PUBLISHED = {WEIGHTS: "onnx/model_quantized.onnx", TOKENIZER: TOKENIZER}
 
 

@@ -44,6 +44,9 @@ class Database(ABC):
         rows = self.rows(sql, *arguments)
         return rows[0][0] if rows else None
 
+    def fault(self) -> str:
+        return ""
+
     def drop_log(self) -> bool:
         """Empty a log of our own that may hold erased bytes. False if a reader was in the way."""
         return True

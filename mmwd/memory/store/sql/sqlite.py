@@ -98,6 +98,10 @@ class Sqlite(Database):
         with self._lock, self._explained():
             return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
+    def fault(self) -> str:
+        """What SQLite finds wrong with the file, if anything."""
+        return "" if (found := self.value("PRAGMA quick_check")) == "ok" else str(found)[:200]
+
     def tables(self) -> list[str]:
         return [
             row[0] for row in self.rows("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'formats'")

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from mmwd.capture.read.tail import Tailer
 from mmwd.capture.roots import SourceFile
-from mmwd.capture.tail import Tailer
 from mmwd.errors import DiskFullError
 from mmwd.logs import describe
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from mmwd.capture.admission import Admission, Stated
 from mmwd.capture.exclusion import Exclusions
+from mmwd.capture.read.admission import Admission, Stated
+from mmwd.capture.read.rows import capture_rows
+from mmwd.capture.read.source import CHUNK_BYTES, Source
 from mmwd.capture.roots import SourceFile
-from mmwd.capture.rows import capture_rows
-from mmwd.capture.source import CHUNK_BYTES, Source
 from mmwd.clients import CLIENTS, Client, Stream
 from mmwd.clients.base import HEAD_BYTES
 from mmwd.clients.lines import read_line

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from mmwd import clock
-from mmwd.capture.admission import Admission, Stated
+from mmwd.capture.read.admission import Admission, Stated
+from mmwd.capture.read.source import CHUNK_BYTES, Source
 from mmwd.capture.roots import SourceFile
-from mmwd.capture.source import CHUNK_BYTES, Source
 from mmwd.clients import CLIENTS, Stream
 from mmwd.clients.rows import Table, to_line, to_record
 from mmwd.masking import Masker

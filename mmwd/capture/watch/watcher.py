@@ -13,7 +13,7 @@ import anyio
 from anyio import from_thread, to_thread
 
 from mmwd import clock
-from mmwd.capture.live import Live
+from mmwd.capture.watch.live import Live
 from mmwd.logs import describe
 from mmwd.texts import tr
 

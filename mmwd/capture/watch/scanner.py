@@ -8,11 +8,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from mmwd.backoff import backoff_s
-from mmwd.capture.databases import changed_sessions
 from mmwd.capture.exclusion import Exclusions, Treatment
-from mmwd.capture.live import Live, folder_stamp, latest_files, likely_folders
 from mmwd.capture.roots import SourceFile, SourceTree, look_at, walk
-from mmwd.capture.watcher import EVERYTHING, Targets
+from mmwd.capture.watch.databases import changed_sessions
+from mmwd.capture.watch.live import Live, folder_stamp, latest_files, likely_folders
+from mmwd.capture.watch.watcher import EVERYTHING, Targets
 from mmwd.clients import CLIENTS
 from mmwd.errors import MmwdError
 from mmwd.logs import describe

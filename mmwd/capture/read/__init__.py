@@ -1,0 +1,1 @@
+"""Read what is new in a source, mask it and store it."""

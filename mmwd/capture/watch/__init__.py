@@ -1,0 +1,1 @@
+"""Find out which source files have something new."""
