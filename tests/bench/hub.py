@@ -93,7 +93,7 @@ def compare_cpu(hub, scratch, stack):
         for connections in (32, 1):
             rounds = [[cpu_ms(*side, hub.key, connections, tool, arguments) for side in sides] for _ in range(ROUNDS)]
             medians = map(statistics.median, zip(*rounds, strict=True))
-            compare(f"CPU of tools/call {tool}, {connections} at once, ms", *medians, 2)
+            compare(f"CPU of tools/call {tool}, {connections} at once, ms", *medians, goal=2)
 
 
 def time_adding(hub):

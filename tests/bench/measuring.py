@@ -33,11 +33,14 @@ def make_home(folder, megabytes, seed):
     return json.loads((folder / "key.json").read_text())
 
 
-def compare(measure, ours, theirs, goal):
-    """Less is better; the goal is how many times less."""
-    ratio = theirs / ours if ours else float("inf")
-    verdict = "met" if ratio >= goal else "MISSED"
-    print(f"{measure:<46}{ours:>10.4g}{theirs:>12.4g}{ratio:>9.1f}x   goal {goal}x: {verdict}", flush=True)
+def compare(measure, ours, *theirs, goal):
+    """Beside the best of the others. Less is better; the goal is how many times less."""
+    ratio = min(theirs) / ours if ours else float("inf")
+    figures = "".join(f"{each:>12.4g}" for each in theirs)
+    print(
+        f"{measure:<46}{ours:>10.4g}{figures}{ratio:>9.1f}x   goal {goal}x: {'met' if ratio >= goal else 'MISSED'}",
+        flush=True,
+    )
 
 
 def bound(measure, value, limit):

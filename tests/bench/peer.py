@@ -1,4 +1,4 @@
-"""agentsview, with a scratch home and in a network namespace that has only loopback."""
+"""agentsview and deja-vu, each with a scratch home and in a network namespace that has only loopback."""
 
 import contextlib
 import re
@@ -58,8 +58,8 @@ class Peer:
         reply = self.client.request("tools/call", name=tool, arguments={"include_active": True, **arguments})
         return reply.get("result", {}).get("content", [{"text": ""}])[0]["text"]
 
-    def ranked(self, query, limit=10):
-        return self._call("search_sessions", query=query, limit=limit)
+    def ranked(self, query, limit=10, **filters):
+        return self._call("search_sessions", query=query, limit=limit, **filters)
 
     def anywhere(self, pattern, limit=10):
         return self._call("search_content", pattern=pattern, limit=limit, include_one_shot=True, include_automated=True)
@@ -71,3 +71,33 @@ class Peer:
         ranked = _SESSION.findall(self.ranked(keywords))
         substring = _SESSION.findall(self.anywhere(quoted[1] if quoted else query, 50))
         return {"ranked": ranked, "substring": substring, "both": substring + ranked}
+
+
+class DejaVu:
+    """It has no daemon: each client starts a server of its own."""
+
+    def __init__(self, program, machine):
+        self._command, self._machine = ["unshare", "-rn", str(program)], machine
+        self.data = machine.home / ".cache/deja"
+        self._stack = contextlib.ExitStack()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def import_all(self):
+        subprocess.run([*self._command, "index"], env=self._machine.env, check=True, capture_output=True)
+
+    def serve(self):
+        client = McpClient([*self._command, "mcp"], self._machine.env, self._machine.home)
+        self.client, self.server = self._stack.enter_context(client).initialize(), psutil.Process(client.process.pid)
+        self.ranked("warm up")
+
+    def ranked(self, query, limit=10, project=""):
+        """It cannot keep to a project."""
+        reply = self.client.request("tools/call", name="recall", arguments={"query": query, "limit": limit})
+        return reply.get("result", {}).get("content", [{"text": ""}])[0]["text"]
+
+    anywhere = ranked

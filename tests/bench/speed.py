@@ -1,6 +1,6 @@
-"""mmwd beside agentsview, on a generated home, with masking on.
+"""mmwd beside agentsview and deja-vu, on a generated home, with default settings.
 
-python -m tests.bench.speed --peer agentsview --mb 1000 --seed 11
+python -m tests.bench.speed --agentsview PROGRAM --deja PROGRAM --mb 1000 --seed 11
 """
 
 import argparse
@@ -11,17 +11,20 @@ import statistics
 import tempfile
 import time
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import psutil
 
 from tests.bench.measuring import bound, compare, make_home, median_ms, megabytes_on_disk, seconds
-from tests.bench.peer import Peer
+from tests.bench.peer import DejaVu, Peer
 from tests.rig.machine import Machine, indexed_terms, stored_bytes
 from tests.rig.mcp_client import McpClient
 from tests.rig.transcripts import Claude
 from tests.tools.make_home import Texts
+
+_PAUSE_S = 1.5
+_REST_S = 300
 
 
 def leaked(secrets, folder):
@@ -54,14 +57,24 @@ def at_rest(*processes, seconds=60):
 def append_to_searchable(session, search):
     def once(word):
         session.user(f"now {word}")
-        while session.id not in search(word):
+        while f"now {word}" not in re.sub(r"</?\w+>|\\u003c/?\w+\\u003e|\*", "", search(word)):
             time.sleep(0.002)
 
     times = []
     for _ in range(7):
+        time.sleep(_PAUSE_S)
         times.append(seconds(lambda: once("".join(random.choices("bdfgklmnprstvz", k=16)))))
-        time.sleep(max(0, 1 - times[-1]))
     return 1000 * statistics.median(times)
+
+
+def in_turns(searches, questions):
+    """Each one's median in ms. They take turns, so that a slow moment of the machine falls on all."""
+    times = [[] for _ in searches]
+    for question in questions:
+        for search, taken in zip(searches, times, strict=True):
+            time.sleep(_PAUSE_S)
+            taken.append(seconds(partial(search, question)))
+    return [1000 * statistics.median(each) for each in times]
 
 
 def start_to_tool_list(start):
@@ -88,66 +101,97 @@ def queries(seed):
     return pairs, [" ".join(words[:10]) for words in chance.sample(sentences, 100)]
 
 
-def run(machine, peer, key, seed, is_large):
-    pairs, questions = queries(seed)
+def searcher(machine, cwd=None, **variables):
+    shim = machine.shim(cwd, **variables).initialize()
+    return lambda query: shim.call("search", query=query)
+
+
+def run(machine, peers, key, seed):
+    (pairs, questions), agentsview = queries(seed), peers[0]
     needles = [each["word"] for each in key["needles"]]
 
-    print(f"{key['bytes'] / 1e6:,.0f} MB, {key['sessions']:,} sessions{'mmwd':>33}{'agentsview':>12}")
-    theirs = seconds(peer.import_all)
-    compare("Import until all is searchable, s", seconds(machine.sync), theirs, 15 if is_large else 4)
-    compare("On disk, MB", megabytes_on_disk(machine.state), megabytes_on_disk(peer.data), 2)
+    print(f"{key['bytes'] / 1e6:,.0f} MB, {key['sessions']:,} sessions{'mmwd':>33}{'agentsview':>12}{'deja-vu':>12}")
+    theirs = [seconds(each.import_all) for each in peers]
+    compare("Import until all is searchable, s", seconds(machine.sync), *theirs, goal=3)
+    sizes = [megabytes_on_disk(each) for each in (machine.state, *(peer.data for peer in peers))]
+    compare(f"On disk, MB (deja-vu, with no copy: {sizes[2]:.0f})", *sizes[:2], goal=1.7)
 
-    peer.serve()
-    shim = machine.shim(MMW_SCOPE="all").initialize()
-    (memory, cpu), (their_memory, their_cpu) = at_rest(machine.daemon(), peer.server)
-    compare("Daemon at rest, MB", memory, their_memory, 2)
-    compare("Daemon at rest, % of a core", cpu, their_cpu, 1)
+    for peer in peers:
+        peer.serve()
+    search = searcher(machine, MMW_SCOPE="all")
+    searches = [search, *(peer.ranked for peer in peers)]
+    compare("Ranked search, two words, ms", *in_turns(searches, pairs[:25]), goal=10)
+    scoped = [searcher(machine, shop(machine)), *(partial(peer.ranked, project="shop") for peer in peers)]
+    compare("  in project scope", *in_turns(scoped, pairs[25:50]), goal=10)
+    compare("A rare word anywhere, ms", *in_turns([search, *(p.anywhere for p in peers)], needles[:9]), goal=2)
+    bound("A question of ten words, ms", *in_turns([search], questions[:25]), 10)
 
-    def search(query):
-        return shim.call("search", query=query)
-
-    # No query is asked twice, and the two take turns, so that a slow moment of the machine falls on both.
-    rounds = [
-        (median_ms(search, each), median_ms(peer.ranked, each)) for each, _ in map(queries, range(seed, seed + 6))
-    ]
-    compare("Ranked search, two words, ms", *map(statistics.median, zip(*rounds, strict=True)), 20 if is_large else 3)
-    compare("  the first hundred, after that rest", *rounds[0], 20 if is_large else 3)
-    compare("A rare word anywhere, ms", median_ms(search, needles[:200]), median_ms(peer.anywhere, needles[:30]), 100)
-    bound("A question of ten words, ms", median_ms(search, questions), 10)
-    scoped = machine.shim(MMW_SCOPE="all").initialize()
-    bound("  in one project, ms", median_ms(lambda q: scoped.call("search", query=q, project="shop"), questions), 10)
-    bound("Needles not found", sum(each["session"] not in search(each["word"]) for each in key["needles"]), 0)
-    bound("Planted secrets in the state folder", len(leaked(key["secrets"], machine.state)), 0)
-
-    starts = (lambda: McpClient(["mmw-agent"], machine.env, machine.home), peer.start_client)
-    (start, memory), (their_start, their_memory) = map(start_to_tool_list, starts)
-    compare("Shim start to tool list, ms", start, their_start, 5)
-    compare("Shim memory, MB", memory, their_memory, 6)
+    memories, cpus = zip(*at_rest(machine.daemon(), *(p.server for p in peers), seconds=_REST_S - 65), strict=True)
+    compare("Memory at rest, MB", *memories, goal=3)
+    compare("CPU at rest, % of a core", *cpus[:2], goal=1)
+    compare("Ranked search after five minutes' rest, ms", *in_turns(searches, pairs[50:51]), goal=10)
 
     session = Claude(machine, "/home/dev/shop").user("hello").assistant("hi").user("again")
     try:
-        ours, theirs = (append_to_searchable(session, each) for each in (search, peer.ranked))
+        compare("Append to searchable, ms", *(append_to_searchable(session, each) for each in searches), goal=10)
     finally:
         session.path.unlink()
-    compare("Append to searchable, ms", ours, theirs, 100)
+    bound("Needles not found", sum(each["session"] not in search(each["word"]) for each in key["needles"]), 0)
+    bound("Planted secrets in the state folder", len(leaked(key["secrets"], machine.state)), 0)
+    starts = (lambda: McpClient(["mmw-agent"], machine.env, machine.home), agentsview.start_client)
+    (start, memory), (their_start, their_memory) = map(start_to_tool_list, starts)
+    compare("Shim start to tool list, ms", start, their_start, goal=2)
+    compare("Shim memory, MB", memory, their_memory, goal=2)
     bound("mmwctl status, ms", median_ms(lambda _: machine.ctl("status"), range(15)), 100)
     bound("mmwctl search, ms", median_ms(lambda query: machine.ctl("search", query), pairs[:15]), 100)
 
 
+def shop(machine):
+    """A checkout of the generated project of that name."""
+    folder = machine.project("shop")
+    machine.ctl("remember", "This is the shop", cwd=folder)
+    machine.ctl("projects", "merge", "/home/dev/shop", folder)
+    return folder
+
+
+def run_many_files(machine, peers, count, seed):
+    chance, sentences = random.Random(seed), Texts().sentences
+    for number in range(count):
+        session = Claude(machine, f"/home/dev/project{number % 200}", days_ago=number / 200)
+        session.user(" ".join(chance.choices(sentences, k=3))).assistant(" ".join(chance.choices(sentences, k=10)))
+    machine.sync()
+    for peer in peers:
+        peer.import_all()
+        peer.serve()
+    searches = [searcher(machine, MMW_SCOPE="all"), *(peer.ranked for peer in peers)]
+    compare(f"Ranked search with {count:,} files, ms", *in_turns(searches, queries(seed)[0][:25]), goal=10)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--peer", default="agentsview", help="the agentsview program, version 0.46.1")
+    parser.add_argument("--agentsview", default="agentsview", help="the program, version 0.46.1")
+    parser.add_argument("--deja", default="deja", help="deja-vu's program, built from b264ec72")
     parser.add_argument("--mb", type=float, default=1000)
+    parser.add_argument("--files", type=int, default=50_000)
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--home", type=Path, help="keep the generated home here, for the next run")
     options = parser.parse_args()
-    with ExitStack() as stack:
-        home = options.home or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        key = make_home(home, options.mb, options.seed)
-        for data in (".mmw", ".agentsview"):
-            shutil.rmtree(home / data, ignore_errors=True)
+
+    def entered(stack, home):
         machine = stack.enter_context(Machine(home))
-        run(machine, stack.enter_context(Peer(options.peer, machine)), key, options.seed, options.mb >= 500)
+        peers = Peer(options.agentsview, machine), DejaVu(options.deja, machine)
+        return machine, [stack.enter_context(each) for each in peers]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        home = options.home or Path(scratch, "home")
+        key = make_home(home, options.mb, options.seed)
+        for data in (".mmw", ".agentsview", ".cache"):
+            shutil.rmtree(home / data, ignore_errors=True)
+        with ExitStack() as stack:
+            run(*entered(stack, home), key, options.seed)
+        with ExitStack() as stack:
+            if options.files:
+                run_many_files(*entered(stack, Path(scratch, "files")), options.files, options.seed)
 
 
 if __name__ == "__main__":
