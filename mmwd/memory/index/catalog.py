@@ -66,9 +66,9 @@ class Place(NamedTuple):
     part: int
     role: Role
     when: int
-    key: int
-    origin: int
-    is_copy: bool
+    key: int = 0
+    origin: int = 0
+    is_copy: bool = False
 
     @property
     def branch(self) -> int:
@@ -91,7 +91,10 @@ class Catalog:
 
     def reading(self, branch: int) -> Reading | None:
         row = self.db.row(f"SELECT {_READING}, outline FROM branches WHERE id = ?", branch)
-        return Reading(*row[:-1], msgspec.msgpack.decode(row[-1], type=Outline)) if row else None  # type: ignore[call-arg]
+        if not row:
+            return None
+        *numbers, is_retagged, tainted, outline = row
+        return Reading(*numbers, bool(is_retagged), bool(tainted), msgspec.msgpack.decode(outline, type=Outline))  # type: ignore[call-arg]
 
     def outlines(self, branches: Sequence[int] | None = None) -> dict[int, Outline]:
         """The facts alone, without the parser's working state."""
@@ -184,9 +187,7 @@ class Catalog:
             self.db.run_many("DELETE FROM messages WHERE id = ?", [(each,) for each in messages])
             self.db.run_many("DELETE FROM branches WHERE id = ? AND tags != ''", [(each,) for each in owners])
 
-    def save(
-        self, progress: Progress, readings: Collection[Reading] = (), places: Iterable[Sequence[object]] = ()
-    ) -> None:
+    def save(self, progress: Progress, readings: Collection[Reading] = (), places: Iterable[Place] = ()) -> None:
         rows = [
             (
                 *msgspec.structs.astuple(reading)[:_OWN_COLUMNS],

@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+import msgspec
 import tantivy
 
 from mmwd.memory.index.analysis import searchable
+from mmwd.memory.index.catalog import Place
 from mmwd.memory.index.index import PROSE, TOOL, TOOL_ROLES, tag
-from mmwd.memory.index.traits import TRAIT_BITS, traits_of
+from mmwd.memory.index.traits import MINOR, TRAIT_BITS, traits_of
 from mmwd.memory.store.entries import Item, Note
 from mmwd.memory.store.model import Branch, Session
 from mmwd.memory.store.passages import Passage, directories, records_path
@@ -15,6 +17,13 @@ from mmwd.memory.store.passages import Passage, directories, records_path
 class Indexed(NamedTuple):
     text: str
     tags: str
+
+
+class Searched(msgspec.Struct, array_like=True, gc=False):
+    """A text as it is given to the analyzer."""
+
+    text: str
+    traits: int
 
 
 def branch_tags(session: Session, branch: Branch) -> str:
@@ -42,13 +51,15 @@ def indexed_passage(item: Item, passage: Passage) -> Indexed:
     return Indexed(text, _item_tags(item.key, passage.path))
 
 
-def document(
-    message_id: int, role: str, text: str, tags: str, when: int, batch: int, is_minor: bool = False
-) -> tantivy.Document:
-    made = tantivy.Document()
-    made.add_text(TOOL if role in TOOL_ROLES else PROSE, searchable(text))
-    made.add_text("tags", f"{role} {tags} minor" if is_minor else f"{role} {tags}")
-    made.add_integer("id", message_id << TRAIT_BITS | traits_of(role, text, is_minor=is_minor))
-    made.add_integer("minute", when // 60_000)
+def searched(role: str, text: str, *, is_minor: bool = False) -> Searched:
+    return Searched(searchable(text), traits_of(role, text, is_minor=is_minor))
+
+
+def document(place: Place, content: Searched, tags: str, batch: int) -> tantivy.Document:
+    made, role = tantivy.Document(), place.role
+    made.add_text(TOOL if role in TOOL_ROLES else PROSE, content.text)
+    made.add_text("tags", f"{role} {tags} minor" if content.traits & MINOR else f"{role} {tags}")
+    made.add_integer("id", place.id << TRAIT_BITS | content.traits)
+    made.add_integer("minute", place.when // 60_000)
     made.add_integer("batch", batch)
     return made

@@ -8,20 +8,28 @@ from typing import NamedTuple
 
 import tantivy
 
-from mmwd.clients import Outline
-from mmwd.errors import DiskFullError, NotFoundError
+from mmwd.errors import DiskFullError
 from mmwd.memory.index import purging
-from mmwd.memory.index.catalog import ORDINAL_BITS, Reading
-from mmwd.memory.index.documents import branch_tags, document, indexed_note, indexed_passage
+from mmwd.memory.index.catalog import ORDINAL_BITS, Place, Reading
+from mmwd.memory.index.documents import (
+    Indexed,
+    Searched,
+    branch_tags,
+    document,
+    indexed_note,
+    indexed_passage,
+    searched,
+)
+from mmwd.memory.index.extraction import Extract, Task, extract_all
+from mmwd.memory.index.extractors import Extractors
 from mmwd.memory.index.index import Index, messages_among, number_range, tag
-from mmwd.memory.index.parsing import origin_of, parse_branch
 from mmwd.memory.store.entries import ForgetPast, ForgetSession, Item, Note, Tombstone, kind_of
-from mmwd.memory.store.frames import BadFrameError
 from mmwd.memory.store.model import Branch
 from mmwd.memory.store.passages import passages_of
 from mmwd.memory.store.store import Forgotten, Store
 
 _SMALL_HEAP, _BULK_HEAP = 16_000_000, 96_000_000  # For each thread.
+_MAX_WRITERS = 8  # tantivy's own limit.
 _FIRST_COMMIT_S, _LONGEST_COMMIT_S = 0.4, 8.0  # Early results soon, then large segments.
 _MAX_UNCOMMITTED = 100_000
 _DELETED_AT_ONCE = 20_000
@@ -69,11 +77,13 @@ class Indexer:
     """Holds the index's one writer. Terms are committed first, then the catalog that vouches for them."""
 
     def __init__(self, store: Store, index: Index, *, threads: int = 0) -> None:
+        """With `threads`, so many processes read the archive. With none, this one does."""
         self._store, self._index, self._threads = store, index, threads
+        self._extractors = Extractors(store.archive, threads)
         self._writer = self._new_writer()
         self._progress = index.catalog.progress()
         self._readings: dict[int, Reading] = {}
-        self._places: list[tuple[object, ...]] = []
+        self._places: list[Place] = []
         self._interval, self._committed = _FIRST_COMMIT_S, time.monotonic()
         self.read_bytes = 0
         # A crash between the two commits leaves terms that are about to be added again.
@@ -84,7 +94,8 @@ class Indexer:
             self._writer.delete_documents_by_query(unvouched)
 
     def _new_writer(self) -> tantivy.IndexWriter:
-        return self._index.terms().writer(self._threads * _BULK_HEAP or _SMALL_HEAP, self._threads or 1)
+        threads = min(_MAX_WRITERS, (self._threads + 1) // 2)  # Analysing is under half of the work.
+        return self._index.terms().writer(threads * _BULK_HEAP or _SMALL_HEAP, threads or 1)
 
     def add(self, backlog: Backlog) -> None:
         """Index a backlog and commit it. After an error, this indexer must not be used again."""
@@ -104,9 +115,7 @@ class Indexer:
                 self._add_item(number, note, note.item, thread)
         if backlog.notes and len(backlog.branches) > 1:
             self._commit()  # Notes get a small segment, which is quick to rewrite when one is forgotten.
-        forgotten = self._store.forgotten()
-        for branch, tags in backlog.branches:
-            self._add_branch(branch, tags, forgotten)
+        self._add_branches(backlog.branches)
         self._progress = self._progress._replace(seq=backlog.seq, dropped=backlog.erasures)
         self._commit()
 
@@ -125,6 +134,7 @@ class Indexer:
             self._index.catalog.save(self._progress._replace(purged=self._progress.dropped))
 
     def close(self) -> None:
+        self._extractors.close()
         self._writer.wait_merging_threads()
         self._index.reload()
 
@@ -139,8 +149,7 @@ class Indexer:
         self._index.catalog.drop(owners, ids)
 
     def _add_note(self, number: int, note: Note) -> None:
-        self._add_document(number << ORDINAL_BITS, "note", *indexed_note(note), note.created)
-        self._places.append((number << ORDINAL_BITS, 0, 0, 0, "note", note.created, 0, 0, False))
+        self._add_written(Place(number << ORDINAL_BITS, 0, 0, 0, "note", note.created), indexed_note(note))
 
     def _add_item(self, number: int, note: Note, item: Item, thread: int) -> None:
         """A thread is indexed like a session, so that its passages rank with their neighbours."""
@@ -152,55 +161,34 @@ class Indexer:
         for passage in passages_of(note):
             message_id = (thread << ORDINAL_BITS) + reading.count
             reading.count += 1
-            self._add_document(message_id, "user", *indexed_passage(item, passage), note.created)
-            self._places.append((message_id, number, 0, passage.number, "user", note.created, 0, 0, False))
+            place = Place(message_id, number, 0, passage.number, "user", note.created)
+            self._add_written(place, indexed_passage(item, passage))
         self._readings[thread] = reading
 
-    def _add_document(
-        self, message_id: int, role: str, text: str, tags: str, when: int, is_minor: bool = False
-    ) -> None:
-        self._writer.add_document(document(message_id, role, text, tags, when, self._progress.batch + 1, is_minor))
+    def _add_written(self, place: Place, written: Indexed) -> None:
+        self._add_document(place, searched(place.role, written.text), written.tags)
+
+    def _add_document(self, place: Place, content: Searched, tags: str) -> None:
+        self._writer.add_document(document(place, content, tags, self._progress.batch + 1))
+        self._places.append(place)
         self._has_changes = True
 
-    def _add_branch(self, branch: Branch, tags: str, forgotten: Forgotten) -> None:
-        reading = self._index.catalog.reading(branch.id) or Reading(branch.id, tags=tags)
-        reading.tags, reading.is_retagged = tags, reading.is_retagged or reading.tags != tags
-        parent = reading.outline.parent
-        try:
-            self._read(branch, reading, forgotten)
-        except (NotFoundError, BadFrameError):  # Forgotten meanwhile, or damaged: the others go on.
-            reading.outline.damaged += 1
-        reading.tainted |= reading.outline.parent != parent and reading.outline.parent in forgotten.sessions
-        reading.seen = branch.length
-        self._readings[branch.id] = reading
-
-    def _read(self, branch: Branch, reading: Reading, forgotten: Forgotten) -> None:
-        """A new branch is parsed from the stream's start, for the parser's state; only its own part is added."""
-        outline, origins = reading.outline, forgotten.origins
-        for line, _, _, messages in parse_branch(self._store.archive, branch, outline, reading.parsed):
-            reading.parsed = reading.seen = line.end
-            self.read_bytes += line.end - line.offset
-            if line.end <= branch.fork:
-                _forget_faults(outline)
-                continue
-            for part, when, message in messages:
-                if not message.text.strip("*\n"):  # It was blanked.
-                    continue
-                origin = origin_of(message)
-                reading.tainted |= origin in origins and origins[origin].session != branch.session
-                message_id, when = (branch.id << ORDINAL_BITS) + reading.count, when or branch.updated
-                reading.count += 1
-                is_minor = message.is_copy or outline.is_agent or outline.is_headless
-                self._add_document(message_id, message.role, message.text, reading.tags, when, is_minor)
-                key = origin and origin ^ message.variant
-                size = line.end - line.offset
-                self._places.append(
-                    (message_id, line.offset, size, part, message.role, when, key, origin, message.is_copy)
-                )
+    def _add_branches(self, branches: Sequence[tuple[Branch, str]]) -> None:
+        tasks, forgotten = (self._task(branch, tags) for branch, tags in branches), self._store.forgotten()
+        for made in self._extractors.extract_all(tasks) if self._threads else extract_all(self._store.archive, tasks):
+            reading = self._readings[made.branch.id] = made.reading
+            reading.tainted |= _is_tainted(made, forgotten)
+            self.read_bytes += made.size
+            for place, content in zip(made.places, made.texts, strict=True):
+                self._add_document(place, content, reading.tags)
             if time.monotonic() - self._committed > self._interval or len(self._places) > _MAX_UNCOMMITTED:
-                self._readings[branch.id] = reading
                 self._commit()
                 self._interval = min(2 * self._interval, _LONGEST_COMMIT_S)
+
+    def _task(self, branch: Branch, tags: str) -> Task:
+        reading = self._index.catalog.reading(branch.id) or Reading(branch.id, tags=tags)
+        reading.tags, reading.is_retagged = tags, reading.is_retagged or reading.tags != tags
+        return Task(branch, reading)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -223,6 +211,9 @@ class Indexer:
         self._committed = time.monotonic()
 
 
-def _forget_faults(outline: Outline) -> None:
-    """They were counted on the parent branch."""
-    outline.damaged = outline.unknown = outline.oversized = 0
+def _is_tainted(made: Extract, forgotten: Forgotten) -> bool:
+    """Whether it may hold copies of what was forgotten."""
+    if made.has_new_parent and made.reading.outline.parent in forgotten.sessions:
+        return True
+    tombstones = (forgotten.origins.get(place.origin) for place in made.places) if forgotten.origins else ()
+    return any(each and each.session != made.branch.session for each in tombstones)

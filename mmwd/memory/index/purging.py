@@ -16,7 +16,7 @@ import tantivy
 from mmwd.clients.base import without_recall
 from mmwd.errors import NotFoundError
 from mmwd.memory.index.catalog import Place
-from mmwd.memory.index.documents import Indexed, document, indexed_note, indexed_passage
+from mmwd.memory.index.documents import Indexed, document, indexed_note, indexed_passage, searched
 from mmwd.memory.index.index import SCHEMA, Index
 from mmwd.memory.index.parsing import messages_in
 from mmwd.memory.index.traits import MINOR, TRAIT_BITS
@@ -79,7 +79,9 @@ def rewrite_dirty(store: Store, index: Index, writer: tantivy.IndexWriter, batch
             writer.delete_documents_by_query(tantivy.Query.term_set_query(SCHEMA, "id", [*marks]))
             is_minor = {mark >> TRAIT_BITS: bool(mark & MINOR) for mark in marks}
             for place, (text, tags) in _read_again(store, index, sorted(index.catalog.places(list(is_minor)))):
-                writer.add_document(document(place.id, place.role, text, tags, place.when, batch, is_minor[place.id]))
+                writer.add_document(
+                    document(place, searched(place.role, text, is_minor=is_minor[place.id]), tags, batch)
+                )
                 yield place.size
 
 
