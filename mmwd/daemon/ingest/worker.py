@@ -50,7 +50,7 @@ class Worker:
     def index(self) -> None:
         self._store.sweep()
         index = Index(self._state.index)
-        self._indexer = Indexer(self._store, index, threads=_THREADS)
+        self._indexer = Indexer(self._store, index, threads=os.cpu_count() or 1)
         gather_s, begun = _REPORT_S, time.monotonic()
         while True:
             # Each round ends in a commit, and so in a segment. One that took long has gathered work for the next.
