@@ -28,3 +28,10 @@ class DiskFullError(MmwdError):
                 place=place,
             )
         )
+
+
+class DamagedError(MmwdError):
+    """Of a database's file. Whoever owns the file rebuilds it from what is sound."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__(tr("{path} is damaged. What is sound in it is being saved; try again shortly.", path=place))

@@ -13,9 +13,11 @@ class StateFolder:
         self.link = self.root / "link.json"
         self.device = self.root / "device.json"
         self.exclusions = self.root / "exclusions.json"
+        self.spare_exclusions = self.root / "exclusions-spare.json"
         self.exclusions_lock = self.exclusions.with_suffix(".lock")
         self.restrictions = self.root / "restrictions.json"
         self.archive = self.root / "archive.db"
+        self.reserve = self.root / "archive-reserve"
         self.index = self.root / "index"
         self.semantic = self.root / "semantic"
         self.cache = self.root / "cache"

@@ -13,7 +13,7 @@ SOURCE = REPOSITORY / "mmwd"
 # For each package, its rows. The packages of one row do not import each other. Single files are not ranked.
 ROWS = {
     "mmwd": ["shim", "cli", "daemon hub", "web install", "capture sync mcp", "memory", "clients", "masking", "launch"],
-    "mmwd.memory": ["erasure", "search", "browse", "index", "store"],
+    "mmwd.memory": ["repair", "erasure", "search", "browse", "index", "store"],
     "mmwd.daemon": ["socket", "commands bridge", "status", "ingest semantic"],
     "mmwd.hub": ["memory_api", "mcp", "indexes"],
 }

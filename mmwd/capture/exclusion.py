@@ -56,12 +56,33 @@ def verdict_on(path: str, how: How, *, is_from_file: bool = False) -> Verdict:
     return Verdict(how, area_of_folder(folder, on_any_device=True), folder.lineage[0], is_from_file)
 
 
+def _twin(path: Path) -> Path:
+    return StateFolder(path.parent).spare_exclusions
+
+
 def _read(path: Path) -> dict[str, Verdict | str]:
-    return load_json(path, dict[str, Verdict | str]) or {}
+    """The list is kept twice, and the stricter of the two holds, so that damage to one lets nothing in."""
+    found, errors = dict[str, Verdict | str](), []
+    for file in (path, _twin(path)):
+        try:
+            listed = load_json(file, dict[str, Verdict | str]) or {}
+        except MmwdError as error:
+            errors.append(error)
+            continue
+        for name, each in listed.items():
+            known = found.get(name)
+            found[name] = _both(known, each) if isinstance(known, Verdict) and isinstance(each, Verdict) else each
+    if len(errors) > _twin(path).exists():
+        raise errors[0]
+    return found
+
+
+def _both(one: Verdict, other: Verdict) -> Verdict:
+    return msgspec.structs.replace(max(one, other, key=lambda each: each.treatment), area=one.area | other.area)
 
 
 @contextmanager
-def _changing(path: Path) -> Iterator[dict[str, Verdict]]:
+def _changing(path: Path, *, is_rewritten: bool = False) -> Iterator[dict[str, Verdict]]:
     """mmwctl, the daemon and its workers all write here. Format 1 had only a word for each folder."""
     with StateFolder(private_folder(path.parent)).exclusions_lock.open("ab") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -71,8 +92,8 @@ def _changing(path: Path) -> Iterator[dict[str, Verdict]]:
             for name, each in before.items()
         }
         yield verdicts
-        if verdicts != before:
-            save_json(path, verdicts)
+        for file in (path, _twin(path)) if verdicts != before or is_rewritten else ():
+            save_json(file, verdicts)
 
 
 def load_verdicts(path: Path) -> dict[str, Verdict]:
@@ -107,6 +128,12 @@ def leave_out(path: Path, name: str, given: Verdict) -> None:
             verdicts[each] = msgspec.structs.replace(verdicts[each], how=given.how, is_from_file=given.is_from_file)
         verdicts[name] = msgspec.structs.replace(given, area=given.area | verdicts.get(name, given).area)
         add_restriction(path.parent)
+
+
+def take_over(path: Path, given: dict[str, Verdict]) -> None:
+    """Add a backup's verdicts, and write both files anew."""
+    with _changing(path, is_rewritten=bool(given or _read(path))) as verdicts:
+        verdicts |= {name: _both(verdicts.get(name, each), each) for name, each in given.items()}
 
 
 def let_in(path: Path, name: str) -> None:

@@ -25,14 +25,24 @@ def is_running(pid: int | None = None) -> bool:
     return False
 
 
+class _MendedError(MmwdError):
+    """The daemon met damage, and has set it aside."""
+
+
 def ask(
     command: str, /, *, start: bool = True, on_part: Callable[[Any], object] | None = None, **arguments: object
 ) -> Json:
+    with contextlib.suppress(_MendedError):
+        return _ask(command, start, on_part, arguments)
+    return _ask(command, True, on_part, arguments)
+
+
+def _ask(command: str, start: bool, on_part: Callable[[Any], object] | None, arguments: Json) -> Json:
     # Under systemd, merely connecting would start it.
     connection = connect("ctl", start=start) if start or is_running() else None
     if connection is None:
         raise DaemonNotRunningError(tr("The daemon is not running. `mmwctl sync` starts it."))
-    display = ProgressDisplay()
+    display, has_shown = ProgressDisplay(), False
     try:
         with contextlib.suppress(BrokenPipeError):  # It would pass for closed output, and end the command in silence.
             connection.sendall(json.dumps([command, arguments]).encode() + b"\n")
@@ -45,10 +55,11 @@ def ask(
                 display.close()
                 if "part" in reply and on_part:
                     on_part(reply["part"])
+                    has_shown = True
                 elif "result" in reply:
                     return dict(reply["result"])
                 elif "error" in reply:
-                    error = MmwdError(reply["error"])
+                    error = (_MendedError if reply.get("again") and not has_shown else MmwdError)(reply["error"])
                     error.exit_code = reply["code"]
                     raise error
     except ConnectionResetError:

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from mmwd.errors import MmwdError
-from mmwd.texts import tr
+from mmwd.texts import size, tr
 
 Json = dict[str, Any]
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
@@ -88,3 +88,17 @@ def print_table(
 def require_terminal(refusal: str) -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise MmwdError(refusal)
+
+
+def say_losses(losses: list[Json]) -> None:
+    if losses:
+        say(tr("These parts are lost. The rest of each session is kept."))
+    for each in losses:
+        span = tr("all {size}", size=size(each["size"]))
+        if each["size"] < each["file_size"]:
+            span = tr("{size} from offset {start:,}", size=size(each["size"]), start=each["start"])
+        times = [
+            *([tr("after {time}", time=local_time(each["after"]))] if each["after"] else []),
+            *([tr("before {time}", time=local_time(each["before"]))] if each["before"] else []),
+        ]
+        say("  ".join(["", *filter(None, [each["session"], each["file"], each["project"]]), ", ".join([span, *times])]))

@@ -16,7 +16,7 @@ from mmwd.daemon.ingest.scheduler import Scheduler
 from mmwd.daemon.semantic.manager import Semantic
 from mmwd.daemon.supervisor import Supervisor
 from mmwd.daemon.syncing import Syncing
-from mmwd.errors import MmwdError
+from mmwd.errors import DamagedError, MmwdError
 from mmwd.mcp.tools import Context
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.model import Folder
@@ -78,6 +78,13 @@ class Daemon:
         self.ingest.add_roots(roots)
         self.ingest.rescan()
         self.semantic.reload()
+
+    async def mend_after(self, error: BaseException) -> bool:
+        """Whether damage was behind a failure and is being dealt with, so that trying again makes sense."""
+        index, db = self.memory.index, self.store.db
+        if isinstance(error, DamagedError) or not isinstance(error, MmwdError | OSError) or db.is_suspect():
+            await self.ingest.examine()
+        return self.memory.index is not index or self.ingest.has_met_damage.is_set()
 
     def announce_write(self) -> None:
         self.ingest.wake()

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import sys
 import time
 from typing import IO
 
@@ -80,4 +81,8 @@ def run() -> None:
         # Imported once the socket is bound, so that callers queue up instead of starting more daemons.
         from mmwd.daemon.socket.server import serve
 
-        serve(state, listener, notify_ready)
+        is_damaged = serve(state, listener, notify_ready)
+    if is_damaged and _is_activated():
+        sys.exit(1)  # systemd starts it again, with the socket.
+    if is_damaged:  # Only a new process is rid of every thread and connection that held the old file.
+        os.execv(sys.executable, sys.orig_argv)

@@ -43,15 +43,18 @@ def _probes(hub: Hub) -> list[Route]:
         return JSONResponse({"status": "ok"})
 
     def look() -> dict[str, bool]:
-        has_database = False
+        has_database, is_intact = False, True
         with suppress(DatabaseDownError):
-            has_database = bool(hub.storage.work.count("formats"))
-        return {"database": has_database, "disk": not hub.storage.is_low_on_disk()}
+            has_database, is_intact = bool(hub.storage.work.count("formats")), not hub.storage.is_damaged()
+        return {"database": has_database, "disk": not hub.storage.is_low_on_disk(), "intact": is_intact}
 
     async def readiness(_: Request) -> Response:
         checks = await to_thread.run_sync(look) | {"background": not hub.failing}
-        is_ready = all(checks.values())
-        return JSONResponse({"status": "ok" if is_ready else "unready", **checks}, 200 if is_ready else 503)
+        # Replicas share any damage, and a balancer that dropped them all would keep devices from mending it.
+        is_ready = all(passed or (name == "intact" and hub.storage.postgres) for name, passed in checks.items())
+        status = "ok" if all(checks.values()) else "damaged" if is_ready else "unready"
+        fix = {} if checks["intact"] else {"fix": "Damage was set aside. Run `mmw-hub verify --repair`."}
+        return JSONResponse({"status": status, **checks, **fix}, 200 if is_ready else 503)
 
     return [Route("/healthz", health), Route("/readyz", readiness)]
 

@@ -16,6 +16,7 @@ from mmwd.files import allow_open_files, private_folder
 from mmwd.heap import use_one_heap
 from mmwd.hub.app import make_app
 from mmwd.hub.db.storage import Storage
+from mmwd.hub.http.protocol import LimitedProtocol
 from mmwd.hub.hub import Hub
 from mmwd.hub.options import Options
 from mmwd.texts import tr
@@ -54,14 +55,20 @@ def _serve_metrics(hub: Hub) -> None:
         start_http_server(hub.options.metrics_port, "127.0.0.1")
 
 
-def serve(storage: Storage, options: Options, on_listening: Callable[[str], None]) -> None:
+def serve(storage: Storage, options: Options, on_listening: Callable[[str], None]) -> int | None:
+    """If it has met damage, it gives its port, so that a new process can rebuild the database and go on there."""
     use_one_heap()
     with _binding(options.host, options.port, "--port"):
         family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
         listener = socket.create_server((options.host, options.port), family=family, backlog=2048)
     hub = Hub(storage, replace(options, port=listener.getsockname()[1]))
 
+    may_rebuild = not storage.db.is_suspect()  # Otherwise that was just tried, and there was no room.
+
     class Server(uvicorn.Server):
+        async def on_tick(self, counter: int) -> bool:
+            return await super().on_tick(counter) or (may_rebuild and storage.db.is_suspect())
+
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             hub.waiters.announce_all()  # Or each waiting device would hold the shutdown up.
             await super().shutdown(sockets)
@@ -78,6 +85,7 @@ def serve(storage: Storage, options: Options, on_listening: Callable[[str], None
         date_header=False,
         proxy_headers=False,
         ws="none",
+        http=LimitedProtocol,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=5,
     )
@@ -86,3 +94,4 @@ def serve(storage: Storage, options: Options, on_listening: Callable[[str], None
     gc.set_threshold(20_000, 10, 100)
     on_listening(hub.options.address)
     Server(config).run([listener])
+    return hub.options.port if may_rebuild and storage.db.is_suspect() else None

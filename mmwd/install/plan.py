@@ -220,6 +220,7 @@ class Planner:
         state = self._state
         named = {*vars(state).values(), state.root / _RECORD} - {state.root}
         drafts = {draft for path in named for draft in state.root.glob(f".{path.name}.*.tmp")}  # Left by a crash.
+        drafts |= {*state.root.glob("archive-*"), *state.root.glob("archive.db-*")}
         return drafts | {Path(f"{path}{suffix}") for path in named for suffix in ("", "-wal", "-shm", "-journal", ".1")}
 
     def _purge(self) -> None:

@@ -57,6 +57,8 @@ def _dial(role: str, version: str) -> _socket.socket | None:
             connection.settimeout(None)
             return connection
     except TimeoutError as error:
+        if os.path.exists(os.path.join(state_folder(), "archive.db-suspect")):
+            raise StartError(tr("The daemon is rebuilding a damaged archive. Try again in a minute.")) from error
         raise StartError(tr("The daemon does not answer. See `mmwctl logs`, and end its process.")) from error
     except OSError:
         pass

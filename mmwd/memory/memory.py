@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mmwd.errors import DiskFullError
+from mmwd.errors import DamagedError, DiskFullError
 from mmwd.logs import describe, log
+from mmwd.memory.index.checking import check_index
 from mmwd.memory.index.index import FOLDER, Index, discard, finish_discarding
 from mmwd.memory.index.indexer import Backlog, Indexer, find_backlog
 from mmwd.memory.store.store import Store
@@ -89,6 +90,16 @@ class Memory:
             return
         with self._writer() as held:
             held.pop().purge()
+
+    def check_index(self) -> Iterator[int]:
+        """A step at a time. One that is damaged is thrown away."""
+        index = self.index
+        try:
+            yield from check_index(index)
+        except DamagedError as error:
+            if index is self.index:
+                log("index_damaged", "warning", error=describe(error))
+                self.start_over()
 
     def rest(self) -> None:
         """Give up the writer: its threads, its memory and its lock."""

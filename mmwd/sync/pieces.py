@@ -48,11 +48,11 @@ def read_piece(
     """A branch's own bytes from `at` towards `end`, as far as the budget goes; and where they stop."""
     frames: list[bytes] = []
     offset, overhead = at.offset, _PIECE_OVERHEAD * (1 + len(session.folders))
-    for frame in archive.frames(branch.id, offset, end):
+    for frame, content in archive.frames(branch.id, offset, end):
         stop = min(end, frame.start + frame.size)
         parts = [(frame.packed, frame.size)]
         if stop - offset < frame.size or len(frame.packed) > budget.size:
-            data = unpack(frame.packed)[offset - frame.start : stop - frame.start]
+            data = content[offset - frame.start : stop - frame.start]
             parts = [(block.pack(), len(block.data)) for block in cut(data, budget.size)]
         for packed, size in parts:
             if budget.is_spent or not budget.take(len(packed) + (0 if frames else overhead), size):

@@ -46,7 +46,8 @@ class Puller:
 
     def plan(self) -> list[Wanted]:
         """The newest streams first; within one, parents before their branches."""
-        if self._link.download == ("notes",):
+        damaged = {stream.session for stream in self._store.archive.lost_by_stream()}
+        if self._link.download == ("notes",) and not damaged:
             return []
         missing = [each for each in self._agreement.missing() if each[0].session not in self.parked]
         if self._link.download != ("all",):
@@ -54,10 +55,11 @@ class Puller:
             chosen = {
                 key
                 for name in self._link.download
+                if name != "notes"
                 for each in projects.named(name, exact=True)
                 for key in each.checkouts
             }
-            missing = [each for each in missing if not chosen.isdisjoint(each[0].checkouts)]
+            missing = [each for each in missing if each[0].session in damaged or chosen & {*each[0].checkouts}]
         latest: dict[str, int] = defaultdict(int)
         for remote, _ in missing:
             latest[remote.session] = max(latest[remote.session], remote.updated)

@@ -225,7 +225,7 @@ class Pusher:
                 elif ack.refusal or ack.offset != end:
                     self._park(goal, ack.reason or tr("The hub confirmed other bytes than were sent."))
                 else:
-                    self._agreement.agree(tree, Position(part.id, end), ack.branch)
+                    self._agreement.agree(tree, Position(part.id, end), ack.branch, was_sent=True)
                     size += end - piece.offset
                     self._told[piece.session.key] = folders
                     if piece.session.folders:  # Their names may follow now.

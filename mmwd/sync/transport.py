@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
-from mmwd.endpoint import Endpoint
+from mmwd.endpoint import BrokenOffError, Endpoint
 from mmwd.http_client import Http, Response, read_body
 from mmwd.settings import Config
 from mmwd.sync import failures, wire
@@ -57,7 +57,11 @@ class HubClient:
                 )
             case 507:
                 return failures.BusyError(detail or tr("The hub is low on disk."))
-            case 407 | 408 | 429 | 502 | 503 | 504:
+            case 408:  # The next upload is smaller.
+                return BrokenOffError(
+                    tr("{base} answered {status} {reason_phrase}.", base=base, status=status, reason_phrase=reason)
+                )
+            case 407 | 429 | 502 | 503 | 504:
                 return failures.UnreachableError(
                     tr("{base} answered {status} {reason_phrase}.", base=base, status=status, reason_phrase=reason)
                 )

@@ -16,6 +16,7 @@ import psutil
 import zstandard
 
 from mmwd.launch.folders import socket_path
+from mmwd.memory.store.sql.sqlite import Sqlite
 from tests.rig import postgres
 from tests.rig.mcp_client import McpClient
 
@@ -209,6 +210,10 @@ class Machine:
     def shim(self, cwd=None, **variables):
         command = [*self.prefix, "mmw-agent"]
         return self._stack.enter_context(McpClient(command, self.env | variables, cwd or self.project()))
+
+    def open_database(self):
+        """For a test to look into."""
+        return contextlib.closing(Sqlite(self.state / "archive.db", {}))
 
     def daemon(self):
         """The process that listens on this state folder's socket."""

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from mmwd.capture.read.tail import Tailer
 from mmwd.capture.roots import SourceFile
-from mmwd.errors import DiskFullError
+from mmwd.errors import DamagedError, DiskFullError
 from mmwd.logs import describe
 
 Report = Callable[[SourceFile, str], None]  # A file, and why it could not be read if it could not.
@@ -29,13 +29,13 @@ def _sessions(files: list[SourceFile]) -> list[list[SourceFile]]:
 def capture_all(
     tailer: Tailer, files: list[SourceFile], report: Report, *, threads: int = 1, check_whole: bool = False
 ) -> None:
-    """Raises DiskFullError, which no other file would escape."""
+    """Raises DiskFullError and DamagedError, which no other file would escape."""
 
     def capture_session(group: list[SourceFile]) -> None:
         for file in group:
             try:
                 tailer.capture(file, check_whole=check_whole)
-            except DiskFullError:
+            except (DiskFullError, DamagedError):
                 raise
             except FileNotFoundError:
                 report(file, "")

@@ -193,5 +193,6 @@ class Scanner:
     def retries(self, *, now: bool = False) -> set[str]:
         """Files that failed and have waited long enough."""
         if now:
+            self._databases = {}
             self._retries = {path: each._replace(at=0) for path, each in self._retries.items()}
         return {path for path, each in self._retries.items() if each.at <= time.monotonic()}

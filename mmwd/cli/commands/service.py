@@ -11,7 +11,7 @@ from mmwd.cli.commands.semantic import semantic
 from mmwd.cli.output import Json, json_option, print_json, say
 from mmwd.cli.status_text import print_status
 from mmwd.errors import DaemonNotRunningError, MmwdError
-from mmwd.texts import plural, size, tr
+from mmwd.texts import tr
 
 _STOP_WAIT_S = 30
 
@@ -106,32 +106,4 @@ def logs(lines: int, follow: bool, as_json: bool) -> None:
         shown = [event for event in events if event["timestamp"] > latest]
 
 
-@click.command()
-@json_option
-def verify(as_json: bool) -> None:
-    """Check every byte of the archive against its hash."""
-    report = ask("verify")
-    if as_json:
-        print_json(report)
-    else:
-        for fault in report["faults"]:
-            say(f"{fault['session']} {fault['file']}: {fault['fault']}")
-        say(
-            tr(
-                "Checked {files}, {bytes}: {faults}.",
-                files=plural("file|files", report["files"]),
-                bytes=size(report["bytes"]),
-                faults=plural("fault|faults", len(report["faults"])),
-            )
-        )
-    if report["faults"]:
-        raise MmwdError(
-            tr(
-                "The archive is damaged. Run `mmwctl stop`, move archive.db out of the state folder, and run "
-                "`mmwctl sync`: it reads the sources and pulls from the hub again. Keep the old file for what "
-                "only it held."
-            )
-        )
-
-
-COMMANDS = [status, sync, stop, logs, verify, semantic]
+COMMANDS = [status, sync, stop, logs, semantic]

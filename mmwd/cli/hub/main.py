@@ -1,6 +1,7 @@
 """mmw-hub: run a hub, and look after its accounts and keys."""
 
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,13 +12,16 @@ from mmwd import __version__
 from mmwd.cli.hub.accounts import account, audit, key, org
 from mmwd.cli.hub.people import app, invite, lock_out
 from mmwd.cli.hub.values import read_bytes
+from mmwd.cli.hub.verify import verify
 from mmwd.cli.output import say
 from mmwd.cli.running import run_command
 from mmwd.errors import UsageError
 from mmwd.hub.db import backup as backups
-from mmwd.hub.db.storage import DEFAULT_RESERVE_BYTES, SQLITE_FILE, Storage, data_folder, database_url, lock_folder
+from mmwd.hub.db.storage import DEFAULT_RESERVE_BYTES, Storage, data_folder, database_url, lock_folder
 from mmwd.hub.options import Model, Options
 from mmwd.logs import start_log
+from mmwd.memory.repair.rebuilding import rescued_file
+from mmwd.memory.store.sql.guarded import GuardedSqlite
 from mmwd.texts import size, speak_to, tr
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,7 +42,7 @@ def _setting(name: str, default: object, explanation: str, kind: Any = None) -> 
 
 
 def _has_data() -> bool:
-    return bool(database_url()) or (data_folder() / SQLITE_FILE).exists()
+    return bool(database_url()) or any(data_folder().glob("hub*.db"))
 
 
 @click.group()
@@ -84,11 +88,15 @@ def serve(min_free: str, **given: Any) -> None:
     start_log(None)
     options = Options(**given, model=Model.from_environment())
     with lock_folder(data_folder()):
-        storage = Storage(data_folder(), read_bytes(min_free) or 0)
-        listening = tr("Listening on {address}")
+        storage = Storage(data_folder(), read_bytes(min_free) or 0, is_owner=True)
+        listening, environment = tr("Listening on {address}"), dict(os.environ)
         os.environ["MMW_LANG"] = "en"  # What the hub answers is for programs and models, on every thread.
         speak_to(os.environ)
-        run(storage, options, lambda address: say(listening.format(address=address)))
+        port = run(storage, options, lambda address: say(listening.format(address=address)))
+    if port:  # Only a new process is rid of every thread and connection that held the damaged file.
+        if isinstance(storage.db, GuardedSqlite):
+            storage.db.rescue(rescued_file(storage.file))
+        os.execve(sys.executable, [*sys.orig_argv, "--port", str(port)], environment)
 
 
 hub.add_command(key)
@@ -98,6 +106,7 @@ hub.add_command(audit)
 hub.add_command(invite)
 hub.add_command(lock_out)
 hub.add_command(app)
+hub.add_command(verify)
 
 
 @hub.command()
@@ -133,17 +142,21 @@ def restore(file: Path, yes: bool) -> None:
     \b
     mmw-hub restore ~/backups/hub.db
     """
-    if _has_data() and not yes:
+    had_data = _has_data()
+    if had_data and not yes:
         place = "PostgreSQL" if database_url() else data_folder()
         click.confirm(tr("Replace the data in {data_folder}?", data_folder=place), abort=True)
     backups.restore(file, data_folder())
     Storage(data_folder()).audit.record("", "restored")
-    say(
-        tr(
-            "Restored. Devices send what is newer, erasures first. Keys and apps revoked since the backup work "
-            "again, and so do old passwords: revoke them anew."
+    if had_data:
+        say(tr("Restored. Revocations and erasures since the backup still hold, and devices send what is newer."))
+    else:
+        say(
+            tr(
+                "Restored. Devices send what is newer, erasures first. Revoke again whatever was revoked since the "
+                "backup."
+            )
         )
-    )
 
 
 @hub.command()

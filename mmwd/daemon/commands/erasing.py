@@ -2,6 +2,9 @@
 
 import contextlib
 import os
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 import anyio
 import msgspec
@@ -11,9 +14,10 @@ from mmwd import clock
 from mmwd.capture.projects import locate
 from mmwd.capture.unread import forget_unread
 from mmwd.daemon.commands.base import Commands, Json
-from mmwd.errors import NotFoundError, UsageError
+from mmwd.daemon.ingest.care import make_room_for
+from mmwd.errors import MmwdError, NotFoundError, UsageError
 from mmwd.memory.browse.projects import one_project
-from mmwd.memory.erasure import forgetting, secrets
+from mmwd.memory.erasure import driver, forgetting, secrets
 from mmwd.memory.erasure.preview import Preview, preview
 from mmwd.memory.store.device.agreement import Agreement
 from mmwd.memory.store.entries import Rule
@@ -28,6 +32,7 @@ from mmwd.sync.pieces import Budget
 from mmwd.sync.remote import ask_account, ask_quickly
 from mmwd.texts import tr
 
+T = TypeVar("T")
 _CYCLE_PATIENCE_S, _HUB_PATIENCE_S = 3, 15
 
 
@@ -95,7 +100,7 @@ class Erasing(Commands):
     ) -> Json:
         """`agreed` is the answer that a person was shown. Nothing that has come since is taken."""
         issued = agreed["issued"] if agreed else 0 if ids else await self._hub_time()
-        await self._settle(thorough=True)
+        await self._settle(thorough=True, is_for_erasure=True)
         name, doomed = await to_thread.run_sync(self._doomed, ids, project, before, issued)
         doomed = doomed.only({*agreed["sessions"], *agreed["notes"]}) if agreed else doomed
         here = await to_thread.run_sync(preview, self._memory, doomed)
@@ -112,8 +117,11 @@ class Erasing(Commands):
         }
         if not is_confirmed:
             return answer
-        await to_thread.run_sync(self._forget, doomed)
+        await self._erase(partial(self._forget, doomed))
         return answer | await self._spread_erasure()
+
+    async def _erase(self, erasure: Callable[[], T]) -> T:
+        return await to_thread.run_sync(make_room_for, erasure, self._daemon.state, self._memory)
 
     def _forget(self, doomed: forgetting.Doomed) -> None:
         link, agreement = load_link(self._daemon.state), Agreement(self._store)
@@ -123,8 +131,8 @@ class Erasing(Commands):
             agreement.drop_session(*session.key)
 
     async def redact(self, secret: str) -> Json:
-        await self._settle()
-        places, is_on_hub = await to_thread.run_sync(secrets.redact, self._store, secret)
+        await self._settle(is_for_erasure=True)
+        places, is_on_hub = await self._erase(partial(secrets.redact, self._store, secret))
         spread = await self._spread_erasure()
         if spread["hub"] != "none" and not is_on_hub:
             spread = {"hub": "unaware", "devices_to_confirm": [], "devices_out_of_reach": []}
@@ -133,7 +141,11 @@ class Erasing(Commands):
     async def _spread_erasure(self) -> Json:
         """Finish it here, wait for the hub to, and name who has yet to."""
         self._daemon.announce_write()
-        await self._settle()
+        try:
+            await self._settle(is_for_erasure=True)
+        except MmwdError:  # On a full disk, an index that was thrown away may have to wait.
+            if not await to_thread.run_sync(driver.has_left_no_bytes, self._memory):
+                raise
         own, account = self._daemon.device.id, None
         if not load_link(self._daemon.state):
             return {"hub": "none", "devices_to_confirm": [], "devices_out_of_reach": []}

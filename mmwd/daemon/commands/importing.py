@@ -13,7 +13,6 @@ from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.ingest.scheduler import Progress
 from mmwd.heap import return_free_memory
 from mmwd.memory.store.device.cursors import Cursors
-from mmwd.sync.link import load_link, load_receipt, uncovered
 from mmwd.texts import translatable
 
 
@@ -24,11 +23,9 @@ class Importing(Commands):
         await self._settle(thorough=True)
         self._daemon.announce_write()
         counts = await to_thread.run_sync(self._count, files)
-        link = load_link(self._daemon.state)
-        sources = set(await to_thread.run_sync(self._daemon.syncing.sources)) & {file.tree.root for file in files}
-        missing = uncovered(load_receipt(self._daemon.state, link), sources)
+        needs_consent = await to_thread.run_sync(self._needs_consent, {file.tree.root for file in files})
         unreadable = {shown_path(name): reason for name, reason in faults.items()}
-        return {**counts, "needs_consent": bool(link and missing), "unreadable": unreadable}
+        return {**counts, "needs_consent": needs_consent, "unreadable": unreadable}
 
     def _capture(self, path: str, client: str, faults: dict[str, str]) -> list[SourceFile]:
         daemon, files = self._daemon, find_files(path, client, Cursors(self._store.db), faults)

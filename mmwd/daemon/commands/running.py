@@ -12,8 +12,7 @@ from mmwd.clients import CLIENTS
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.ingest.scheduler import Progress
 from mmwd.daemon.status.report import Status, gather
-from mmwd.errors import MmwdError
-from mmwd.memory.store import upkeep
+from mmwd.errors import DamagedError, MmwdError
 from mmwd.memory.store.device.cursors import Cursors
 from mmwd.texts import tr
 
@@ -23,6 +22,8 @@ _CYCLES = 3
 class Running(Commands):
     async def status(self) -> Status:
         await self._daemon.ingest.freshen()
+        if self._daemon.stopping.is_set() and self._daemon.ingest.has_met_damage.is_set():
+            raise DamagedError(str(self._daemon.state.archive))  # The next daemon will know what is left.
         return await gather(self._daemon, self._caller)
 
     async def sync(self) -> Status:
@@ -42,18 +43,6 @@ class Running(Commands):
             self._daemon, self._caller, patience_s=5 if self._daemon.syncing.state.phase == "error" else 0
         )
 
-    async def _cycle(self) -> None:
-        async def report() -> None:
-            while True:
-                await anyio.sleep(0.25)
-                if syncer := self._daemon.syncing.syncer:
-                    await self._show(Progress(tr("syncing"), syncer.uploaded + syncer.downloaded, 0))
-
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(report)
-            await self._daemon.syncing.cycle_now()
-            tasks.cancel_scope.cancel()
-
     async def await_embedding(self) -> Json:
         await self._settle()
         semantic = self._daemon.semantic
@@ -71,22 +60,6 @@ class Running(Commands):
     async def stop(self) -> Json:
         self._daemon.stopping.set()
         return {"pid": os.getpid()}
-
-    async def verify(self) -> Json:
-        await self._settle()
-        archive, faults, done = self._memory.archive, [], 0
-        total, shown = (await to_thread.run_sync(archive.counters)).size, 0
-        branches = await to_thread.run_sync(archive.branches)
-        for branch in branches:
-            if fault := await to_thread.run_sync(upkeep.verify, archive, branch):
-                faults.append({"session": branch.session, "file": branch.name, "fault": fault})
-            done += branch.length - branch.fork
-            if done - shown > total / 100:
-                await self._show(Progress(tr("verifying"), shown := done, total))
-        check = await to_thread.run_sync(archive.db.fault)
-        if check:
-            faults.append({"session": "", "file": os.path.basename(archive.db.place), "fault": str(check)[:200]})
-        return {"files": len(branches), "bytes": done, "faults": faults}
 
     async def consent_summary(self) -> Json:
         await self._settle(thorough=True)

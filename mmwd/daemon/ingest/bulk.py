@@ -20,11 +20,19 @@ class Bulk:
         self.failures: dict[str, str] = {}
         self.indexed_bytes = 0
         self.error = ""
-        self.is_index_broken = self.is_over = False
+        self.is_index_broken = self.is_disk_full = self.is_over = False
 
     def standing(self) -> Working:
         """A copy, for another thread."""
-        return Working(self.job, dict(self.unread), dict(self.failures), self.is_over, self.error, self.is_index_broken)
+        return Working(
+            self.job,
+            dict(self.unread),
+            dict(self.failures),
+            self.is_over,
+            self.error,
+            self.is_index_broken,
+            self.is_disk_full,
+        )
 
     async def run(self, on_report: Callable[[], Awaitable[None]]) -> None:
         captured = anyio.Event()
@@ -71,6 +79,7 @@ class Bulk:
         self.indexed_bytes = max(self.indexed_bytes, report.indexed_bytes)
         self.error = self.error or report.error
         self.is_index_broken |= report.is_index_broken
+        self.is_disk_full |= report.is_disk_full
         for path, reason in report.finished:
             self.unread.pop(path, None)
             if reason:

@@ -24,6 +24,7 @@ class Report(NamedTuple):
     indexed_bytes: int
     error: str = ""
     is_index_broken: bool = False
+    is_disk_full: bool = False
 
 
 class Working(NamedTuple):
@@ -35,3 +36,4 @@ class Working(NamedTuple):
     is_over: bool
     error: str
     is_index_broken: bool
+    is_disk_full: bool

@@ -31,13 +31,15 @@ class Wishes(msgspec.Struct, frozen=True):
     thorough: bool = False  # Trust no shortcut and no back-off.
     upkeep: bool = False
     survey: bool = False  # Look at the projects' folders for new names.
+    check: bool = False  # Look for damage, if that is quick.
+    suspect: bool = False  # Look for the damage behind a failure.
     only_capture: bool = False  # The rest has failed, and is not yet to be tried again.
 
 
 class Plan(msgspec.Struct, frozen=True):
     scanned_at: float
     kept_up_at: float
-    wishes: Wishes = Wishes(frozenset({EVERYTHING}), index=True, survey=True)
+    wishes: Wishes = Wishes(frozenset({EVERYTHING}), index=True, survey=True, check=True)
     index_at: float = math.inf
     failures: int = 0
     retry_at: float = 0
@@ -49,9 +51,9 @@ def wish(plan: Plan, paths: Iterable[str] = (), **more: bool) -> Plan:
     return replace(plan, wishes=replace(plan.wishes, paths=plan.wishes.paths.union(paths), **wanted))
 
 
-def insist(plan: Plan, *, thorough: bool) -> Plan:
+def insist(plan: Plan, *, thorough: bool = False, suspect: bool = False) -> Plan:
     """A person is waiting, so a failure is tried again at once."""
-    return replace(wish(plan, thorough=thorough), retry_at=0)
+    return replace(wish(plan, thorough=thorough, check=thorough, suspect=suspect), retry_at=0)
 
 
 def begin(plan: Plan, now: float, *, polls: bool) -> tuple[Plan, Wishes]:

@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,9 +17,11 @@ from mmwd.capture.read.tail import Tailer
 from mmwd.capture.roots import SourceFile, SourceTree
 from mmwd.capture.watch.scanner import Scanner
 from mmwd.capture.watch.watcher import EVERYTHING, Targets
+from mmwd.daemon.ingest.care import Care, make_room_for
 from mmwd.daemon.ingest.job import BULK_BYTES, BULK_DOCUMENTS, Job, Working
 from mmwd.daemon.ingest.plan import Due, Wishes, share_out
-from mmwd.errors import MmwdError
+from mmwd.daemon.storage import keep_reserve
+from mmwd.errors import DiskFullError, MmwdError
 from mmwd.heap import return_free_memory
 from mmwd.logs import describe, log
 from mmwd.memory.erasure import driver
@@ -46,6 +49,8 @@ class Findings(NamedTuple):
     progress: tuple[object, ...] = ()  # Differs whenever the archive or the index has changed.
     job: Job | None = None  # To be started.
     error: str = ""
+    only_capture_failed: bool = False
+    is_suspect: bool = False  # The archive has to be opened anew.
 
 
 class Round:
@@ -53,6 +58,7 @@ class Round:
         self._state, self._memory, self._device = state, memory, ""
         self._cursors = Cursors(memory.store.db)
         self._scanner = Scanner(self._cursors)
+        self._care = Care(memory)
         self._waiting: dict[str, SourceFile] = {}
         self._waiting_whole = False
         self._indexed_at = -math.inf
@@ -61,37 +67,58 @@ class Round:
 
     def run(self, wishes: Wishes, device: str, trees: tuple[SourceTree, ...], worker: Working | None) -> Findings:
         self._device, self._scanner.trees, memory = device, trees, self._memory
-        found = Findings()
         try:
-            job = self._work_through(wishes, worker)
+            found = self._work_through(wishes, worker)
             progress = memory.archive.counters(), memory.index.catalog.progress()
-            found = Findings(is_indexed=progress[0].seq == progress[1].seq, progress=progress, job=job)
-        except Exception as error:
+            found = found._replace(is_indexed=progress[0].seq == progress[1].seq, progress=progress)
+        except BaseException as error:  # A panic in tantivy is no Exception.
             found = Findings(error=describe(error))
-        scanner = self._scanner
+            if not isinstance(error, MmwdError | OSError):
+                with suppress(Exception):
+                    self._care.suspect()
         return found._replace(
-            targets=scanner.targets(), unreadable=dict(scanner.unreadable), waiting=dict(self._waiting)
+            targets=self._scanner.targets(),
+            unreadable=dict(self._scanner.unreadable),
+            waiting=dict(self._waiting),
+            is_suspect=memory.store.db.is_suspect(),
         )
 
-    def _work_through(self, wishes: Wishes, worker: Working | None) -> Job | None:
-        self._logged = self._logged or (self._memory.archive.counters().erasures, self._reports())
+    def _work_through(self, wishes: Wishes, worker: Working | None) -> Findings:
+        memory = self._memory
         if worker and worker.is_over:
             self._end_job(worker)
             paths = wishes.paths | ({EVERYTHING} if worker.job.files else set())
             wishes, worker = replace(wishes, paths=paths, index=True), None
-        self._capture_due(wishes, worker and worker.unread)
+        if wishes.suspect and not worker:
+            self._care.suspect()
+        if wishes.check and not worker:
+            self._care.check_if_small()
+        self._logged = self._logged or (memory.archive.counters().erasures, self._reports())
+        found = Findings()
+        try:
+            if not (wishes.only_capture or self._is_erasing()):
+                keep_reserve(self._state)
+            self._capture_due(wishes, worker and worker.unread)
+        except DiskFullError as error:  # An erasure goes on, since it makes room.
+            found = Findings(error=describe(error), only_capture_failed=True)
         if worker or wishes.only_capture:
-            return None
+            return found
         self._left_bytes = 0
         with self._mending_index():
-            if driver.is_pending(self._memory):
-                driver.finish(self._memory, self._index, self._purge, self._sweep)
-            elif wishes.index or self._waiting:
-                self._index(self._memory)
+            if driver.is_pending(memory):
+                make_room_for(
+                    partial(driver.finish, memory, self._index, self._purge, self._sweep), self._state, memory
+                )
+            elif (wishes.index or self._waiting) and not found.error:
+                self._index(memory)
         self._log_erasures(*self._logged)
-        if wishes.upkeep or wishes.thorough:
+        if (wishes.upkeep or wishes.thorough) and not found.error:
             self._upkeep()
-        return self._new_job() if self._waiting or self._left_bytes else None
+        return found._replace(job=self._new_job() if (self._waiting and not found.error) or self._left_bytes else None)
+
+    def _is_erasing(self) -> bool:
+        counters = self._memory.archive.counters()
+        return counters.flushed < counters.erasures
 
     def _capture_due(self, wishes: Wishes, busy: Mapping[str, SourceFile] | None) -> None:
         scanner, store = self._scanner, self._memory.store
@@ -143,7 +170,7 @@ class Round:
     def _mending_index(self) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except BaseException as error:
             if is_damage(error):
                 self._memory.start_over()
             raise
@@ -181,6 +208,7 @@ class Round:
             self._memory.index.close_until_needed()
         merge_quiet_frames(self._memory.archive)
         Notes(self._memory.store).erase_long_hidden()
+        self._care.scrub()
         return_free_memory()
 
     def _new_job(self) -> Job:
@@ -195,7 +223,7 @@ class Round:
         for file in ended.job.files:
             if file.path not in ended.unread:
                 self._note(file, ended.failures.get(file.path, ""))
-        if ended.is_index_broken:
+        if ended.is_index_broken or (ended.is_disk_full and not self._memory.is_purged()):
             self._memory.start_over()
         if ended.error:
             raise MmwdError(ended.error)

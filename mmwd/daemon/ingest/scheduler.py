@@ -56,6 +56,7 @@ class Scheduler:
         self._bulk: Bulk | None = None
         self._is_working = False
         self._watcher_trouble = ""
+        self.has_met_damage = anyio.Event()
         self.trees: tuple[SourceTree, ...] = ()
 
     @property
@@ -130,19 +131,35 @@ class Scheduler:
         self._wish(paths, index=True)
         await self._rounds.next().wait()
 
-    async def settle(self, on_progress: Callable[[Progress], Awaitable[None]], *, thorough: bool = False) -> None:
+    async def examine(self) -> None:
+        """Look for the damage behind a failure. A damaged index is built again."""
+        self._plan = plan.insist(self._plan, suspect=True)
+        await self._run_round()
+
+    async def settle(
+        self,
+        on_progress: Callable[[Progress], Awaitable[None]],
+        *,
+        thorough: bool = False,
+        is_for_erasure: bool = False,
+    ) -> None:
         """Return when everything is read and searchable, and every erasure is finished."""
         paths = await to_thread.run_sync(self._found.targets.live.changes)
         self._plan = plan.insist(self._plan, thorough=thorough)
         await self._run_round(paths)
-        while not self.error and (self._bulk or await to_thread.run_sync(driver.is_pending, self._memory)):
+
+        def has_failed() -> bool:
+            return bool(self.error) and not (is_for_erasure and self._found.only_capture_failed)
+
+        while not has_failed() and (self._bulk or await to_thread.run_sync(driver.is_pending, self._memory)):
             if progress := self.progress():
                 await on_progress(progress)
                 with anyio.move_on_after(0.2):
                     await self._rounds.next().wait()
             else:
+                self._plan = plan.insist(self._plan)
                 await self._run_round()
-        if self.error:
+        if has_failed():
             raise MmwdError(self.error)
 
     async def capture_all(self) -> None:
@@ -168,6 +185,8 @@ class Scheduler:
         before, worker = self._found, self._bulk.standing() if self._bulk else None
         found = self._found = await to_thread.run_sync(self._round.run, due, self._device(), self.trees, worker)
         self._watcher.aim(found.targets)
+        if found.is_suspect:
+            self.has_met_damage.set()
         if worker and worker.is_over:
             self._bulk = None
         if found.job:

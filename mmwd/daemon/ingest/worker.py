@@ -15,7 +15,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from queue import SimpleQueue
 
 from mmwd.daemon.ingest.job import BULK_BYTES, Job, Report
-from mmwd.daemon.storage import open_store
+from mmwd.daemon.storage import open_for_worker
+from mmwd.errors import DiskFullError
 from mmwd.logs import describe
 from mmwd.memory.index.index import Index, is_damage
 from mmwd.memory.index.indexer import Indexer, find_backlog
@@ -29,7 +30,7 @@ _THREADS = max(1, min(3, (os.cpu_count() or 1) // 2))  # For each job; more woul
 class Worker:
     def __init__(self, job: Job) -> None:
         self._job, self._state = job, StateFolder(job.state)
-        self._store = open_store(self._state, durable=False)  # After a power cut, the sources are read again.
+        self._store = open_for_worker(self._state)
         self._finished: SimpleQueue[tuple[str, str]] = SimpleQueue()
         self._indexer: Indexer | None = None
         self._is_captured = threading.Event()
@@ -96,7 +97,11 @@ def main() -> None:
         _send(worker.report())
         working.result()
     except BaseException as error:  # A panic in tantivy is no Exception.
-        _send(Report([], 0, describe(error), sys.argv[1] == "index" and is_damage(error)))
+        _send(
+            Report(
+                [], 0, describe(error), sys.argv[1] == "index" and is_damage(error), isinstance(error, DiskFullError)
+            )
+        )
     os._exit(0)
 
 

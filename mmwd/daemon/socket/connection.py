@@ -60,12 +60,13 @@ class Connection:
             if name not in GROUPS:
                 raise MmwdError(tr("The running daemon is older than this command. Run `mmwctl stop`, and try again."))
             await send({"result": await getattr(GROUPS[name](self._daemon, caller, send), name)(**arguments)})
-        except GONE:
+        except (*GONE, anyio.get_cancelled_exc_class()):
             raise
-        except Exception as error:
+        except BaseException as error:  # A panic in tantivy is no Exception.
             if not isinstance(error, MmwdError):
                 log("command_failed", "error", error=describe(error))
-            await send({"error": describe(error), "code": getattr(error, "exit_code", 1)})
+            is_mended = await self._daemon.mend_after(error)
+            await send({"error": describe(error), "code": getattr(error, "exit_code", 1), "again": is_mended})
 
     async def _relay(self, caller: dict[str, str]) -> None:
         with contextlib.closing(ShimConversation(self._daemon, self._bridges, caller)) as conversation:

@@ -1,4 +1,4 @@
-"""Giving way to a newer version."""
+"""Giving way to another daemon: a newer version, or one that rebuilds the archive."""
 
 import os
 import re
@@ -31,6 +31,9 @@ class Handover:
     def meet(self, version: str, caller: Mapping[str, str]) -> None:
         is_starter = caller.get("PID") == str(os.getppid())  # It has no newer daemon to offer than this one.
         if _rank(version) > _rank(__version__) and not is_starter and not self._stopping.is_set():
-            self.is_replaced = True
-            self._stopping.set()
+            self.give_way()
             log("replaced", by=version)
+
+    def give_way(self) -> None:
+        self.is_replaced = True
+        self._stopping.set()

@@ -22,6 +22,8 @@ from mmwd.daemon.storage import open_store
 from mmwd.heap import use_one_heap
 from mmwd.logs import describe, log, start_log
 from mmwd.memory.memory import Memory
+from mmwd.memory.repair.rebuilding import rescued_file
+from mmwd.memory.store.sql.guarded import GuardedSqlite
 from mmwd.paths import StateFolder
 
 _FAREWELL_S = 1
@@ -29,8 +31,8 @@ _FIRST_ANSWERS_S = 0.5
 
 
 class _Callers:
-    def __init__(self, daemon: Daemon, bridges: BridgePool) -> None:
-        self._daemon, self._bridges, self._handover = daemon, bridges, Handover(daemon.stopping)
+    def __init__(self, daemon: Daemon, bridges: BridgePool, handover: Handover) -> None:
+        self._daemon, self._bridges, self._handover = daemon, bridges, handover
         self._connections: set[Connection] = set()
 
     async def accept(self, listener: socket.socket, tasks: TaskGroup) -> None:
@@ -81,24 +83,44 @@ async def _log_start() -> None:
     await to_thread.run_sync(lambda: log("started", version=__version__, pid=os.getpid()))
 
 
-def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]) -> None:
+async def _stop_on_damage(daemon: Daemon, handover: Handover) -> None:
+    await daemon.ingest.has_met_damage.wait()
+    handover.give_way()
+
+
+def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]) -> bool:
+    """True if it has met damage, and a new daemon should rebuild the archive."""
     use_one_heap()
     start_log(state.log)
-    memory = Memory(open_store(state), state.index)
-    settings = read_settings(state, memory.store)
-    anyio.run(_serve, state, memory, settings, bound, on_ready, backend_options={"use_uvloop": True})
-    memory.rest()
-    memory.store.db.close()
+    store = open_store(state)
+    memory, could_not_rebuild = Memory(store, state.index), store.db.is_suspect()
+    arguments = state, memory, read_settings(state, store), bound, on_ready, not could_not_rebuild
+    anyio.run(_serve, *arguments, backend_options={"use_uvloop": True})
+    is_damaged = store.db.is_suspect() and not could_not_rebuild
+    if is_damaged and isinstance(store.db, GuardedSqlite):
+        store.db.rescue(rescued_file(state.archive))
+    with contextlib.suppress(Exception):  # The index is only a cache.
+        memory.rest()
+    store.db.close()
     log("stopped")
+    return is_damaged
 
 
 async def _serve(
-    state: StateFolder, memory: Memory, settings: Settings, bound: socket.socket, on_ready: Callable[[], None]
+    state: StateFolder,
+    memory: Memory,
+    settings: Settings,
+    bound: socket.socket,
+    on_ready: Callable[[], None],
+    may_rebuild: bool,
 ) -> None:
     daemon = Daemon(state, memory, settings)
     gc.freeze()
     async with anyio.create_task_group() as tasks:
-        callers = _Callers(daemon, BridgePool(state, tasks))
+        handover = Handover(daemon.stopping)
+        callers = _Callers(daemon, BridgePool(state, tasks), handover)
+        if may_rebuild:
+            tasks.start_soon(_stop_on_damage, daemon, handover)
         tasks.start_soon(_stop_on_signal, daemon)
         tasks.start_soon(daemon.run_tasks)
         tasks.start_soon(_log_start)

@@ -20,6 +20,7 @@ from mmwd.daemon.syncing import SyncReport
 from mmwd.endpoint import UnreachableError
 from mmwd.memory.browse.sessions import count_sessions, masked_in
 from mmwd.memory.erasure import driver
+from mmwd.memory.repair.rebuilding import incident
 from mmwd.memory.store.device.agreement import Agreement
 from mmwd.memory.store.device.cursors import Cursors
 from mmwd.memory.store.model import Position
@@ -27,7 +28,7 @@ from mmwd.sync.cycle import Syncer
 from mmwd.sync.link import Link, load_link, load_receipt, uncovered
 from mmwd.sync.linking import check_endpoint, current_endpoint
 from mmwd.sync.report import Check, CycleReport, unlinked_cycle
-from mmwd.texts import tr
+from mmwd.texts import plural, tr
 
 _LISTED_FILES = 20
 _REPORTED_MS = 7 * clock.DAY
@@ -102,6 +103,15 @@ def _unknown_formats(daemon: Daemon, unread: Unread) -> Iterator[str]:
             )
 
 
+def _damage(daemon: Daemon) -> Iterator[str]:
+    fix, archive = tr("Run `mmwctl verify --repair`."), daemon.memory.archive
+    if event := incident(daemon.state.archive):
+        yield f"{event} {fix}"
+    elif damaged := {hole.branch for hole in archive.holes() if not hole.is_accepted}:
+        sessions = plural("session|sessions", len({each.session for each in archive.branches_numbered(damaged)}))
+        yield tr("The archive is damaged in {sessions}. Those parts are set aside. {fix}", sessions=sessions, fix=fix)
+
+
 def _local(daemon: Daemon, capture: CaptureReport, failures: list[str]) -> Status:
     memory, archive = daemon.memory, daemon.memory.archive
     progress, unreadable = capture.progress, capture.unreadable
@@ -113,7 +123,7 @@ def _local(daemon: Daemon, capture: CaptureReport, failures: list[str]) -> Statu
         {shown_path(path): unreadable[path] for path in sorted(unreadable)[:_LISTED_FILES]},
     )
     names = archive.device_names()
-    problems = [*filter(None, [capture.error]), *failures, *_unknown_formats(daemon, unread)]
+    problems = [*filter(None, [capture.error]), *failures, *_damage(daemon), *_unknown_formats(daemon, unread)]
     return Status(
         health="failing" if problems else "catching_up" if progress or capture.unread_files else "ok",
         pid=os.getpid(),

@@ -10,6 +10,8 @@ from mmwd import clock
 from mmwd.memory.store.sql.database import Database
 
 OPERATOR = "operator"
+KEPT_DAYS, KEPT_PER_ACCOUNT = 400, 100_000
+_DELETIONS = "action IN ('account_deleted', 'end_user_deleted')"  # They stay, so that a restore can repeat them.
 
 
 class Audit:
@@ -21,6 +23,19 @@ class Audit:
         ordered_id = f"{time.time_ns():016x}{secrets.token_hex(4)}"
         row = ordered_id, clock.now(), account, actor, action, msgspec.json.encode(detail).decode()
         self._db.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?)", *row)
+
+    def drop_old(self) -> None:
+        self._db.run(f"DELETE FROM audit WHERE at < ? AND NOT {_DELETIONS}", clock.now() - KEPT_DAYS * clock.DAY)
+        for (account,) in self._db.rows(
+            "SELECT account FROM audit GROUP BY account HAVING count(*) > ?", KEPT_PER_ACCOUNT
+        ):
+            first = "SELECT id FROM audit WHERE account = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
+            sql = f"DELETE FROM audit WHERE account = ? AND id <= ({first}) AND NOT {_DELETIONS}"
+            self._db.run(sql, account, account, KEPT_PER_ACCOUNT)
+
+    def deletions(self) -> list[dict[str, Any]]:
+        rows = self._db.rows(f"SELECT at, account, detail FROM audit WHERE {_DELETIONS}")
+        return [{"at": at, "account": account, **msgspec.json.decode(detail)} for at, account, detail in rows]
 
     def latest(self, account: str | None, limit: int, since: int = 0) -> list[dict[str, Any]]:
         """The oldest of them first."""

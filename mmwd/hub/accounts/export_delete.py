@@ -9,10 +9,10 @@ import msgspec
 
 from mmwd import clock
 from mmwd.errors import MmwdError, NotFoundError
+from mmwd.files import new_private_file
 from mmwd.hub.accounts.accounts import Account
 from mmwd.hub.accounts.audit import OPERATOR
 from mmwd.hub.db import deletion
-from mmwd.hub.db.backup import new_private_file
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.signin.oauth.grants import Grants
 from mmwd.hub.sync.devices import Devices

@@ -2,11 +2,14 @@
 
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from mmwd.errors import MmwdError, UsageError
+from mmwd.files import new_private_file
+from mmwd.hub.db.carrying_over import carry_over
+from mmwd.hub.db.checking import check_everything
 from mmwd.hub.db.storage import (
     LINEAGE_FILE,
     SCHEMAS,
@@ -17,24 +20,12 @@ from mmwd.hub.db.storage import (
     open_postgres,
     require_one_database,
 )
+from mmwd.memory.repair.rebuilding import close_incident
 from mmwd.memory.store.sql.database import Database, placeholders
+from mmwd.memory.store.sql.guarded import suspect_mark
+from mmwd.memory.store.sql.spare import remove_database, spare_path
 from mmwd.memory.store.sql.sqlite import Sqlite
 from mmwd.texts import tr
-
-
-@contextmanager
-def new_private_file(target: Path) -> Iterator[Path]:
-    """Gives a path to write to, which takes the target's name only once it is whole."""
-    if target.exists():
-        raise MmwdError(tr("{target} exists already. Give a new name.", target=target))
-    partial = target.with_name(f"{target.name}.partial")
-    try:
-        partial.unlink(missing_ok=True)
-        partial.touch(0o600)
-        yield partial
-        partial.rename(target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _copy(source: Database, target: Database, tables: Sequence[str]) -> None:
@@ -44,6 +35,7 @@ def _copy(source: Database, target: Database, tables: Sequence[str]) -> None:
 
 
 def back_up(storage: Storage, target: Path) -> None:
+    sum(check_everything(storage))  # A backup must not hide damage.
     with new_private_file(target) as partial, closing(Sqlite(partial, SCHEMAS, durable=False)) as copy:
         _copy(storage.db, copy, copy.tables())
 
@@ -71,6 +63,11 @@ def restore(backup: Path, folder: Path) -> None:
                 copy.execute("SELECT count(*) FROM accounts")
                 if (fault := copy.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                     raise sqlite3.DatabaseError(fault[:100])
+            with closing(Sqlite(staged, SCHEMAS, durable=False)) as restored:
+                restored.run("PRAGMA user_version=0")  # Even a copy of the hub's own file is to be a new database.
+                if database_url() or (folder / SQLITE_FILE).exists() or spare_path(folder / SQLITE_FILE).exists():
+                    with closing(Storage(folder, is_owner=True).db) as present:
+                        carry_over(present, restored)
             if database_url():
                 _load_into_postgres(staged, replaces=True)
                 return
@@ -78,6 +75,8 @@ def restore(backup: Path, folder: Path) -> None:
                 (folder / f"{SQLITE_FILE}{leftover}").unlink(missing_ok=True)
             shutil.rmtree(folder / "index", ignore_errors=True)
             staged.replace(folder / SQLITE_FILE)
+            suspect_mark(folder / SQLITE_FILE).unlink(missing_ok=True)
+            close_incident(folder / SQLITE_FILE)
         except sqlite3.DatabaseError as error:
             raise MmwdError(
                 tr(
@@ -87,7 +86,7 @@ def restore(backup: Path, folder: Path) -> None:
                 )
             ) from error
         finally:
-            staged.unlink(missing_ok=True)
+            remove_database(staged)
 
 
 def migrate(folder: Path) -> Path:
@@ -98,4 +97,5 @@ def migrate(folder: Path) -> Path:
         raise UsageError(tr("There is no hub in {data_folder}. Set MMW_HUB_DATA to its folder.", data_folder=folder))
     with lock_folder(folder):
         (folder / LINEAGE_FILE).write_text(_load_into_postgres(file, replaces=False))
+        remove_database(spare_path(file))
         return file.rename(folder / "before-postgres.db")

@@ -41,6 +41,7 @@ HUB = [
     );
     CREATE INDEX credentials_by_device ON credentials (account, device);
     ALTER TABLE registrations ADD COLUMN spared BIGINT NOT NULL DEFAULT 0;
+    ALTER TABLE registrations ADD COLUMN witness BIGINT NOT NULL DEFAULT 0;
     ALTER TABLE registrations ADD COLUMN restriction TEXT NOT NULL DEFAULT '';
     UPDATE memories SET cleared = 0;
     """,

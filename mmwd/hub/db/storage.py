@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from mmwd.errors import MmwdError, UsageError
+from mmwd.errors import DamagedError, MmwdError, UsageError
 from mmwd.files import private_folder, try_lock
 from mmwd.hub.accounts.accounts import Access, Accounts
 from mmwd.hub.accounts.audit import Audit
@@ -15,9 +15,10 @@ from mmwd.hub.db.schema import HUB
 from mmwd.hub.db.signin_schema import SIGN_IN
 from mmwd.hub.db.work import Work
 from mmwd.hub.refusals import RefusalError
+from mmwd.memory.repair.rebuilding import incident, open_sound
 from mmwd.memory.store.sql.database import Database, Schemas
+from mmwd.memory.store.sql.guarded import GuardedSqlite
 from mmwd.memory.store.sql.schema import ARCHIVE, ITEMS
-from mmwd.memory.store.sql.sqlite import Sqlite
 from mmwd.memory.store.store import Store
 from mmwd.texts import tr
 
@@ -71,17 +72,27 @@ def require_one_database(folder: Path) -> None:
 
 
 class Storage:
-    def __init__(self, folder: Path, reserve_bytes: int = DEFAULT_RESERVE_BYTES) -> None:
+    def __init__(self, folder: Path, reserve_bytes: int = DEFAULT_RESERVE_BYTES, *, is_owner: bool = False) -> None:
+        """Only the process that has locked the folder may rebuild a damaged database."""
         self.folder, self._reserve_bytes = private_folder(folder), reserve_bytes
         require_one_database(folder)
         self.postgres = open_postgres() if database_url() else None
-        self.db: Database = self.postgres or Sqlite(folder / SQLITE_FILE, SCHEMAS)
+        self.file, self.indexes, self.exports = folder / SQLITE_FILE, folder / "index", folder / "exports"
+        self.db: Database = self.postgres or self._open_file(is_owner)
         self.accounts = Accounts(self.db)
         self.audit = Audit(self.db)
         self.work = Work(self.db)
         self.end_users = EndUsers(self.db)
-        self.indexes, self.exports = folder / "index", folder / "exports"
         self.store = lru_cache(_OPEN_STORES)(lambda memory: Store(self.db, memory))
+
+    def _open_file(self, is_owner: bool) -> Database:
+        try:
+            return open_sound(self.file, SCHEMAS, self.indexes) if is_owner else GuardedSqlite(self.file, SCHEMAS)
+        except DamagedError as error:
+            raise MmwdError(tr("{path} is damaged. Run `mmw-hub verify --repair`.", path=self.file)) from error
+
+    def is_damaged(self) -> bool:
+        return bool(incident(self.file) or self.work.count("new_holes"))
 
     def is_low_on_disk(self) -> bool:
         """The reserve keeps room for tombstones, which must get through."""

@@ -15,6 +15,8 @@ _COUNTS = {
     "end_users": "SELECT count(*) FROM end_users",
     "unread_items": "SELECT count(*) FROM items WHERE due IS NOT NULL",
     "stored_bytes": "SELECT coalesce(sum(size), 0) FROM memories",
+    "holes": "SELECT count(*) FROM holes",
+    "new_holes": "SELECT count(*) FROM holes WHERE is_accepted = 0",
     "formats": "SELECT count(*) FROM formats",
 }
 
@@ -25,6 +27,10 @@ class Work:
 
     def count(self, name: str) -> int:
         return int(self._db.value(_COUNTS[name]))
+
+    def memories(self) -> list[str]:
+        """Those that hold transcripts."""
+        return [row[0] for row in self._db.rows("SELECT DISTINCT memory FROM branches")]
 
     def erasures(self, memories: list[str]) -> dict[str, int]:
         """The count of each that still exists."""

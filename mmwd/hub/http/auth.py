@@ -1,6 +1,7 @@
 """The one place where a request's bearer becomes an access."""
 
 from asyncio import get_running_loop
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -8,12 +9,14 @@ from starlette.requests import Request
 
 from mmwd.hub.accounts.accounts import Access, KeyKind
 from mmwd.hub.db.storage import Storage
+from mmwd.hub.http.addresses import address_of
 from mmwd.hub.http.rate_limits import RateLimits
 from mmwd.hub.options import Options
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.signin.oauth.grants import ACCESS_PREFIX, MCP_PATHS, READ_SCOPE, WRITE_SCOPE, Grants
 
 _THREADS = 2
+_REMEMBERED = 100_000
 
 
 class Auth:
@@ -21,6 +24,9 @@ class Auth:
         self._accounts, self._limits, self._url = storage.accounts, limits, options.url
         self._grants = Grants(storage)
         self._threads = ThreadPoolExecutor(_THREADS, "auth")
+        # A flood of wrong keys queues by itself, away from bearers that have been let in before.
+        self._thread_for_strangers = ThreadPoolExecutor(1, "strangers")
+        self._admitted: OrderedDict[int, None] = OrderedDict()
         local = (f"http://{host}:{options.port}" for host in ("localhost", "127.0.0.1", "[::1]"))
         self._origins = {options.url, *local}
 
@@ -38,9 +44,16 @@ class Auth:
             look_up = partial(self._grants.admit, secret, request.scope["path"])
         else:
             look_up = partial(self._accounts.admit, secret, kind)
-        access = await get_running_loop().run_in_executor(self._threads, look_up)
+        mark = hash(secret)
+        threads = self._threads if mark in self._admitted else self._thread_for_strangers
+        access = await get_running_loop().run_in_executor(threads, look_up) if secret else None
+        self._admitted.pop(mark, None)
         if access is None:
+            self._limits.strangers.spend(address_of(request))
             raise RefusalError(401, "a bearer this service issued is required", self._challenge(request, ""))
+        self._admitted[mark] = None
+        if len(self._admitted) > _REMEMBERED:
+            self._admitted.popitem(last=False)
         request.scope["credential"] = access.credential
         self._limits.accounts.spend(access.account.id)
         return access

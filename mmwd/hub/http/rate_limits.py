@@ -19,6 +19,7 @@ _THREADS, _SYNC_THREADS, _THREADS_PER_ACCOUNT, _WAITING_PER_ACCOUNT = 16, 4, 4, 
 _SMALL_BYTES, _BYTES_PER_ACCOUNT, _BYTES = 64 << 10, 64 << 20, 256 << 20  # Of uploads in progress.
 _AT_ONCE_PER_USER, _AT_ONCE_PER_PERSON = 4, 64
 _BURST_S = 2
+_STRANGER_RATE = 100
 
 
 def _too_many(detail: str, wait_s: float = 1, status: int = 429) -> RefusalError:
@@ -74,6 +75,9 @@ class RateLimits:
     def __init__(self, options: Options) -> None:
         per_account, per_user = options.account_rate, options.user_rate
         self.accounts = Rate(per_account, f"An account may send {per_account} requests a second. Slow down.")
+        self.strangers = Rate(
+            _STRANGER_RATE, f"An address may send {_STRANGER_RATE} requests a second with no valid key."
+        )
         self.user_reads = Rate(per_user, f"An end user may have {per_user} reads a second. Slow down.")
         self.users = Crowd(_AT_ONCE_PER_USER, f"An end user may have {_AT_ONCE_PER_USER} requests at once. Slow down.")
         self.people = Crowd(

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mmwd.errors import DiskFullError, NotFoundError, UsageError
+from mmwd.errors import DamagedError, DiskFullError, NotFoundError, UsageError
 from mmwd.hub.refusals import RefusalError
 from mmwd.logs import describe, log
 from mmwd.sync.pieces import TooLargeError
@@ -36,6 +36,8 @@ def _refusal(error: Exception, request_id: str) -> RefusalError:
             return RefusalError(404, str(error))
         case UsageError():
             return RefusalError(400, str(error))
+        case DamagedError():
+            return RefusalError(503, "The hub is setting damage aside. Try again shortly.", {"Retry-After": "5"})
         case DiskFullError():
             return RefusalError(507, "The hub's disk is full, and it took nothing. Its operator must free space.")
     log("request_failed", "error", request_id=request_id, error=describe(error))  # A traceback may quote content.

@@ -3,7 +3,9 @@
 A small memory's index is in RAM: building it again is quicker than committing it to a disk.
 """
 
+import math
 import shutil
+import sqlite3
 import threading
 import time
 from collections import OrderedDict
@@ -13,16 +15,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mmwd.errors import DamagedError
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.options import Options
 from mmwd.logs import describe, log
 from mmwd.memory.erasure import driver
+from mmwd.memory.index.checking import check_index
 from mmwd.memory.index.index import is_damage
 from mmwd.memory.memory import Memory
+from mmwd.memory.repair.scrub import SMALL_BYTES
 
 _BULK_BYTES = 4 << 20  # A larger backlog is indexed in the background.
 _PATIENCE_S = 0.25
 _IDLE_S = 600
+_BETWEEN_EXAMINATIONS_S = 60
 _WRITERS = 4  # Each holds 12 MB and several threads, and takes a millisecond to make.
 
 
@@ -38,6 +44,7 @@ class _Slot:
     work: Future[None] | None = None  # In the background. It has the index's writer.
     indexed_bytes: int = 0
     used: float = 0
+    examined: float = -math.inf
     is_closed: bool = False
 
     @property
@@ -89,6 +96,8 @@ class IndexCache:
         if slot.memory is None:
             folder = self._storage.indexes / memory_id
             slot.memory = Memory(self._storage.store(memory_id), folder if folder.exists() else None)
+            if slot.memory.archive.counters().size < SMALL_BYTES:
+                sum(slot.memory.check_index())
         return slot.memory
 
     def _trim(self, limit: int) -> None:
@@ -153,7 +162,26 @@ class IndexCache:
             memory = self._opened(slot, memory_id)
             if slot.work and not memory.is_indexed():
                 wait([slot.work], _PATIENCE_S)
-            yield Reading(memory, not slot.work or memory.is_indexed())
+            try:
+                yield Reading(memory, not slot.work or memory.is_indexed())
+            except BaseException as error:  # A panic in tantivy is no Exception.
+                if is_damage(error) and not slot.is_working:
+                    self._examine(slot, memory)
+                raise
+
+    def _examine(self, slot: _Slot, memory: Memory) -> None:
+        """The failure may be a bug, so this is not done often. The next request builds a damaged index again."""
+        if time.monotonic() > slot.examined + _BETWEEN_EXAMINATIONS_S:
+            slot.examined = time.monotonic()
+            sum(memory.check_index())
+
+    def check(self, memory_id: str) -> Iterator[int]:
+        if (slot := self._slots.get(memory_id)) and (memory := slot.memory):
+            try:
+                yield from check_index(memory.index)
+            except (DamagedError, sqlite3.ProgrammingError):  # The last, if it was closed meanwhile.
+                if slot.memory is memory and not slot.is_closed:
+                    self.discard(memory_id)
 
     def _count_writer(self, memory_id: str, memory: Memory) -> None:
         with self._lock:
@@ -181,7 +209,7 @@ class IndexCache:
                     memory.catch_up(backlog)
             if not slot.work and memory.index.catalog.tainted():
                 self._begin_erasing(slot, memory)
-        except Exception as error:
+        except BaseException as error:
             if is_damage(error):
                 memory.start_over()
             raise

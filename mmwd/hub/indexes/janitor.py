@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterable
 from queue import SimpleQueue
 
 from mmwd import clock
+from mmwd.hub.db.checking import check_everything
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.indexes.index_cache import IndexCache
 from mmwd.hub.refusals import DatabaseDownError
 from mmwd.logs import describe, log
+from mmwd.memory.repair.scrub import Scrub, Steps
 from mmwd.memory.store.notes import HIDDEN_DAYS, Notes
 from mmwd.memory.store.upkeep import merge_quiet_frames
 
 _PAUSE_S = 1
 _ROUND_S = 3600
 _RETRY_S = 30
+_SCRUB_S, _SCRUB_BYTES = 60, 32 << 20
 
 
 def _retry_s(error: Exception) -> float:
@@ -29,7 +32,8 @@ class Janitor:
         self._told: SimpleQueue[str] = SimpleQueue()  # From other threads.
         self._unchecked: set[str] = set()
         self._failed: dict[str, float] = {}
-        self._next_round = 0.0
+        self._next_round = self._next_scrub = 0.0
+        self._scrub = Scrub(self._check_everything)
         self._has_work = threading.Event()
 
     def check_index(self, memory: str) -> None:
@@ -46,8 +50,16 @@ class Janitor:
         if now >= self._next_round:
             self._round()
             self._next_round = now + _ROUND_S
+        if now >= self._next_scrub:
+            self._next_scrub = now + _SCRUB_S
+            self._scrub.advance(_SCRUB_BYTES)
         self._has_work.wait(_PAUSE_S)
         self._has_work.clear()
+
+    def _check_everything(self) -> Steps:
+        yield from check_everything(self._storage)
+        for memory in self._indexes.open_ids():
+            yield from self._indexes.check(memory)
 
     def wake(self) -> None:
         self._has_work.set()
@@ -56,6 +68,7 @@ class Janitor:
         self._db.drop_log()  # A deletion may have found it in use.
         with self._db.alone("round") as is_mine:
             if is_mine:
+                self._storage.audit.drop_old()
                 self._visit(self._work.unkempt(clock.now() - HIDDEN_DAYS * clock.DAY), self._keep_up)
 
     def _visit(self, memories: Iterable[str], work: Callable[[str], None]) -> None:
@@ -97,7 +110,7 @@ class Janitor:
                 store.sweep()
                 store.archive.flush_erasures()
             after = store.archive.counters()
-            if after.seq != before.seq:
+            if after.seq != before.seq or store.archive.has_holes():
                 self._announce(memory)
             if after.erasures != before.erasures:
                 self.wake()

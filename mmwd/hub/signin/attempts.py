@@ -30,5 +30,5 @@ class Attempts:
             self._db.run(sql, key, clock.now() + self._window_s * 1000)
             return True
 
-    def forgive(self, name: str) -> None:
-        self._db.run("DELETE FROM attempts WHERE hash = ?", self._key(name))
+    def give_back(self, name: str) -> None:
+        self._db.run("UPDATE attempts SET used = used - 1 WHERE hash = ? AND used > 0", self._key(name))

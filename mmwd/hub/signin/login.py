@@ -1,6 +1,8 @@
 """Who a browser is, and the pages on which a person signs in and out."""
 
 import secrets
+import threading
+import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -9,19 +11,22 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from mmwd.hub.accounts.accounts import Access, hashed
+from mmwd.hub.http.addresses import address_of
 from mmwd.hub.hub import Hub
 from mmwd.hub.signin.attempts import Attempts
 from mmwd.hub.signin.oauth.apps import with_query
 from mmwd.hub.signin.people import BROWSER_DAYS, PASSWORD_LENGTHS, PREFIX, People
 from mmwd.texts import translatable
 from mmwd.web.labels import SECTIONS
-from mmwd.web.site import PageError, Visit, set_cookie
+from mmwd.web.site import PageError, Visit, is_same_secret, set_cookie
 from mmwd.web.visitor import Guest
 
 ACTOR = "page"
 ACCOUNT_ENTRY = ("/apps", translatable("Account"))
 _NO_INVITATION = translatable("This invitation is used up or has expired. Ask the hub's operator for a new one.")
-_TRIES_PER_NAME, _NAME_WINDOW_S, _TRIES_A_MINUTE = 10, 900, 120
+_FREE_TRIES, _FREE_WINDOW_S = 10, 900
+_PACE_S, _IN_LINE = 2, 4
+_KNOWN_COOKIE, _KNOWN_DAYS = "mmw_known", 365
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +37,9 @@ class Member(Guest):
 class Login:
     def __init__(self, hub: Hub, language: str) -> None:
         self._hub, self._language, self._people = hub, language, People(hub.storage)
-        self._by_name = Attempts(hub.storage.db, "sign in as", _TRIES_PER_NAME, _NAME_WINDOW_S)
-        self._by_anyone = Attempts(hub.storage.db, "sign in", _TRIES_A_MINUTE, 60)
+        self._free = Attempts(hub.storage.db, "sign in", _FREE_TRIES, _FREE_WINDOW_S)
+        self._paced = Attempts(hub.storage.db, "sign in slowly", 1, _PACE_S)
+        self._line = threading.Semaphore(_IN_LINE)
         # The prefix keeps sibling domains from planting one. On loopback, the path keeps it from apps' callbacks.
         is_https = urlsplit(hub.options.url).scheme == "https"
         self._cookie_name, self._cookie_path = ("__Host-mmw_hub", "/") if is_https else ("mmw_hub", PREFIX)
@@ -66,24 +72,39 @@ class Login:
         )
 
     def _let_in(self, visit: Visit[Guest], name: str, cookie: str) -> Response:
-        self._by_name.forgive(name)
         wanted = visit.asked("next")
         response = RedirectResponse(wanted if wanted.startswith(f"{PREFIX}/") else f"{PREFIX}/", 303)
+        set_cookie(visit.request, response, _KNOWN_COOKIE, self._people.mark_of(name), PREFIX, _KNOWN_DAYS)
         return self._with_cookie(visit, response, cookie)
+
+    def _may_try(self, caller: str) -> bool:
+        """Past its free tries a caller is slowed, and never shut out: the owner may share a stranger's address."""
+        if self._free.take(caller):
+            return True
+        if not self._line.acquire(blocking=False):
+            return False
+        try:
+            deadline = time.monotonic() + _IN_LINE * _PACE_S
+            while not (is_turn := self._paced.take(caller)) and time.monotonic() < deadline:
+                time.sleep(0.1)
+            return is_turn
+        finally:
+            self._line.release()
 
     def sign_in_page(self, visit: Visit[Guest], status: int = 200, problem: str = "") -> Response:
         return self._with_cookie(visit, visit.render("sign_in.html", status, problem=problem))
 
     def sign_in(self, visit: Visit[Guest]) -> Response:
         name = visit.form.get("name", "").strip().lower()
-        if not (self._by_anyone.take() and self._by_name.take(name)):
-            return self.sign_in_page(visit, 429, translatable("Too many attempts. Try again in 15 minutes."))
+        is_known = is_same_secret(visit.request.cookies.get(_KNOWN_COOKIE, ""), self._people.mark_of(name))
+        caller = f"known {name}" if is_known else address_of(visit.request)
+        if not self._may_try(caller):
+            return self.sign_in_page(visit, 429, translatable("Too many attempts. Try again in a minute."))
         cookie = self._people.sign_in_by_password(name, visit.form.get("password", "")[: PASSWORD_LENGTHS.stop])
-        return (
-            self._let_in(visit, name, cookie)
-            if cookie
-            else self.sign_in_page(visit, 403, translatable("The account name or the password is wrong."))
-        )
+        if not cookie:
+            return self.sign_in_page(visit, 403, translatable("The account name or the password is wrong."))
+        self._free.give_back(caller)
+        return self._let_in(visit, name, cookie)
 
     def sign_out(self, visit: Visit[Guest]) -> Response:
         self._people.sign_out(self._cookie(visit.request))

@@ -14,6 +14,7 @@ from mmwd.hub.db.storage import Storage
 PREFIX = "/my"
 PASSWORD_LENGTHS = range(12, 1025)
 BROWSER_DAYS = 30
+_BROWSERS = 100  # For each account.
 _HASHER = PasswordHasher()
 _HASHING = threading.Lock()  # Each hash takes 64 MiB.
 
@@ -87,8 +88,17 @@ class People:
             self._db.run(
                 "INSERT INTO browsers VALUES (?, ?, ?)", hashed(cookie), account.id, now + BROWSER_DAYS * clock.DAY
             )
+            kept = "SELECT hash FROM browsers WHERE account = ? ORDER BY expires DESC LIMIT ?"
+            sql = f"DELETE FROM browsers WHERE account = ? AND hash NOT IN ({kept})"
+            self._db.run(sql, account.id, account.id, _BROWSERS)
             self._audit.record(account.name, "signed_in", "page")
         return cookie
+
+    def mark_of(self, name: str) -> str:
+        """For a cookie that shows that a browser has signed in with the present password before."""
+        sql = "SELECT hash FROM accounts JOIN passwords ON account = id WHERE name = ?"
+        known = self._db.value(sql, name) if name.isprintable() else None
+        return hashed(f"known {known}") if known else ""
 
     def signed_in(self, cookie: str) -> Account | None:
         return self._holder("browsers", cookie)

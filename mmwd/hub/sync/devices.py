@@ -101,6 +101,7 @@ class Devices:
             told = told._replace(heard=caller.erased if is_news else known.heard, spared=caller.spared)
         if told != known or clock.now() - known.last_seen >= _SEEN_PRECISION_MS:
             columns = {name: getattr(told, name) for name in ("name", "uploads", "report", "heard", "spared")}
+            columns |= {"witness": caller.witness.number} if caller.witness.number else {}
             self._set(caller.device, last_seen=clock.now(), **columns)
         return Admitted(known.restriction, caller.heard < forgetting)
 

@@ -1,5 +1,6 @@
 """The hub's half of sync, for one admitted caller. Nothing here knows of HTTP but its status numbers."""
 
+from collections import Counter
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -111,6 +112,7 @@ class Exchange:
         if len(branches) == _BRANCHES_PER_PAGE:
             upto = branches[-1].seq
         sessions = self._archive.sessions_named(branch.session for branch in branches)
+        lost = self._archive.lost_by_stream() if branches else Counter()
         remote = [
             RemoteBranch(
                 id=b.id,
@@ -123,6 +125,7 @@ class Exchange:
                 length=b.length,
                 crc=b.crc,
                 updated=b.updated,
+                lost=lost[b.stream],
             )
             for b in branches
             if (b.client, b.session) in sessions

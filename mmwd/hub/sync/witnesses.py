@@ -14,6 +14,12 @@ _GLANCE = f"""
 _WITNESS = (
     "INSERT INTO witnesses VALUES (?, ?, ?) ON CONFLICT (memory, number) DO UPDATE SET id = witnesses.id RETURNING id"
 )
+# A device whose witness has gone compares everything again, which costs time and loses nothing.
+KEPT_CHANGES = 1000
+_DROP_OLD = """
+    DELETE FROM witnesses WHERE memory = ? AND number < ?
+    AND number NOT IN (SELECT witness FROM registrations WHERE memory = ?)
+"""
 
 
 class Glance(NamedTuple):
@@ -38,4 +44,7 @@ class Witnesses:
         if now.mark or not now.seq:
             return Witness(now.seq, now.mark or "")
         with self._db.transaction(self._memory):
-            return Witness(now.seq, self._db.value(_WITNESS, self._memory, now.seq, secrets.token_hex(8)))
+            mark = self._db.value(_WITNESS, self._memory, now.seq, secrets.token_hex(8))
+            if mark.startswith("0"):  # One time in sixteen.
+                self._db.run(_DROP_OLD, self._memory, now.seq - KEPT_CHANGES, self._memory)
+            return Witness(now.seq, mark)

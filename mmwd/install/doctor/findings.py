@@ -13,6 +13,7 @@ Kind = Literal[
     "service_outdated",
     "daemon_outdated",
     "daemon_failing",
+    "archive_damaged",
     "watch_limit",
     "low_disk",
     "format_unknown",

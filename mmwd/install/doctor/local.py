@@ -14,7 +14,7 @@ from mmwd.texts import tr
 
 _LOW_DISK_BYTES = 200_000_000
 _WATCH_LIMITS = {"fs.inotify.max_user_watches": 524_288, "fs.inotify.max_user_instances": 1024}
-_INSTALL = "mmwctl install"
+_INSTALL, _REPAIR = "mmwctl install", "mmwctl verify --repair"
 
 
 def check_service() -> Iterator[Finding]:
@@ -59,6 +59,8 @@ def check_status(status: dict[str, Any]) -> Iterator[Finding]:
         if limit := next((name for name in _WATCH_LIMITS if name in problem), None):
             fix = f"sudo sysctl {limit}={_WATCH_LIMITS[limit]} && mmwctl stop"
             yield Finding("watch_limit", problem, fix, "warning")
+        elif _REPAIR in problem:
+            yield Finding("archive_damaged", problem, _REPAIR)
         else:
             yield Finding("daemon_failing", problem, "mmwctl logs")
     unread = status["unread"]

@@ -55,7 +55,14 @@ def is_pending(memory: Memory) -> bool:
     )
 
 
+def has_left_no_bytes(memory: Memory) -> bool:
+    counters, progress = memory.archive.counters(), memory.index.catalog.progress()
+    is_out_of_index = progress.purged == counters.erasures or not progress.highest
+    return counters.flushed == counters.erasures and is_out_of_index and not memory.store.unswept()
+
+
 def finish(memory: Memory, index: Step = _index_here, purge: Step = _purge_here, sweep: Step = _sweep_here) -> None:
+    memory.archive.flush_erasures()  # First, since on a full disk that makes the room for the rest.
     if not sweep(memory):
         return
     rules.judge_again(memory.store)

@@ -1,28 +1,22 @@
-"""One memory's sessions, branches and frames, as rows."""
+"""One memory's sessions and branches, as rows."""
 
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import msgspec
 
 from mmwd import clock
 from mmwd.clients import Stream
-from mmwd.errors import NotFoundError
-from mmwd.memory.store.frames import BLOCK_BYTES, SMALL_BLOCK_BYTES, Block, unpack
+from mmwd.memory.store.frame_table import Frame, FrameTable, Hole, gone
+from mmwd.memory.store.frames import SMALL_BLOCK_BYTES, Block, is_filler
 from mmwd.memory.store.model import Branch, Folder, Position, Segment, Session, Tree, Writer
 from mmwd.memory.store.sql.database import Database, placeholders
-from mmwd.texts import tr
 
 _BRANCH_COLUMNS = ", ".join(Branch.__struct_fields__)
 _decode_folders = msgspec.msgpack.Decoder(tuple[Folder, ...]).decode
 _PAGE = 500
-_FRAMES = """
-    SELECT start, size, crc, data FROM frames WHERE memory = ? AND branch = ?
-    AND start >= (SELECT max(start) FROM frames WHERE memory = ? AND branch = ? AND start <= ?) AND start < ?
-    ORDER BY start
-"""
 
 
 class Counters(NamedTuple):
@@ -32,23 +26,11 @@ class Counters(NamedTuple):
     flushed: int
 
 
-class Frame(NamedTuple):
-    start: int
-    size: int
-    crc: int  # Of the stream up to this frame's end.
-    packed: bytes
-
-
-class Archive:
+class Archive(FrameTable):
     def __init__(self, db: Database, memory: str) -> None:
-        self.db = db
-        self.memory = memory
+        super().__init__(db, memory)
         if not db.row("SELECT 1 FROM memories WHERE memory = ?", memory):
             db.run("INSERT INTO memories (memory) VALUES (?) ON CONFLICT DO NOTHING", memory)
-
-    def transaction(self) -> AbstractContextManager[None]:
-        """Every change to a memory is made inside one, so that a memory has one writer at a time."""
-        return self.db.transaction(self.memory)
 
     def counters(self) -> Counters:
         sql = "SELECT seq, size, erasures, flushed FROM memories WHERE memory = ?"
@@ -74,7 +56,11 @@ class Archive:
 
     def flush_erasures(self) -> None:
         counters = self.counters()
-        if counters.flushed < counters.erasures and self.db.drop_log():
+        if counters.flushed == counters.erasures:
+            return
+        erased = self.erased_since(counters.flushed)
+        self.delete_frames({*erased} - {branch.id for branch in self.branches_numbered(erased)})
+        if self.db.drop_log():
             self.db.run("UPDATE memories SET flushed = ? WHERE memory = ?", counters.erasures, self.memory)
 
     def device_names(self) -> dict[str, str]:
@@ -154,11 +140,11 @@ class Archive:
         return new
 
     def delete_streams(self, session: Session, names: Collection[str] | None = None) -> None:
-        """These, or all of them. The session goes with its last stream."""
+        """These, or all of them. The session goes with its last stream, and the frames with the next flush."""
         branches = self.branches_of(session)
         doomed = [branch for branch in branches if names is None or branch.name in names]
         keys = [(self.memory, branch.id) for branch in doomed]
-        self.db.run_many("DELETE FROM frames WHERE memory = ? AND branch = ?", keys)
+        self.db.run_many("DELETE FROM holes WHERE memory = ? AND branch = ?", keys)
         self.db.run_many("DELETE FROM branches WHERE memory = ? AND id = ?", keys)
         for table in ("session_checkouts", "sessions") if len(doomed) == len(branches) else ():
             self.db.run(
@@ -173,8 +159,27 @@ class Archive:
     def branches(self) -> list[Branch]:
         return self._branches("TRUE")
 
+    def branch_ids(self) -> list[int]:
+        return [row[0] for row in self.db.rows("SELECT id FROM branches WHERE memory = ?", self.memory)]
+
     def branch(self, branch_id: int) -> Branch | None:
         return next(iter(self._branches("id = ?", branch_id)), None)
+
+    def _forks(self, branch: Branch) -> set[int]:
+        return {each.fork for each in self.tree(branch.stream).branches.values() if each.parent == branch.id}
+
+    def announce_holes(self, branch: Branch) -> None:
+        """Indexes read the branch again, and other copies hear how much of its stream is lost."""
+        self.count_erasure([branch.id])
+        for each in self.tree(branch.stream).branches.values():
+            self.touch(each)
+
+    def lost_by_stream(self) -> Counter[Stream]:
+        holes, lost = self.holes(), Counter[Stream]()
+        streams = {each.id: each.stream for each in self.branches_numbered({hole.branch for hole in holes})}
+        for hole in (each for each in holes if each.branch in streams):
+            lost[streams[hole.branch]] += hole.size
+        return lost
 
     def branches_numbered(self, ids: Iterable[int]) -> list[Branch]:
         return [each for page in _pages(list(ids)) for each in self._branches(f"id IN ({placeholders(page)})", *page)]
@@ -230,7 +235,7 @@ class Archive:
             return [Segment(branch, branch.length)]
         tree = self.tree(branch.stream)
         if branch.id not in tree.branches:
-            raise _gone()
+            raise gone()
         return [*tree.path(branch.id)[:-1], Segment(branch, branch.length)]
 
     def set_branch(self, branch_id: int, **columns: object) -> None:
@@ -271,6 +276,8 @@ class Archive:
     def extend(self, branch: Branch, block: Block, writer: Writer) -> None:
         size, crc = len(block.data), zlib.crc32(block.data, branch.crc)
         self._insert_frame(branch.id, Frame(branch.length, size, crc, block.pack()))
+        if is_filler(block.data):  # Another copy has lost these bytes, and has said so there.
+            self._record_hole(Hole(branch.id, branch.length, size, is_accepted=True))
         branch.length, branch.crc = branch.length + size, crc
         self.db.run(
             "UPDATE branches SET length = ?, crc = ?, seq = ?, updated = ?, written = ?, touched = ?, "
@@ -286,63 +293,7 @@ class Archive:
             branch.id,
         )
 
-    def put_frame(self, branch_id: int, frame: Frame) -> None:
-        """Store a frame in the place of any that it covers."""
-        sql = "DELETE FROM frames WHERE memory = ? AND branch = ? AND start >= ? AND start < ?"
-        self.db.run(sql, self.memory, branch_id, frame.start, frame.start + frame.size)
-        self._insert_frame(branch_id, frame)
-
-    def _insert_frame(self, branch_id: int, frame: Frame) -> None:
-        self.db.run("INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?)", self.memory, branch_id, *frame)
-
-    def frame_sizes(self, branch_id: int) -> list[tuple[int, int]]:
-        """Each frame's start and size."""
-        return self.db.rows(
-            "SELECT start, size FROM frames WHERE memory = ? AND branch = ? ORDER BY start", self.memory, branch_id
-        )
-
-    def frame_at(self, branch_id: int, offset: int) -> Frame:
-        return next(self.frames(branch_id, offset, offset + 1))
-
-    def frames(self, branch_id: int, start: int, end: int) -> Iterator[Frame]:
-        """Looked up a block's worth at a time, so that a merge meanwhile does no harm and memory stays small."""
-        while start < end:
-            asked, reach = start, min(end, start + BLOCK_BYTES // 2)
-            for frame in map(Frame._make, self.db.rows(_FRAMES, *(self.memory, branch_id) * 2, start, reach)):
-                if frame.start <= start < frame.start + frame.size:
-                    yield frame
-                    start = frame.start + frame.size
-            if start == asked:
-                raise _gone()
-
-    def chunks(self, path: list[Segment], start: int = 0, end: int | None = None) -> Iterator[bytes]:
-        for branch, segment_end in path:
-            stop = segment_end if end is None else min(end, segment_end)
-            for frame in self.frames(branch.id, start, stop):
-                wanted = min(stop - frame.start, frame.size)
-                yield unpack(frame.packed, wanted if wanted < frame.size else None)[start - frame.start :]
-                start = frame.start + wanted
-
-    def read(self, path: list[Segment], start: int, end: int) -> bytes:
-        return b"".join(self.chunks(path, start, end))
-
-    def crc_at(self, path: list[Segment], offset: int) -> int:
-        """The running hash of a path's first `offset` bytes, at the cost of one frame."""
-        if not offset:
-            return 0
-        branch = next(branch for branch, end in path if end >= offset)
-        if offset == branch.length:
-            return branch.crc
-        frame = self.frame_at(branch.id, offset - 1)
-        if frame.start + frame.size == offset:
-            return frame.crc
-        return zlib.crc32(unpack(frame.packed, offset - frame.start), self.crc_at(path, frame.start))
-
 
 def _pages(values: Sequence[object]) -> Iterator[Sequence[object]]:
     """A query takes only so many parameters."""
     return (values[start : start + _PAGE] for start in range(0, len(values), _PAGE))
-
-
-def _gone() -> NotFoundError:
-    return NotFoundError(tr("Part of that session is missing. Unless it was just forgotten, run `mmwctl verify`."))

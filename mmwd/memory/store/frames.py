@@ -1,7 +1,9 @@
 """Blocks of a stream's bytes, and their compressed form."""
 
 import threading
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import zstandard
 
@@ -50,11 +52,8 @@ def cut(data: bytes, size: int = BLOCK_BYTES) -> Iterator[Block]:
         start = end
 
 
-def unpack(packed: bytes, first: int | None = None) -> bytes:
-    """All of a frame, checked; or, faster, only its `first` bytes."""
+def unpack(packed: bytes) -> bytes:
     try:
-        if first is not None:
-            return _codecs.unpacker.stream_reader(packed).read(first)
         if not 0 < zstandard.frame_content_size(packed) <= MAX_BLOCK_BYTES:
             raise BadFrameError(
                 tr(
@@ -63,5 +62,39 @@ def unpack(packed: bytes, first: int | None = None) -> bytes:
                 )
             )
         return _codecs.unpacker.decompress(packed, allow_extra_data=False)
-    except zstandard.ZstdError as error:
+    except (zstandard.ZstdError, TypeError) as error:
         raise BadFrameError(tr("A frame is damaged ({error}). Run `mmwctl verify`.", error=error)) from error
+
+
+def filler(size: int, *, ends_line: bool) -> bytes:
+    """Stands in for lost bytes. To a client it is a blank line, and no real text looks like it."""
+    return (b"\r\t" * (size // 2 + 1))[: size - ends_line] + b"\n" * ends_line
+
+
+def is_filler(data: bytes) -> bool:
+    return data[:2] in (b"\r\t", b"\t\r") and not data.strip(b"\r\t\n")
+
+
+class Span(NamedTuple):
+    start: int
+    size: int
+    key: int = 0
+
+    @property
+    def end(self) -> int:
+        return self.start + self.size
+
+
+def well_placed(spans: Sequence[Span], low: int, high: int) -> list[Span]:
+    """Frames that lie from `low` to `high` and do not overlap.
+
+    One that meets its neighbours wins over one that does not.
+    """
+    inside = [each for each in spans if low <= each.start < each.end <= high]
+    ends, starts = {low, *(each.end for each in inside)}, {high, *(each.start for each in inside)}
+    chosen: list[Span] = []
+    for span in sorted(inside, key=lambda each: (-(each.start in ends) - (each.end in starts), each.start)):
+        at = bisect(chosen, span)
+        if all(other.end <= span.start or span.end <= other.start for other in chosen[max(0, at - 1) : at + 1]):
+            chosen.insert(at, span)
+    return chosen

@@ -1,7 +1,8 @@
 """Add bytes to a stream's tree: skip what it holds, extend it at a tip, branch where they differ.
 
 Capture, push and pull all store through here. That is why a repeat is harmless, nothing is overwritten,
-and copies that took in the same bytes in any order end up with the same versions.
+and copies that took in the same bytes in any order end up with the same versions. It is also how
+damage is mended: bytes that arrive for a hole fill it, and filler that arrives for sound bytes is skipped.
 """
 
 import os
@@ -11,8 +12,10 @@ from collections.abc import Iterable
 from mmwd.clients import Stream
 from mmwd.errors import MmwdError
 from mmwd.memory.store.archive import Archive
-from mmwd.memory.store.frames import Block
+from mmwd.memory.store.frame_table import Frame, Hole
+from mmwd.memory.store.frames import BLOCK_BYTES, Block, is_filler
 from mmwd.memory.store.model import Branch, Position, Segment, Tree, Writer
+from mmwd.memory.store.redaction import rewrite
 from mmwd.texts import tr
 
 # A short run is a mask only if it fills a string, or if the block's edge may have cut it.
@@ -33,8 +36,13 @@ def graft(archive: Archive, stream: Stream, at: Position, blocks: Iterable[Block
     tree = archive.tree(stream)
     if not tree.holds(at):
         raise GapError(tree.branches[at.branch].length if at.branch in tree.branches else 0)
+    if archive.has_holes() and (holes := archive.holes(tree.branches)):
+        blocks = list(blocks)
+        _fill(archive, tree, holes, at, b"".join(block.data for block in blocks))
     for block in blocks:
         at, held = _longest_match(archive, tree, at, block.data)
+        if not held and is_filler(block.data) and (end := _past_filler(archive, tree, at, block.data)):
+            at, held = end, len(block.data)
         if held == len(block.data):
             continue
         branch = tree.branches.get(tree.owner(at))
@@ -50,6 +58,54 @@ def graft(archive: Archive, stream: Stream, at: Position, blocks: Iterable[Block
         archive.extend(branch, Block(block.data[held:]) if held else block, writer)
         at = Position(branch.id, branch.length)
     return Position(tree.owner(at), at.offset)
+
+
+def _past_filler(archive: Archive, tree: Tree, at: Position, data: bytes) -> Position | None:
+    """A branch is taken to hold the lost bytes if a line of it ends where they did."""
+    end = at.offset + len(data)
+    for branch in (each for each in tree.branches.values() if each.length >= end and tree.leads_through(each, at)):
+        if not data.endswith(b"\n") or archive.read(tree.path(branch.id), end - 1, end) == b"\n":
+            return Position(branch.id, end)
+    return None
+
+
+def _ends_alike(piece: bytes, lost: bytes, branch: Branch, end: int) -> bool:
+    """A frame ends where a line does, unless the line is long or the file ends without a break."""
+    is_long_line = len(lost) == BLOCK_BYTES and b"\n" not in piece
+    is_last_record = end == branch.length and piece.rstrip().endswith(b"}")
+    return (
+        piece.endswith(b"\n") or not (lost.endswith(b"\n") and branch.stream.is_json) or is_long_line or is_last_record
+    )
+
+
+def _fill(archive: Archive, tree: Tree, holes: list[Hole], at: Position, data: bytes) -> None:
+    """Bytes that belong in no hole are left to start a branch, so nothing is lost by doubting them."""
+    start, filled = at.offset, set()
+    for hole in holes:
+        low, high, branch = max(hole.start, start), min(hole.end, start + len(data)), tree.branches[hole.branch]
+        if low >= high or low < at.offset or is_filler(piece := data[low - start : high - start]):
+            continue
+        at, _ = _longest_match(archive, tree, at, data[at.offset - start : high - start])
+        if at.offset > low or not tree.leads_through(branch, at):  # Another branch has these bytes.
+            continue
+        before = archive.read(tree.path(branch.id), at.offset, low)
+        frame, lost = next(archive.frames(branch.id, hole.start, hole.end))
+        if common_length(before, data[at.offset - start : low - start]) < len(before):
+            continue
+        if not (_ends_alike(piece, lost, branch, high) if high == hole.end else len(data) > BLOCK_BYTES):
+            continue
+        archive.drop_hole(hole)
+        if hole.start < low:
+            archive.put_hole(hole._replace(size=low - hole.start), 0, ends_line=False)
+        archive.put_frame(branch.id, Frame(low, high - low, 0, Block(piece).pack()))
+        if high < hole.end:
+            archive.put_hole(hole._replace(start=high, size=hole.end - high), frame.crc, ends_line=lost.endswith(b"\n"))
+        at = Position(branch.id, high)
+        filled.add(branch.id)
+    if filled:
+        rewrite(archive, tree, {})
+    for branch_id in filled:
+        archive.announce_holes(tree.branches[branch_id])
 
 
 def _longest_match(archive: Archive, tree: Tree, at: Position, data: bytes) -> tuple[Position, int]:

@@ -156,6 +156,7 @@ class RemoteBranch(msgspec.Struct, array_like=True):
     length: Offset
     crc: Offset
     updated: Time
+    lost: Offset = 0  # Bytes of its stream that the hub has lost, and wants again.
 
 
 class Segment(NamedTuple):

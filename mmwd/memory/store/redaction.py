@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from mmwd.masking import Fingerprint, find_fingerprints
-from mmwd.memory.store.archive import Archive, Frame
+from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.entries import Note, NoteRedaction, Ranges, Redaction, Spot
-from mmwd.memory.store.frames import Block, unpack
+from mmwd.memory.store.frame_table import Frame
+from mmwd.memory.store.frames import Block, is_filler
 from mmwd.memory.store.model import Branch, Segment, Tree, content_id
 
 MAX_SECRET_BYTES = 16 << 10
@@ -79,7 +80,7 @@ def apply(archive: Archive, redaction: Redaction, since: int = 0) -> set[bytes]:
                     if max(start, owner.fork) < min(end, stop):
                         patches[owner.id].add((max(start, owner.fork), min(end, stop)))
     if patches:
-        _rewrite(archive, tree, patches)
+        rewrite(archive, tree, patches)
     return removed
 
 
@@ -91,16 +92,15 @@ def _starred(data: bytes, ranges: Ranges, base: int = 0) -> bytes:
     return bytes(masked)
 
 
-def _rewrite(archive: Archive, tree: Tree, patches: dict[int, set[tuple[int, int]]]) -> None:
+def rewrite(archive: Archive, tree: Tree, patches: dict[int, set[tuple[int, int]]]) -> None:
     """Every later hash is taken again too: the old ones say something about the secret."""
     for branch in sorted(tree.branches.values(), key=lambda each: each.id):
         crc = archive.crc_at(tree.path(branch.parent), branch.fork) if branch.parent else 0
         ranges = sorted(patches.get(branch.id, ()))
-        for frame in archive.frames(branch.id, branch.fork, branch.length):
-            data = unpack(frame.packed)
+        for frame, data in archive.frames(branch.id, branch.fork, branch.length):
             inside = [(start, end) for start, end in ranges if start < frame.start + frame.size and end > frame.start]
             block = Block(_starred(data, inside, frame.start)) if inside else Block(data, frame.packed)
-            crc = zlib.crc32(block.data, crc)
+            crc = frame.crc if is_filler(data) and not patches else zlib.crc32(block.data, crc)
             if inside or crc != frame.crc:
                 archive.put_frame(branch.id, Frame(frame.start, frame.size, crc, block.pack()))
         if crc != branch.crc:
@@ -109,19 +109,19 @@ def _rewrite(archive: Archive, tree: Tree, patches: dict[int, set[tuple[int, int
 
 
 def find_secrets(
-    archive: Archive, branch: Branch, fingerprints: Sequence[Fingerprint], since: int = 0
+    archive: Archive, branch: Branch, fingerprints: Sequence[Fingerprint], since: int = 0, until: int | None = None
 ) -> list[Redaction]:
     found: set[tuple[int, int]] = set()
-    for offset, data in _overlapping(archive, branch, since):
+    for offset, data in _overlapping(archive, branch, since, until):
         ranges = find_fingerprints(data, fingerprints, is_json=branch.stream.is_json)
         found.update((offset + start, offset + end) for start, end in ranges)
     return redactions_for(archive, branch, [[each] for each in sorted(found)], is_secret=True)
 
 
-def _overlapping(archive: Archive, branch: Branch, since: int) -> Iterator[tuple[int, bytes]]:
+def _overlapping(archive: Archive, branch: Branch, since: int, until: int | None) -> Iterator[tuple[int, bytes]]:
     path, offset = archive.path(branch), max(since, branch.fork)
     data = archive.read(path, max(0, offset - MAX_SECRET_BYTES), offset)
-    for chunk in archive.chunks(path, offset):
+    for chunk in archive.chunks(path, offset, until):
         carried = data[-MAX_SECRET_BYTES:]
         if branch.stream.is_json:  # Escapes are read from the line's start.
             carried = carried.rpartition(b"\n")[2]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
@@ -12,6 +13,7 @@ from mmwd.masking import Fingerprint, find_fingerprints, fingerprint, other_spel
 from mmwd.memory.store import redaction
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.entries import (
+    ERASURE_KINDS,
     Entry,
     ForgetNote,
     ForgetPast,
@@ -39,6 +41,7 @@ from mmwd.memory.store.sql.database import Database
 from mmwd.texts import tr
 
 MIN_SECRET_BYTES = 6
+_fingerprint = lru_cache(8192)(msgspec.msgpack.Decoder(Fingerprint).decode)
 
 
 class ForgottenError(MmwdError):
@@ -80,7 +83,7 @@ class Store:
             # The sender may not have known of a secret that was redacted elsewhere.
             if end.branch and (fingerprints := self.fingerprints()):
                 branch = self.archive.tree(stream).branches[end.branch]
-                self.add_all(redaction.find_secrets(self.archive, branch, fingerprints, at.offset))
+                self.add_all(redaction.find_secrets(self.archive, branch, fingerprints, at.offset, end.offset))
             return end
 
     def describe_session(self, session: Session, source: str = "") -> None:
@@ -142,7 +145,17 @@ class Store:
                 self._redact(entry)
             case KnownSecret():
                 with suppress(ValueError):  # It is another copy's word, and stops nothing else.
-                    self._learn(msgspec.msgpack.decode(entry.fingerprint, type=Fingerprint))
+                    self.learn(msgspec.msgpack.decode(entry.fingerprint, type=Fingerprint))
+
+    def erase_again(self) -> None:
+        """For an archive that was put together from parts, some of which may be older than an erasure."""
+        with self.archive.transaction():
+            for order, _, _, source, _ in self.ledger.between(0, 1 << 60, ERASURE_KINDS):
+                if isinstance(order, ForgetPast):
+                    self.ledger.judge_again(order.id)
+                elif not isinstance(order, Rule):
+                    self._carry_out(order, source)
+            self.db.run("UPDATE fingerprints SET swept = 0 WHERE memory = ?", self.archive.memory)
 
     def is_forgotten(self, client: str, session: str) -> bool:
         return self.ledger.has_about(session_subject(client, session), ForgetSession)
@@ -175,16 +188,16 @@ class Store:
 
     def fingerprints(self) -> list[Fingerprint]:
         rows = self.db.rows("SELECT body FROM fingerprints WHERE memory = ?", self.archive.memory)
-        return [msgspec.msgpack.decode(body, type=Fingerprint) for (body,) in rows]
+        return [_fingerprint(body) for (body,) in rows]
 
     def learn_secrets(self, secrets: Iterable[bytes]) -> None:
         """Recognise these from now on."""
         for secret in secrets:
             is_whole = MIN_SECRET_BYTES <= len(secret) <= redaction.MAX_SECRET_BYTES and b"****" not in secret
             if is_whole and (0, len(secret)) not in find_fingerprints(secret, self.fingerprints(), is_json=False):
-                self._learn(fingerprint(secret))
+                self.learn(fingerprint(secret))
 
-    def _learn(self, secret: Fingerprint) -> None:
+    def learn(self, secret: Fingerprint) -> None:
         if MIN_SECRET_BYTES <= secret.length <= redaction.MAX_SECRET_BYTES and secret.anchor and len(secret.salt) == 16:
             sql = "INSERT INTO fingerprints VALUES (?, ?, 0) ON CONFLICT DO NOTHING"
             self.db.run(sql, self.archive.memory, msgspec.msgpack.encode(secret))

@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -49,17 +50,29 @@ def test_a_password_that_is_removed_while_it_is_checked_lets_nobody_in(tmp_path,
     assert everyone.sign_in_by_password("dev", PASSWORD) is None
 
 
-def test_guessing_is_limited_and_nothing_of_sign_in_lives_in_the_process(hub, cleanup):
+def test_guessing_is_slowed_but_locks_nobody_out_and_nothing_of_sign_in_lives_in_the_process(hub, cleanup):
     person = cleanup.enter_context(Person(hub, "dev")).join()
     app = App(person)
     code, asking = app.consent()["code"], app.authorize().headers["location"]
-    csrf = re.search(r'name="csrf" value="([^"]+)"', person.get(asking).text)[1]
-    tries = [person.submit("/my/sign-in", name="dev", password="guess").status_code for _ in range(11)]
-    assert tries == [403] * 10 + [429]
+    stranger = cleanup.enter_context(Person(hub, "dev"))
+    assert {stranger.submit("/my/sign-in", name="dev", password="guess").status_code for _ in range(10)} == {403}
     hub.kill()
     hub.start()
-    assert person.submit("/my/sign-in", name="dev", password=PASSWORD).status_code == 429
-    assert person.submit("/my/sign-in", name="no\0body", password=PASSWORD).status_code == 403
+
+    def guess(name):
+        return stranger.post("/my/sign-in", data={"csrf": token, "name": name, "password": "guess"}).status_code
+
+    token = stranger.csrf("/my/sign-in")
+    with ThreadPoolExecutor(12) as pool:
+        guesses = pool.map(guess, ["dev", "no\0body"] * 6)
+        assert person.submit("/my/sign-in", name="dev", password=PASSWORD).status_code == 303
+        elsewhere = cleanup.enter_context(Person(hub, "dev"))
+        elsewhere.headers["x-forwarded-for"] = "203.0.113.7"
+        assert elsewhere.submit("/my/sign-in", name="dev", password=PASSWORD).status_code == 303
+        assert 6 <= list(guesses).count(429) < 12
+    beside_the_stranger = cleanup.enter_context(Person(hub, "dev"))
+    assert beside_the_stranger.submit("/my/sign-in", name="dev", password=PASSWORD).status_code == 303
+    csrf = person.csrf(asking)
     assert "code" in sent_back(person.post(asking, data={"csrf": csrf, "answer": "allow"}))
     assert app.redeem(code).status_code == 200
 

@@ -14,6 +14,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
 from mmwd.errors import MmwdError
+from mmwd.hub.http.addresses import address_of
 from mmwd.hub.hub import Hub
 from mmwd.hub.signin.attempts import Attempts
 from mmwd.hub.signin.oauth.apps import with_query
@@ -46,13 +47,13 @@ def oauth_app(hub: Hub) -> ASGIApp:
     clients, registrations = HashedSecrets(provider), Attempts(hub.storage.db, "register", _REGISTRATIONS_A_MINUTE, 60)
 
     async def register(request: Request) -> Response:
-        if not await to_thread.run_sync(registrations.take):
+        if not await to_thread.run_sync(registrations.take, address_of(request)):
             return _too_many()
         return await RegistrationHandler(provider, ClientRegistrationOptions(enabled=True)).handle(request)
 
     async def authorize(request: Request) -> Response:
         if (client := request.query_params.get("client_id", "")).startswith("https://"):
-            if not await to_thread.run_sync(registrations.take):
+            if not await to_thread.run_sync(registrations.take, address_of(request)):
                 return _too_many()
             if refusal := await _register_document(provider, client):
                 return refusal

@@ -61,9 +61,16 @@ class Agreement:
         if abs(when - self.progress().succeeded) > _HOUR_MS:
             self._db.run("UPDATE hub SET succeeded = ?", when)
 
-    def agree(self, tree: Tree, local: Position, remote: int) -> None:
-        """Record that the hub's branch `remote` and ours hold the same bytes up to this position."""
-        for branch, end in tree.path(local.branch):
+    def _lost(self, remote: int) -> int:
+        body = self._db.value("SELECT body FROM hub_branches WHERE id = ?", remote)
+        return _decode(body).lost if body else 0
+
+    def agree(self, tree: Tree, local: Position, remote: int, *, was_sent: bool = False) -> None:
+        """Record that the hub's branch `remote` and ours hold the same bytes up to this position.
+
+        Where the hub has lost some, only sending them counts.
+        """
+        for branch, end in tree.path(local.branch) if was_sent or not self._lost(remote) else ():
             if (upto := min(end, local.offset)) > branch.shared:
                 self._archive.set_branch(branch.id, shared=upto, remote=remote)
         self._db.run(
@@ -76,6 +83,7 @@ class Agreement:
 
     def hear_of(self, remote: RemoteBranch) -> None:
         """Equal hashes spare the transfer, as after a wipe of either side."""
+        stream, lost_before = Stream(remote.client, remote.session, remote.name), self._lost(remote.id)
         self._db.run(
             "INSERT INTO hub_branches VALUES (?, ?, ?, ?, ?, 0, 0) ON CONFLICT (id) DO UPDATE SET "
             "length = excluded.length, client = excluded.client, session = excluded.session, body = excluded.body",
@@ -85,9 +93,15 @@ class Agreement:
             remote.session,
             msgspec.msgpack.encode(remote),
         )
-        if self.held(remote.id).offset >= remote.length:
+        if self.held(remote.id).offset >= remote.length and remote.lost == lost_before:
             return
-        tree = self._archive.tree(Stream(remote.client, remote.session, remote.name))
+        tree = self._archive.tree(stream)
+        if remote.lost > lost_before:
+            self._unshare(tree)
+        if self._archive.holes(tree.branches):
+            if remote.lost < lost_before:
+                self._db.run("UPDATE hub_branches SET pulled = 0, local = 0 WHERE id = ?", remote.id)
+            return
         for branch in tree.branches.values():
             if (
                 branch.length >= remote.length > 0
@@ -95,6 +109,15 @@ class Agreement:
             ):
                 self.agree(tree, Position(branch.id, remote.length), remote.id)
                 return
+
+    def _unshare(self, tree: Tree) -> None:
+        for branch in tree.branches.values():
+            self._archive.set_branch(branch.id, shared=0, remote=0)
+
+    def exchange_again(self, stream: Stream) -> None:
+        self._unshare(self._archive.tree(stream))
+        sql = "UPDATE hub_branches SET pulled = 0, local = 0 WHERE session = ? AND client = ?"
+        self._db.run(sql, stream.session, stream.client)
 
     def held(self, remote: int) -> Position:
         """How much of one of the hub's branches is here, and where."""

@@ -44,8 +44,13 @@ class Database(ABC):
         rows = self.rows(sql, *arguments)
         return rows[0][0] if rows else None
 
-    def fault(self) -> str:
-        return ""
+    def check(self) -> Iterator[int]:
+        """Look for damage, a step at a time. Gives the cost of each step in bytes, and raises DamagedError."""
+        return iter(())
+
+    def is_suspect(self) -> bool:
+        """Whether damage has been met, so that the file should be opened anew."""
+        return False
 
     def drop_log(self) -> bool:
         """Empty a log of our own that may hold erased bytes. False if a reader was in the way."""

@@ -77,6 +77,11 @@ ARCHIVE: list[Migration] = [
     CREATE INDEX erased_by_number ON erased (memory, number);
     CREATE TABLE verdicts (memory TEXT NOT NULL, id TEXT NOT NULL, verdict BIGINT NOT NULL, PRIMARY KEY (memory, id));
     CREATE INDEX verdicts_by_verdict ON verdicts (memory, verdict);
+    CREATE TABLE holes (                      -- frames that stand in for lost bytes
+        memory TEXT NOT NULL, branch BIGINT NOT NULL, start BIGINT NOT NULL, size BIGINT NOT NULL,
+        is_accepted BIGINT NOT NULL,          -- a person has been told that it could not be mended
+        PRIMARY KEY (memory, branch, start)
+    );
     CREATE TABLE erasure_reports (
         memory TEXT NOT NULL, at BIGINT NOT NULL, device TEXT NOT NULL, sessions BIGINT NOT NULL, notes BIGINT NOT NULL,
         PRIMARY KEY (memory, at, device)

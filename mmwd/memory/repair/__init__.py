@@ -1,0 +1,1 @@
+"""Find damage, survive it, and make and read backups."""
