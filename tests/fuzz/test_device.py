@@ -87,7 +87,7 @@ def mock(cleanup):
 @pytest.fixture
 def memory(tmp_path, cleanup):
     state = StateFolder(tmp_path)
-    memory = Memory(open_store(state, durable=False), tmp_path / "index")
+    memory = Memory(open_store(state), tmp_path / "index")
     cleanup.callback(memory.store.db.close)
     cleanup.callback(memory.rest)
     return memory

@@ -246,9 +246,14 @@ def test_an_older_daemon(machine, cleanup):
 
 
 def test_a_daemon_that_cannot_start(machine):
+    (machine.state / "archive.db").mkdir(parents=True)
+    assert only_finding(machine)["id"] == "daemon_failing"
+
+
+def test_a_damaged_archive(machine):
     write(machine.state / "archive.db", "not a database " * 500)
     finding = only_finding(machine)
-    assert (finding["id"], "damaged" in finding["cause"]) == ("daemon_failing", True)
+    assert (finding["id"], finding["fix"]) == ("archive_damaged", "mmwctl verify --repair")
 
 
 def test_a_changed_format(machine):

@@ -1,5 +1,6 @@
 """Real processes behind a proxy that makes faults."""
 
+from tests.rig.damage import flip_in_frame
 import shutil
 import sqlite3
 
@@ -125,16 +126,17 @@ def test_a_device_with_a_full_disk_pulls_the_rest_later(small_disk, machines, hu
     assert assert_same(laptop, desktop) == {session.id: [session.bytes()]}
 
 
-def test_verify_finds_a_damaged_frame_and_the_other_sessions_still_sync(machine, hub):
+def test_a_session_that_was_damaged_before_its_upload_is_whole_on_the_hub_after_repair(machine, machines, hub):
     bad, good = Claude(machine).user("one"), Claude(machine).user("two")
     assert machine.json("verify")["faults"] == []
-    with sqlite3.connect(machine.state / "archive.db") as db:
-        where = "branch = (SELECT id FROM branches WHERE session = ?)"
-        [(data,)] = db.execute(f"SELECT data FROM frames WHERE {where}", [bad.id])
-        db.execute(f"UPDATE frames SET data = ? WHERE {where}", [data[:-1] + bytes([data[-1] ^ 1]), bad.id])
-    assert [fault["session"] for fault in machine.json("verify", code=1)["faults"]] == [bad.id]
-    assert list(machine.join(hub)["parked"]) == [bad.id]
-    assert hub.used_bytes() == len(good.bytes())
+    with machine.open_database() as db:
+        flip_in_frame(db, bad.id)
+    assert machine.join(hub)["health"] == "failing"
+    machine.ctl("verify", "--repair")
+    desktop = machines("desktop")
+    desktop.login(hub)
+    desktop.sync()
+    assert assert_same(machine, desktop) == {each.id: [each.bytes()] for each in (bad, good)}
 
 
 def test_a_short_soak_with_kills_of_either_side_loses_nothing(tmp_path):

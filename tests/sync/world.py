@@ -39,7 +39,7 @@ class Device:
 
     def open(self):
         self.state.root.mkdir(parents=True, exist_ok=True)
-        self.store, self.identity = open_store(self.state, durable=False), identity(self.state)
+        self.store, self.identity = open_store(self.state), identity(self.state)
         self.memory = Memory(self.store, None)
         call = wire.EnrolCall(wire.Caller(self.identity.id, "device", False), is_stored_key=False)
         credential = Exchange(self.world.hub, self.world.access).enrol(call).credential

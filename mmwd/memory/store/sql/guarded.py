@@ -22,7 +22,7 @@ from mmwd.memory.store.sql.sqlite import PAGE_BYTES, Sqlite
 T = TypeVar("T")
 # Frames have checksums of their own, and nothing is lost with the others.
 UNSPARED = ("frames", "cursor_rows", "witnesses", "attempts")
-_LOG = "CREATE TABLE changes (number INTEGER PRIMARY KEY, name TEXT NOT NULL, id INTEGER NOT NULL)"
+_LOG = {"changes": ["CREATE TABLE changes (number INTEGER PRIMARY KEY, name TEXT NOT NULL, id INTEGER NOT NULL)"]}
 _EVENTS = {"INSERT": "NEW", "UPDATE": "NEW", "DELETE": "OLD"}
 _KEPT_CHANGES = 500
 _ROWS_AT_ONCE, _ROW_COST = 200, 5000
@@ -43,7 +43,7 @@ class GuardedSqlite(Sqlite):
         try:
             if not (path.exists() and path.stat().st_size) and spare_path(path).exists() and self._known():
                 raise self._damaged()  # Opening it would delete its log, which may hold the latest frames.
-            super().__init__(path, {**schemas, "changes": [_LOG]}, durable=durable)
+            super().__init__(path, {**schemas, **_LOG}, durable=durable)
         except BaseException:
             self.close()
             raise

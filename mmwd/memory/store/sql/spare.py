@@ -16,6 +16,7 @@ from mmwd.errors import DamagedError
 from mmwd.memory.store.sql.sqlite import Sqlite
 
 SEALED_TABLE = "CREATE TABLE {} (name TEXT, id INTEGER, body BLOB, seal INTEGER, PRIMARY KEY (name, id))"
+_SCHEMA = {"spare": [SEALED_TABLE.format("copies")]}
 _STAMP = ""  # In place of a table's name.
 
 
@@ -58,7 +59,7 @@ def remove_database(path: Path) -> None:
 class Spare(Sqlite):
     def __init__(self, database: Path) -> None:
         self.path = spare_path(database)
-        super().__init__(self.path, {"spare": [SEALED_TABLE.format("copies")]}, durable=False)
+        super().__init__(self.path, _SCHEMA, durable=False)
         self._file = self.path.stat().st_ino
 
     def is_in_place(self) -> bool:
