@@ -26,20 +26,26 @@ _LOW_DISK_BYTES = 2 << 30
 _RESERVE_BYTES = 8 << 20  # The log's contents must fit into the archive before the log can be used again.
 
 
+def _store(db: GuardedSqlite) -> Store:
+    store = Store(db, MEMORY)
+    store.masks.salt = cursors.Cursors(db).salt()
+    return store
+
+
 def open_store(state: StateFolder) -> Store:
     """For the daemon, which alone may rebuild the file."""
     masking.use_cache(private_folder(state.cache))
     shutil.rmtree(state.cache / "import", ignore_errors=True)  # What a crash left there would outlast a forget.
     with suppress(DiskFullError):
-        return Store(open_sound(state.archive, SCHEMAS, state.index), MEMORY)
+        return _store(open_sound(state.archive, SCHEMAS, state.index))
     give_up_reserve(state)
-    return Store(open_sound(state.archive, SCHEMAS, state.index), MEMORY)
+    return _store(open_sound(state.archive, SCHEMAS, state.index))
 
 
 def open_for_worker(state: StateFolder) -> Store:
     """After a power cut, the sources are read again."""
     masking.use_cache(state.cache)
-    return Store(GuardedSqlite(state.archive, SCHEMAS, durable=False), MEMORY)
+    return _store(GuardedSqlite(state.archive, SCHEMAS, durable=False))
 
 
 def keep_reserve(state: StateFolder) -> None:

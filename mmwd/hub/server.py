@@ -26,6 +26,7 @@ _COUNTS = {
     "accounts": "Accounts.",
     "end_users": "End users of apps.",
     "unread_items": "Items that wait for the reader.",
+    "memories_to_mask": "Memories that newer masking rules have yet to go through.",
     "stored_bytes": "Bytes held, before compression.",
 }
 

@@ -104,8 +104,10 @@ def _cut(window: bytes, position: int, *, after: int) -> int:
     return boundary + (position - boundary) // 1024 * 1024
 
 
-def mask_text(text: str, fingerprints: Sequence[Fingerprint] = ()) -> str:
+def mask_text(text: str, fingerprints: Sequence[Fingerprint] = (), found: list[Found] | None = None) -> str:
     """Mask a note, a title or a URL. A mask has one `*` for each UTF-8 byte of the secret."""
     masker = Masker(is_json=False, fingerprints=fingerprints)
     masked = masker.feed(text.encode(errors="surrogatepass")) + masker.finish()
+    if found is not None:
+        found += masker.found
     return masked.decode(errors="surrogatepass")

@@ -4,11 +4,10 @@ import msgspec
 
 from mmwd.clients import Stream
 from mmwd.errors import MmwdError
-from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.frames import Block, cut, unpack
 from mmwd.memory.store.model import Branch, Position, Session, Writer, check_names
 from mmwd.memory.store.store import Store
-from mmwd.sync.wire import MAX_UNPACKED_BYTES, Piece
+from mmwd.sync.wire import MAX_MASKS, MAX_UNPACKED_BYTES, Piece
 from mmwd.texts import tr
 
 BATCH_BYTES = 4 << 20
@@ -43,12 +42,13 @@ class Budget:
 
 
 def read_piece(
-    archive: Archive, session: Session, branch: Branch, at: Position, end: int, names: dict[str, str], budget: Budget
+    store: Store, session: Session, branch: Branch, at: Position, end: int, names: dict[str, str], budget: Budget
 ) -> tuple[Piece, int] | None:
     """A branch's own bytes from `at` towards `end`, as far as the budget goes; and where they stop."""
     frames: list[bytes] = []
+    rules = store.masks.rules()
     offset, overhead = at.offset, _PIECE_OVERHEAD * (1 + len(session.folders))
-    for frame, content in archive.frames(branch.id, offset, end):
+    for frame, content in store.archive.frames(branch.id, offset, end):
         stop = min(end, frame.start + frame.size)
         parts = [(frame.packed, frame.size)]
         if stop - offset < frame.size or len(frame.packed) > budget.size:
@@ -73,6 +73,8 @@ def read_piece(
         branch.written,
         msgspec.json.decode(branch.masked),
         frames,
+        rules,
+        store.masks.between(branch.id, at.offset, offset)[:MAX_MASKS],
     )
     return piece, offset
 
@@ -106,8 +108,8 @@ def store_piece(store: Store, piece: Piece, blocks: list[Block], at: Position, s
     held = set(known.folders if known else ())
     new = [folder for folder in piece.session.folders if folder not in held]
     session = msgspec.structs.replace(piece.session, folders=tuple(new[: max(0, _MAX_FOLDERS - len(held))]))
-    end = store.add_bytes(session, stream, at, blocks, writer)
-    store.count_masks(end, piece.masked)
+    end = store.add_bytes(session, stream, at, blocks, writer, piece.masks, piece.rules)
+    store.masks.count(end, piece.masked)
     # The hub hears of new names from the devices themselves, and passes them on with its changes.
     if piece.device_name and piece.device not in store.archive.device_names():
         store.archive.name_device(piece.device, piece.device_name)

@@ -198,7 +198,7 @@ class Pusher:
         untold = msgspec.structs.replace(
             session, folders=session.folders[self._told.get(session.key, 0) if offset else 0 :]
         )
-        read = read_piece(self._archive, untold, part, Position(remote, offset), end, names, budget)
+        read = read_piece(self._store, untold, part, Position(remote, offset), end, names, budget)
         if read is None:
             return None
         read[0].updated = max(read[0].updated, standing.oldest)  # An old beginning goes with its recent end.

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from mmwd.memory.store.entries import Entry, Rule
-from mmwd.memory.store.model import NO_NUL, Label, Offset, RemoteBranch, Session, Time, Witness
+from mmwd.memory.store.model import NO_NUL, Label, Mask, Offset, RemoteBranch, Session, Time, Witness
 from mmwd.restrictions import KEPT
 
 PREFIX = "/sync/v2/"
@@ -13,6 +13,7 @@ MEDIA_TYPE = "application/x-mmwd"
 MAX_BODY_BYTES = 16 << 20
 MAX_UNPACKED_BYTES = 64 << 20
 MAX_PIECES = 1000
+MAX_MASKS = 200  # In a piece. A file with more is still counted, and its first ones are listed.
 LONGEST_WAIT_S = 50  # Under the minute after which reverse proxies give up.
 NOTICE = "[MMW Notice]: "
 
@@ -129,6 +130,8 @@ class Piece(msgspec.Struct, array_like=True):
     written: Time
     masked: Annotated[dict[Name, Offset], msgspec.Meta(max_length=200)]
     frames: Annotated[list[bytes], msgspec.Meta(min_length=1)]
+    rules: Offset = 0  # The version by which they are masked. The receiver makes up for an older one.
+    masks: Annotated[list[Mask], msgspec.Meta(max_length=MAX_MASKS)] = []
 
 
 class PushCall(msgspec.Struct, array_like=True):

@@ -1,11 +1,10 @@
 """Real processes behind a proxy that makes faults."""
 
-from tests.rig.damage import flip_in_frame
 import shutil
-import sqlite3
 
 import pytest
 
+from tests.rig.damage import flip_in_frame
 from tests.rig.machine import fill_disk, traces
 from tests.rig.proxy import FAULTS
 from tests.rig.transcripts import Claude, noise

@@ -147,7 +147,8 @@ class _Follower:
             yield masker.finish()
 
         for data in filter(None, masked()):
-            at = self._store.add_bytes(about[0], stream, at, cut(data), about[1])
+            masks, masker.found = self._store.masks.of_found(masker.found, cursor.offset), []
+            at = self._store.add_bytes(about[0], stream, at, cut(data), about[1], masks)
         cursor.branch, cursor.offset = at
         cursor.masked, cursor.recent_secrets = dict(Counter(cursor.masked) + masker.counts), masker.recent
-        self._store.count_masks(at, cursor.masked)
+        self._store.masks.count(at, cursor.masked)

@@ -70,7 +70,7 @@ class Tailer:
             return
         masker = Masker(is_json=stream.is_json, fingerprints=self._admission.fingerprints, recent=cursor.recent_secrets)
         counted, at = Counter(cursor.masked), cursor.position
-        crc, cursor.stamp = cursor.crc, 0
+        crc, base, cursor.stamp = cursor.crc, cursor.offset, 0
         for raw, is_last in _whole_lines(client, source, cursor):
             # The masker keeps the end of a torn line: it could be the first half of a secret.
             masked = masker.feed(raw) + (masker.finish() if is_last and not cursor.is_torn else b"")
@@ -80,13 +80,14 @@ class Tailer:
             crc = zlib.crc32(raw, crc)
             with self._store.db.transaction():
                 if blocks:
-                    at = self._store.add_bytes(session, stream, at, blocks, writer)
+                    masks, masker.found = self._store.masks.of_found(masker.found, base), []
+                    at = self._store.add_bytes(session, stream, at, blocks, writer, masks)
                 # Inside a long line the archive runs ahead of the cursor; the graft skips that next time.
                 if (is_last and not cursor.is_torn) or (stream.is_json and raw.endswith(b"\n")):
                     cursor.has_shrunk &= at == cursor.position
                     cursor.branch, cursor.offset, cursor.crc, cursor.edges = *at, crc, source.edges(at.offset)
                     cursor.masked, cursor.recent_secrets = dict(counted + masker.counts), masker.recent
-                    self._store.count_masks(at, cursor.masked)
+                    self._store.masks.count(at, cursor.masked)
                 cursor.stamp = file.stamp if is_last else 0
                 self._cursors.put(file.path, cursor)
 

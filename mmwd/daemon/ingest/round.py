@@ -176,11 +176,11 @@ class Round:
             raise
 
     def _sweep(self, memory: Memory) -> bool:
-        if memory.store.unswept() and (size := memory.archive.counters().size) > _SWEPT_HERE_BYTES:
-            self._left_bytes = size
+        size = memory.archive.counters().size
+        if size > _SWEPT_HERE_BYTES and (memory.store.has_old_masks() or memory.store.unswept()):
+            self._left_bytes = size + memory.backlog().size
             return False
-        memory.store.sweep()
-        return True
+        return driver.sweep_here(memory)
 
     def _index(self, memory: Memory) -> bool:
         memory.index.terms()  # It may have been damaged while it was closed.
@@ -216,6 +216,7 @@ class Round:
         files, whole = list(self._waiting.values()), self._waiting_whole
         total = sum(self._work(file, False) for file in files) + self._left_bytes
         task = translatable("erasing") if driver.is_pending(self._memory) else translatable("indexing")
+        task = translatable("masking") if self._memory.store.has_old_masks() else task
         self._waiting, self._waiting_whole = {}, False
         return Job(self._state.root, self._device, files, whole, translatable("importing") if files else task, total)
 

@@ -32,6 +32,7 @@ class Worker:
         self._job, self._state = job, StateFolder(job.state)
         self._store = open_for_worker(self._state)
         self._finished: SimpleQueue[tuple[str, str]] = SimpleQueue()
+        self._masked_bytes = 0
         self._indexer: Indexer | None = None
         self._is_captured = threading.Event()
 
@@ -49,6 +50,8 @@ class Worker:
         )
 
     def index(self) -> None:
+        for size in self._store.remask():
+            self._masked_bytes += size
         self._store.sweep()
         index = Index(self._state.index)
         self._indexer = Indexer(self._store, index, threads=os.cpu_count() or 1)
@@ -76,7 +79,7 @@ class Worker:
 
     def report(self) -> Report:
         finished = [self._finished.get() for _ in range(self._finished.qsize())]
-        return Report(finished, self._indexer.read_bytes if self._indexer else 0)
+        return Report(finished, self._masked_bytes + (self._indexer.read_bytes if self._indexer else 0))
 
 
 def _send(report: Report) -> None:

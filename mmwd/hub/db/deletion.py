@@ -6,7 +6,7 @@ from mmwd.memory.store.sql.database import Database
 # Every table with a `memory` column, and every one whose `account` column holds an account's id.
 MEMORY_TABLES = (
     *("frames", "branches", "sessions", "session_checkouts", "devices", "entries", "fingerprints"),
-    *("holes", "erased", "verdicts", "erasure_reports", "items", "removed_items"),
+    *("holes", "masks", "erased", "verdicts", "erasure_reports", "items", "removed_items"),
     *("registrations", "witnesses", "end_users", "memories"),
 )
 ACCOUNT_TABLES = ("keys", "credentials", *SIGN_IN_TABLES)

@@ -1,6 +1,7 @@
 """Questions across all memories: what background work is due, and how much the hub holds."""
 
 from mmwd import clock
+from mmwd.masking import RULES_VERSION
 from mmwd.memory.store.entries import NoteMark, kind_of
 from mmwd.memory.store.sql.database import Database, placeholders
 
@@ -10,11 +11,13 @@ _UNREAD = """
     SELECT account, items.memory FROM items JOIN end_users ON end_users.memory = items.memory
     WHERE due <= ? GROUP BY account, items.memory ORDER BY min(due) DESC
 """
+_OLD_MASKS = f"rules < {RULES_VERSION}"
 _COUNTS = {
     "accounts": "SELECT count(*) FROM accounts",
     "end_users": "SELECT count(*) FROM end_users",
     "unread_items": "SELECT count(*) FROM items WHERE due IS NOT NULL",
     "stored_bytes": "SELECT coalesce(sum(size), 0) FROM memories",
+    "memories_to_mask": f"SELECT count(*) FROM memories WHERE {_OLD_MASKS}",
     "holes": "SELECT count(*) FROM holes",
     "new_holes": "SELECT count(*) FROM holes WHERE is_accepted = 0",
     "formats": "SELECT count(*) FROM formats",
@@ -40,6 +43,9 @@ class Work:
                 self._db.rows(f"SELECT memory, erasures FROM memories WHERE memory IN ({placeholders(page)})", *page)
             )
         return found
+
+    def with_old_masks(self) -> list[str]:
+        return [row[0] for row in self._db.rows(f"SELECT memory FROM memories WHERE {_OLD_MASKS} LIMIT {_PAGE}")]
 
     def uncleared(self) -> list[str]:
         """The memories with an erasure that is not finished."""

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from queue import SimpleQueue
 
 from mmwd import clock
@@ -46,6 +47,7 @@ class Janitor:
         self._failed = {memory: retry for memory, retry in self._failed.items() if retry > now}
         self._visit(self._work.uncleared(), self._clear)
         self._visit(self._unchecked.copy(), self._check_index)
+        self._visit(self._work.with_old_masks(), partial(self._remask, time.monotonic() + _PAUSE_S))
         self._indexes.close_unneeded()
         if now >= self._next_round:
             self._round()
@@ -78,6 +80,17 @@ class Janitor:
             except Exception as error:  # One memory's fault stops no other's erasures.
                 log("upkeep_failed", "error", memory=memory, error=describe(error))
                 self._failed[memory] = time.monotonic() + _retry_s(error)
+
+    def _remask(self, deadline: float, memory: str) -> None:
+        """A little at a time, so that no erasure waits for it."""
+        if time.monotonic() > deadline:
+            return
+        with self._db.alone(f"clearing {memory}") as is_mine:
+            if is_mine:
+                self.wake()
+                if all(time.monotonic() < deadline for _ in self._storage.store(memory).remask()):
+                    log("masked_again", memory=memory, left=self._work.count("memories_to_mask"))
+                self._announce(memory)
 
     def _keep_up(self, memory: str) -> None:
         if self._work.erasures([memory]):

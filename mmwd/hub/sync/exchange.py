@@ -157,7 +157,7 @@ class Exchange:
                     continue
                 try:
                     read = read_piece(
-                        self._archive, session, branch, Position(branch_id, start), branch.length, names, budget
+                        self._store, session, branch, Position(branch_id, start), branch.length, names, budget
                     )
                 except NotFoundError:
                     continue

@@ -3,7 +3,7 @@
 A tombstone or a redaction has changed the archive by the time that it is stored. What is left is found from the archive
 and the index themselves, so any step may be cut off and done again:
 
-1. mask newly learnt secrets everywhere, and erase again the past of a session that was read anew;
+1. mask what newer rules find and newly learnt secrets, and erase again the past of a session that was read anew;
 2. index, which drops what was erased and marks the forks that may hold copies of it;
 3. blank those copies, and index again;
 4. rewrite the index's segments that held any of it, and empty the databases' logs.
@@ -29,7 +29,8 @@ def _index_here(memory: Memory) -> bool:
     return True
 
 
-def _sweep_here(memory: Memory) -> bool:
+def sweep_here(memory: Memory) -> bool:
+    sum(memory.store.remask())
     memory.store.sweep()
     return True
 
@@ -51,6 +52,7 @@ def is_pending(memory: Memory) -> bool:
         or not memory.is_purged()
         or bool(store.unswept() or memory.index.catalog.tainted())
         or store.ledger.has_verdict(Verdict.AGAIN)
+        or store.has_old_masks()
         or _has_new_tombstones(memory)
     )
 
@@ -61,7 +63,7 @@ def has_left_no_bytes(memory: Memory) -> bool:
     return counters.flushed == counters.erasures and is_out_of_index and not memory.store.unswept()
 
 
-def finish(memory: Memory, index: Step = _index_here, purge: Step = _purge_here, sweep: Step = _sweep_here) -> None:
+def finish(memory: Memory, index: Step = _index_here, purge: Step = _purge_here, sweep: Step = sweep_here) -> None:
     memory.archive.flush_erasures()  # First, since on a full disk that makes the room for the rest.
     if not sweep(memory):
         return
@@ -90,7 +92,7 @@ def _blank_tainted(memory: Memory) -> bool:
 
 def is_cleared(memory: Memory, branch: Branch) -> bool:
     """Whether a branch is known to hold nothing that was forgotten, and so may leave."""
-    if memory.store.ledger.has_verdict(Verdict.AGAIN) or _has_new_tombstones(memory):
+    if memory.store.ledger.has_verdict(Verdict.AGAIN) or memory.store.has_old_masks() or _has_new_tombstones(memory):
         return False
     forgotten = memory.store.forgotten()
     if not (forgotten.origins or forgotten.sessions):

@@ -147,7 +147,7 @@ def _erase(store: Store, order: ForgetPast, session: Session, *, is_repeat: bool
         for name, group in groupby(sorted(() if goes_on else branches, key=lambda b: b.name), lambda b: b.name):
             leaves = Tree(list(group)).leaves()
             if leaves[0].stream.is_transcript:
-                gone |= set() if _blank_past(archive, leaves, order.through) else {name}
+                gone |= set() if _blank_past(store, leaves, order.through) else {name}
             elif all(_file_key(session, each) in order.files or each.written <= order.through for each in leaves):
                 gone.add(name)
         if gone:
@@ -158,8 +158,9 @@ def _erase(store: Store, order: ForgetPast, session: Session, *, is_repeat: bool
             archive.touch(branch, shared=0, remote=0)
 
 
-def _blank_past(archive: Archive, leaves: list[Branch], through: int) -> bool:
+def _blank_past(store: Store, leaves: list[Branch], through: int) -> bool:
     """If anything was said afterwards. Gives whether it was."""
+    archive = store.archive
     ends = {leaf.id: _end_of_past(archive, leaf, through) for leaf in leaves}
     if all(end is None for end in ends.values()):
         return False
@@ -167,7 +168,9 @@ def _blank_past(archive: Archive, leaves: list[Branch], through: int) -> bool:
         end = leaf.length if ends[leaf.id] is None else ends[leaf.id] or 0
         lines = ((parsed, parsed.line.offset < end) for parsed in parse_branch(archive, leaf, Outline()))
         for order in blank(archive, leaf, lines):
-            redaction.apply(archive, order)
+            redaction.apply(archive, store.masks, order)
+        for branch, reach in archive.path(leaf):
+            store.masks.drop(branch.id, 0, min(end, reach))
     return True
 
 

@@ -47,9 +47,10 @@ def _merge_session(source: Store, target: Store, session: Session, on_bytes: Cal
         frames = enumerate(source.archive.frames(branch.id, branch.fork, branch.length))
         for _, batch in groupby(frames, lambda each: each[0] // _FRAMES_AT_ONCE):
             blocks = [Block(data, frame.packed) for _, (frame, data) in batch]
-            at = target.add_bytes(session, branch.stream, at, blocks, writer)
+            masks = source.masks.between(branch.id, at.offset, at.offset + sum(len(each.data) for each in blocks))
+            at = target.add_bytes(session, branch.stream, at, blocks, writer, masks)
             on_bytes(sum(len(block.data) for block in blocks))
-        target.count_masks(at, msgspec.json.decode(branch.masked))
+        target.masks.count(at, msgspec.json.decode(branch.masked))
         ends[branch.id] = at
     for order in target.ledger.about(session_subject(*session.key)):
         target.ledger.judge_again(order.id)
@@ -59,6 +60,7 @@ def merge(
     source: Store, target: Store, admits: Callable[[Session], bool], on_bytes: Callable[[int], None]
 ) -> Counter[str]:
     """It changes the source, which should be a copy. Gives how many sessions and notes were taken and left."""
+    sum(source.remask())
     _obey_rules(source, target)
     merge_erasures(source, target)
     counts = Counter[str]()

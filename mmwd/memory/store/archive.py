@@ -9,6 +9,7 @@ import msgspec
 
 from mmwd import clock
 from mmwd.clients import Stream
+from mmwd.masking import RULES_VERSION
 from mmwd.memory.store.frame_table import Frame, FrameTable, Hole, gone
 from mmwd.memory.store.frames import SMALL_BLOCK_BYTES, Block, is_filler
 from mmwd.memory.store.model import Branch, Folder, Position, Segment, Session, Tree, Writer
@@ -30,7 +31,7 @@ class Archive(FrameTable):
     def __init__(self, db: Database, memory: str) -> None:
         super().__init__(db, memory)
         if not db.row("SELECT 1 FROM memories WHERE memory = ?", memory):
-            db.run("INSERT INTO memories (memory) VALUES (?) ON CONFLICT DO NOTHING", memory)
+            db.run("INSERT INTO memories (memory, rules) VALUES (?, ?) ON CONFLICT DO NOTHING", memory, RULES_VERSION)
 
     def counters(self) -> Counters:
         sql = "SELECT seq, size, erasures, flushed FROM memories WHERE memory = ?"
@@ -144,7 +145,8 @@ class Archive(FrameTable):
         branches = self.branches_of(session)
         doomed = [branch for branch in branches if names is None or branch.name in names]
         keys = [(self.memory, branch.id) for branch in doomed]
-        self.db.run_many("DELETE FROM holes WHERE memory = ? AND branch = ?", keys)
+        for table in ("holes", "masks"):
+            self.db.run_many(f"DELETE FROM {table} WHERE memory = ? AND branch = ?", keys)
         self.db.run_many("DELETE FROM branches WHERE memory = ? AND id = ?", keys)
         for table in ("session_checkouts", "sessions") if len(doomed) == len(branches) else ():
             self.db.run(
@@ -160,7 +162,7 @@ class Archive(FrameTable):
         return self._branches("TRUE")
 
     def branch_ids(self) -> list[int]:
-        return [row[0] for row in self.db.rows("SELECT id FROM branches WHERE memory = ?", self.memory)]
+        return [row[0] for row in self.db.rows("SELECT id FROM branches WHERE memory = ? ORDER BY id", self.memory)]
 
     def branch(self, branch_id: int) -> Branch | None:
         return next(iter(self._branches("id = ?", branch_id)), None)

@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 import msgspec
 
 from mmwd.clients import Stream
-from mmwd.memory.store.model import MAX_LABEL, Checkout, Folder, Key, Label, Offset, Time
+from mmwd.memory.store.model import MAX_LABEL, Checkout, Folder, Key, Label, Mask, Offset, Time
 
 Words = Annotated[str, msgspec.Meta(max_length=MAX_LABEL)]  # Drawn from a text, which may hold anything.
 Ranges = list[tuple[Offset, Offset]]
+NoteField = Literal["text", "fact_key", "source_id", "source_hash", "workspace", "title", "metadata", "value"]
 
 
 class _Entry(msgspec.Struct, frozen=True, tag_field="kind", omit_defaults=True):
@@ -64,6 +65,7 @@ class Note(_Entry, frozen=True, tag="note"):
     session: Label = ""
     item: Item | None = None
     fact: Fact | None = None
+    masks: tuple[Mask, ...] = ()
 
 
 class NoteMark(_Entry, frozen=True, tag="mark"):
@@ -138,12 +140,13 @@ class Spot(msgspec.Struct, frozen=True, array_like=True):
 
     tag: int
     ranges: Annotated[Ranges, msgspec.Meta(min_length=1)]
+    mask: Mask | None = None  # If newer rules found it.
 
 
 class Redaction(_Entry, frozen=True, tag="redact"):
     stream: Stream
     spots: list[Spot]
-    is_secret: bool = True  # False where a fork's copy of a forgotten session is blanked.
+    is_secret: bool = True  # A person named it, so each copy looks for it elsewhere too.
 
     def __post_init__(self) -> None:
         msgspec.convert(msgspec.structs.astuple(self.stream), tuple[Key, Key, Label])
@@ -151,7 +154,8 @@ class Redaction(_Entry, frozen=True, tag="redact"):
 
 class NoteRedaction(_Entry, frozen=True, tag="redact-note"):
     note: Key
-    ranges: dict[Literal["text", "fact_key", "source_id", "source_hash", "workspace"], Ranges]
+    ranges: dict[NoteField, Ranges]
+    masks: tuple[Mask, ...] = ()  # If newer rules found them. Otherwise a person named the secret.
 
 
 Tombstone = ForgetSession | ForgetPast

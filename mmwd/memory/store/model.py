@@ -159,6 +159,15 @@ class RemoteBranch(msgspec.Struct, array_like=True):
     lost: Offset = 0  # Bytes of its stream that the hub has lost, and wants again.
 
 
+class Mask(msgspec.Struct, frozen=True, array_like=True):
+    """Where a secret stood in a stream, or in a note's text."""
+
+    start: Offset
+    size: Offset
+    kind: Key
+    tag: Offset  # The same for one secret as one copy saw it. Without that copy's salt it says nothing of the secret.
+
+
 class Segment(NamedTuple):
     branch: Branch
     end: int

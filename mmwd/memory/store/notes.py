@@ -9,7 +9,7 @@ import msgspec
 
 from mmwd import clock
 from mmwd.errors import NotFoundError, UsageError
-from mmwd.masking import mask_text
+from mmwd.masking import Found, mask_text
 from mmwd.memory.store.entries import Note, NoteMark
 from mmwd.memory.store.ledger import topic_of
 from mmwd.memory.store.model import Folder, as_label
@@ -183,11 +183,20 @@ class Notes:
         if not given["content"]:
             raise UsageError(tr("The note is empty. Give the text to remember."))
         fingerprints = self._store.fingerprints()
-        given = {name: mask_text(value, fingerprints) for name, value in given.items()}
+        found: list[Found] = []
+        given = {name: mask_text(value, fingerprints, found) for name, value in given.items()}
+        masks = tuple(mask for each in found for mask in self._store.masks.of_found([each]))
         text, workspace = given.pop("content"), given.pop("workspace") or "default"
         given |= {"workspace": workspace, "device": by.device, "client": by.client, "session": by.session}
         labels: dict[str, Any] = {name: as_label(value) for name, value in given.items()}
-        note = Note(f"n-{os.urandom(6).hex()}", text, clock.now(), folder=by.folder, **labels)
+        note = Note(
+            f"n-{os.urandom(6).hex()}",
+            text,
+            clock.now(),
+            folder=by.folder,
+            masks=tuple({each.tag: each for each in masks}.values()),
+            **labels,
+        )
         with self._store.archive.transaction():
             self._facts = {}
             if earlier := [each for each in self.versions(note) if each.id != note.id]:

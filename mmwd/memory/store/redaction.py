@@ -5,20 +5,21 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import msgspec
-
-from mmwd.masking import Fingerprint, find_fingerprints
+from mmwd.masking import Fingerprint, Masker, find_fingerprints
 from mmwd.memory.store.archive import Archive
-from mmwd.memory.store.entries import Note, NoteRedaction, Ranges, Redaction, Spot
+from mmwd.memory.store.entries import Ranges, Redaction, Spot
 from mmwd.memory.store.frame_table import Frame
 from mmwd.memory.store.frames import Block, is_filler
-from mmwd.memory.store.model import Branch, Segment, Tree, content_id
+from mmwd.memory.store.masks import REDACTED, Masks
+from mmwd.memory.store.model import Branch, Mask, Position, Segment, Tree, content_id
 
 MAX_SECRET_BYTES = 16 << 10
 _BEFORE, _AFTER = 16 << 10, 16 << 10  # How much of a long line its tag is taken from.
 _RECORD_MARKS = re.compile(rb'"(?:uuid|timestamp)": ?"[^"]*"')
-_NOTE_FIELDS = ("text", "fact_key", "source_id", "source_hash", "workspace")
-_RANGES_PER_ENTRY = 2000  # Under 60 kB. An entry travels whole, and proxies limit the size of a body.
+_RANGES_PER_ENTRY, _SPOTS_PER_ENTRY = (
+    2000,
+    500,
+)  # Under 60 kB. An entry travels whole, and proxies limit the size of a body.
 
 
 class _Window:
@@ -58,7 +59,7 @@ def redactions_for(archive: Archive, branch: Branch, lines: list[Ranges], *, is_
     return [Redaction(content_id(branch.stream, group), branch.stream, group, is_secret) for group in groups]
 
 
-def apply(archive: Archive, redaction: Redaction, since: int = 0) -> set[bytes]:
+def apply(archive: Archive, masks: Masks, redaction: Redaction, since: int = 0) -> set[bytes]:
     """Mask what is stored of the spots from offset `since` on. Gives the bytes that this removed."""
     tree = archive.tree(redaction.stream)
     spots = [spot for spot in redaction.spots if spot.ranges[-1][1] + _AFTER >= since]
@@ -71,6 +72,7 @@ def apply(archive: Archive, redaction: Redaction, since: int = 0) -> set[bytes]:
             first, last = spot.ranges[0][0], spot.ranges[-1][1]
             if not (branch.fork < last + _AFTER and first < branch.length and window.tag(first) == spot.tag):
                 continue
+            _record(masks, tree, Position(branch.id, branch.length), redaction, spot)
             for start, end in spot.ranges:
                 if (text := window.read(start, min(end, start + MAX_SECRET_BYTES + 1))).strip(b"*\r\n"):
                     removed.add(text)
@@ -81,10 +83,22 @@ def apply(archive: Archive, redaction: Redaction, since: int = 0) -> set[bytes]:
                         patches[owner.id].add((max(start, owner.fork), min(end, stop)))
     if patches:
         rewrite(archive, tree, patches)
+    for branch_id in patches:
+        masks.recount(branch_id)
     return removed
 
 
-def _starred(data: bytes, ranges: Ranges, base: int = 0) -> bytes:
+def _record(masks: Masks, tree: Tree, end: Position, redaction: Redaction, spot: Spot) -> None:
+    first, last = spot.ranges[0][0], spot.ranges[-1][1]
+    if spot.mask:
+        masks.add(tree, end, [spot.mask])
+    elif redaction.is_secret:
+        masks.add(tree, end, [Mask(first, last - first, REDACTED, masks.tag(last - first))])
+    elif not redaction.spots[0].mask:  # A blank takes its secrets with it.
+        masks.drop(tree.owner(Position(end.branch, first + 1)), first, last)
+
+
+def starred(data: bytes, ranges: Ranges, base: int = 0) -> bytes:
     masked = bytearray(data)
     for start, end in ranges:
         span = slice(max(0, start - base), max(0, end - base))
@@ -99,7 +113,7 @@ def rewrite(archive: Archive, tree: Tree, patches: dict[int, set[tuple[int, int]
         ranges = sorted(patches.get(branch.id, ()))
         for frame, data in archive.frames(branch.id, branch.fork, branch.length):
             inside = [(start, end) for start, end in ranges if start < frame.start + frame.size and end > frame.start]
-            block = Block(_starred(data, inside, frame.start)) if inside else Block(data, frame.packed)
+            block = Block(starred(data, inside, frame.start)) if inside else Block(data, frame.packed)
             crc = frame.crc if is_filler(data) and not patches else zlib.crc32(block.data, crc)
             if inside or crc != frame.crc:
                 archive.put_frame(branch.id, Frame(frame.start, frame.size, crc, block.pack()))
@@ -130,18 +144,22 @@ def _overlapping(archive: Archive, branch: Branch, since: int, until: int | None
         offset += len(chunk)
 
 
-def find_in_note(note: Note, fingerprints: Sequence[Fingerprint]) -> NoteRedaction | None:
-    found = {
-        field: find_fingerprints(getattr(note, field).encode(), fingerprints, is_json=False) for field in _NOTE_FIELDS
-    }
-    ranges = {field: each for field, each in found.items() if each}
-    return NoteRedaction(content_id(note.id, ranges), note.id, ranges) if ranges else None  # type: ignore[arg-type]
-
-
-def apply_to_note(note: Note, redaction: NoteRedaction) -> tuple[Note, set[bytes]]:
-    removed, changes = set(), {}
-    for field, ranges in redaction.ranges.items():
-        text: bytes = getattr(note, field).encode()
-        removed |= {text[start:end] for start, end in ranges if text[start:end].strip(b"*\r\n")}
-        changes[field] = _starred(text, ranges).decode("utf-8", "replace")
-    return msgspec.structs.replace(note, **changes), removed
+def find_missed(
+    archive: Archive, masks: Masks, branch: Branch, since: int = 0, until: int | None = None
+) -> list[Redaction]:
+    """What today's rules find in bytes that older ones masked."""
+    path, masker, start = archive.path(branch), Masker(is_json=branch.stream.is_json), max(since, branch.fork)
+    start -= len(archive.read(path, max(0, start - MAX_SECRET_BYTES), start).rpartition(b"\n")[2])
+    for chunk in archive.chunks(path, start, until):
+        masker.feed(chunk)
+    masker.finish()
+    window, spots = _Window(archive, path), []
+    found = [each for each in masker.found if window.read(start + each.start, start + each.end).strip(b"*")]
+    described = {each.start: each for each in masks.of_found(found, start)}
+    for low, high in ((start + each.start, start + each.end) for each in found):
+        spots.append(Spot(window.tag(low), [(low, high)], described.get(low)))
+    groups = [spots[first : first + _SPOTS_PER_ENTRY] for first in range(0, len(spots), _SPOTS_PER_ENTRY)]
+    return [
+        Redaction(content_id(branch.stream, [(each.tag, each.ranges) for each in group]), branch.stream, group, False)
+        for group in groups
+    ]

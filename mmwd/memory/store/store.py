@@ -1,6 +1,6 @@
 """The one way into a memory. Whatever is written here meets the tombstones and redactions first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,9 +8,9 @@ from typing import NamedTuple
 import msgspec
 
 from mmwd.clients import Stream
-from mmwd.errors import MmwdError
-from mmwd.masking import Fingerprint, find_fingerprints, fingerprint, other_spellings
-from mmwd.memory.store import redaction
+from mmwd.errors import MmwdError, NotFoundError
+from mmwd.masking import RULES_VERSION, Fingerprint, find_fingerprints, fingerprint, other_spellings
+from mmwd.memory.store import note_redaction, redaction
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.entries import (
     ERASURE_KINDS,
@@ -34,7 +34,8 @@ from mmwd.memory.store.entries import (
 from mmwd.memory.store.frames import Block
 from mmwd.memory.store.graft import graft
 from mmwd.memory.store.ledger import Ledger, Verdict
-from mmwd.memory.store.model import Checkout, Position, Session, Writer, check_names, content_id, is_pulled
+from mmwd.memory.store.masks import Masks
+from mmwd.memory.store.model import Checkout, Mask, Position, Session, Writer, check_names, content_id, is_pulled
 from mmwd.memory.store.projects.areas import Coverage
 from mmwd.memory.store.projects.grouping import Projects, sighting_of
 from mmwd.memory.store.sql.database import Database
@@ -60,20 +61,30 @@ class Store:
     def __init__(self, db: Database, memory: str) -> None:
         self.db = db
         self.archive = Archive(db, memory)
-        self.ledger = Ledger(self.archive)
+        self.ledger, self.masks = Ledger(self.archive), Masks(self.archive)
         self._forgotten = (0, ""), Forgotten({}, frozenset())
         self._projects = (0, ""), Projects([], [])
         self._coverage = Coverage(self._projects[1])
 
     def add_bytes(
-        self, session: Session, stream: Stream, at: Position, blocks: Iterable[Block], writer: Writer
+        self,
+        session: Session,
+        stream: Stream,
+        at: Position,
+        blocks: Iterable[Block],
+        writer: Writer,
+        masks: Sequence[Mask] = (),
+        rules: int = RULES_VERSION,
     ) -> Position:
+        """`rules` is the version by which the bytes were masked."""
         check_names(stream)
         with self.archive.transaction():
             orders = self.ledger.about(session_subject(stream.client, stream.session))
             if any(isinstance(order, ForgetSession) for order in orders):
                 raise ForgottenError
             end = graft(self.archive, stream, at, blocks, writer)
+            if masks:
+                self.masks.add(self.archive.tree(stream), end, masks)
             self.describe_session(session, writer.source if is_pulled(writer.source) else "")
             for order in orders:
                 if isinstance(order, ForgetPast) and not at.offset and writer.source.startswith("/"):
@@ -84,6 +95,9 @@ class Store:
             if end.branch and (fingerprints := self.fingerprints()):
                 branch = self.archive.tree(stream).branches[end.branch]
                 self.add_all(redaction.find_secrets(self.archive, branch, fingerprints, at.offset, end.offset))
+            if end.branch and rules < RULES_VERSION:
+                branch = self.archive.tree(stream).branches[end.branch]
+                self.add_all(redaction.find_missed(self.archive, self.masks, branch, at.offset, end.offset))
             return end
 
     def describe_session(self, session: Session, source: str = "") -> None:
@@ -101,14 +115,6 @@ class Store:
         if self._coverage.projects is not (projects := self.projects()):
             self._coverage = Coverage(projects)
         return self._coverage
-
-    def count_masks(self, at: Position, counts: dict[str, int]) -> None:
-        """Record how many secrets of each kind lie on the way to a position."""
-        if counts and (branch := self.archive.branch(at.branch)):
-            known = msgspec.json.decode(branch.masked)
-            merged = known | {kind: max(count, known.get(kind, 0)) for kind, count in counts.items()}
-            if merged != known:
-                self.archive.set_branch(branch.id, masked=msgspec.json.encode(merged).decode())
 
     def add_all(self, entries: Iterable[Entry], source: str = "") -> None:
         with self.archive.transaction():
@@ -170,7 +176,7 @@ class Store:
         return self._forgotten[1]
 
     def _redact(self, order: Redaction, since: int = 0) -> None:
-        removed = redaction.apply(self.archive, order, since)
+        removed = redaction.apply(self.archive, self.masks, order, since)
         if order.is_secret:
             self.learn_secrets(form for raw in removed for form in other_spellings(raw))
 
@@ -179,11 +185,15 @@ class Store:
         for note in (entry for entry in entries if isinstance(entry, Note)):
             orders = [entry for entry in entries if isinstance(entry, NoteRedaction)]
             for order in orders:
-                note, removed = redaction.apply_to_note(note, order)
+                note, removed = note_redaction.apply(note, order, self.masks)
                 if removed:
                     self.ledger.rewrite(note)
+                if removed and (note.item or not order.masks):  # Facts repeat an item's words without their label.
                     self.learn_secrets(form for raw in removed for form in other_spellings(raw))
-            if (known := self.fingerprints()) and (missed := redaction.find_in_note(note, known)):
+            known = self.fingerprints()
+            if missed := (known and note_redaction.find_named(note, known)) or note_redaction.find_missed(
+                note, self.masks
+            ):
                 self.add(missed)
 
     def fingerprints(self) -> list[Fingerprint]:
@@ -212,6 +222,31 @@ class Store:
         sql = "SELECT body FROM fingerprints WHERE memory = ? AND swept = 0"
         return [body for (body,) in self.db.rows(sql, self.archive.memory)]
 
+    def has_old_masks(self) -> bool:
+        return self.masks.rules() != RULES_VERSION
+
+    def remask(self) -> Iterator[int]:
+        """Mask all that is stored by today's rules.
+
+        Gives the bytes of each branch, and goes on where it was stopped.
+        """
+        if not self.has_old_masks():
+            return
+        if not (done := self.masks.remasked()):
+            self.add_all(
+                filter(None, (note_redaction.find_missed(each, self.masks) for each in self.ledger.of_kind(Note)))
+            )
+        for branch in filter(
+            None, map(self.archive.branch, (each for each in self.archive.branch_ids() if each > done))
+        ):
+            with suppress(NotFoundError):  # Forgotten meanwhile.
+                missed = redaction.find_missed(self.archive, self.masks, branch)
+                with self.archive.transaction():
+                    self.add_all(missed)
+                    self.masks.mark_remasked(branch.id)
+            yield branch.size
+        self.masks.mark_current()
+
     def sweep(self) -> int:
         """Mask newly learnt secrets in all that is stored. Gives the number of places."""
         bodies = self.unswept()
@@ -219,12 +254,15 @@ class Store:
             return 0
         fingerprints, places = self.fingerprints(), 0
         for branch in self.archive.branches():
-            orders = redaction.find_secrets(self.archive, branch, fingerprints)
+            try:
+                orders = redaction.find_secrets(self.archive, branch, fingerprints)
+            except NotFoundError:  # Forgotten meanwhile.
+                continue
             places += sum(len(order.spots) for order in orders)
             for order in orders:
                 self.add(order)
         for note in self.ledger.of_kind(Note):
-            if missed := redaction.find_in_note(note, fingerprints):
+            if missed := note_redaction.find_named(note, fingerprints):
                 self.add(missed)
                 places += 1
         sql = "UPDATE fingerprints SET swept = 1 WHERE memory = ? AND body = ?"

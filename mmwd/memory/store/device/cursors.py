@@ -23,7 +23,14 @@ SCHEMA = [
     CREATE TABLE cursor_rows (
         path BLOB NOT NULL, name TEXT NOT NULL, version BIGINT NOT NULL, crc BIGINT NOT NULL, PRIMARY KEY (path, name)
     ) WITHOUT ROWID;
+    """,
+    # Format 1 did not keep where a secret stood, so the files that had any are read again.
     """
+    CREATE TABLE salt (salt BLOB NOT NULL);
+    INSERT INTO salt VALUES (randomblob(16));
+    DELETE FROM cursors WHERE state != 'excluded' AND session IN (SELECT session FROM branches WHERE masked != '{}')
+    AND path NOT IN (SELECT path FROM cursor_rows)
+    """,
 ]
 
 # "appended": since the file was last checked whole, only its head and seam were.
@@ -90,6 +97,10 @@ class Cursors:
     def get(self, path: str) -> Cursor | None:
         body = self._db.value("SELECT body FROM cursors WHERE path = ?", os.fsencode(path))
         return _decode(body) if body else None
+
+    def salt(self) -> bytes:
+        """For the tags of secrets."""
+        return bytes(self._db.value("SELECT salt FROM salt ORDER BY rowid DESC"))
 
     def roll_call(self) -> RollCall:
         return RollCall(self._db)

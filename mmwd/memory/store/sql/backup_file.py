@@ -13,7 +13,7 @@ from mmwd.memory.store.sql.spare import SEALED_TABLE, seal
 from mmwd.memory.store.sql.sqlite import PAGE_BYTES, Sqlite
 
 _TABLES = (
-    *("memories", "devices", "sessions", "session_checkouts", "branches", "holes"),
+    *("memories", "devices", "sessions", "session_checkouts", "branches", "holes", "masks"),
     *("entries", "fingerprints", "verdicts", "left_out"),
 )
 

@@ -118,7 +118,7 @@ def salvage(source: Path, target: Path, schemas: Schemas, also: Sequence[Path] =
                 if name in tables:
                     with suppress(sqlite3.OperationalError):  # It has the wrong number of values.
                         db.run(f"INSERT OR IGNORE INTO {name} VALUES ({placeholders(values)})", *values)
-        rows = sum(db.value(f"SELECT count(*) FROM {name}") for name in tables)
+        rows = sum(db.value(f"SELECT count(*) FROM {name}") for name in tables if name != "salt")
         for statement in _UNUSABLE:
             db.run(statement)
         while db.run(_ORPHANS):

@@ -77,6 +77,15 @@ ARCHIVE: list[Migration] = [
     CREATE INDEX erased_by_number ON erased (memory, number);
     CREATE TABLE verdicts (memory TEXT NOT NULL, id TEXT NOT NULL, verdict BIGINT NOT NULL, PRIMARY KEY (memory, id));
     CREATE INDEX verdicts_by_verdict ON verdicts (memory, verdict);
+    ALTER TABLE memories ADD COLUMN rules BIGINT NOT NULL DEFAULT 1;     -- all is masked by this version of the rules,
+    ALTER TABLE memories ADD COLUMN remasking BIGINT NOT NULL DEFAULT 0; -- and by this one
+    ALTER TABLE memories ADD COLUMN remasked BIGINT NOT NULL DEFAULT 0;  -- up to this branch
+    CREATE INDEX memories_by_rules ON memories (rules);
+    CREATE TABLE masks (                      -- where secrets stood
+        memory TEXT NOT NULL, branch BIGINT NOT NULL, start BIGINT NOT NULL, size BIGINT NOT NULL,
+        kind TEXT NOT NULL, tag BIGINT NOT NULL,
+        PRIMARY KEY (memory, branch, start)
+    );
     CREATE TABLE holes (                      -- frames that stand in for lost bytes
         memory TEXT NOT NULL, branch BIGINT NOT NULL, start BIGINT NOT NULL, size BIGINT NOT NULL,
         is_accepted BIGINT NOT NULL,          -- a person has been told that it could not be mended
