@@ -74,10 +74,8 @@ def _local(status: Json) -> Iterator[Row]:
                 when=local_time(each["at"]),
             ),
         )
-    yield (
-        tr("Masked"),
-        ", ".join(f"{number(count)} {kind}" for kind, count in status["masked"].items()) or tr("no secrets found"),
-    )
+    kinds = ", ".join(f"{number(count)} {kind}" for kind, count in status["masked"].items())
+    yield (tr("Masked"), tr("{kinds}; `mmwctl secrets` says where", kinds=kinds) if kinds else tr("no secrets found"))
     for folder in status["still_left_out"]:
         yield (
             tr("Left out"),

@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
-from mmwd.web.pages import finding, notes, overview, reader
+from mmwd.web.pages import finding, notes, overview, reader, secrets
 from mmwd.web.site import HERE, PREFERENCES, Identify, Site, Visit, secured, set_cookie
 from mmwd.web.visitor import Guest, Visitor
 
@@ -20,7 +20,7 @@ MEMORY_PAGES: list[tuple[str, str, Callable[[Visit[Visitor]], Response]]] = [
     ("POST", "/notes", notes.change_notes),
     ("GET", "/item", notes.item_page),
     ("GET", "/activity", overview.activity_page),
-    ("GET", "/secrets", overview.secrets_page),
+    ("GET", "/secrets", secrets.secrets_page),
     ("GET", "/sync", overview.sync_page),
 ]
 

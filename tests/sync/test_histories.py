@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import sqlite3
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_s
 from mmwd.capture.restore import Restorer
 from mmwd.errors import MmwdError
 from mmwd.memory.erasure import forgetting, secrets
+from mmwd.memory.repair.scrub import check_frames
 from mmwd.memory.store import upkeep
 from mmwd.memory.store.notes import Draft, Notes, Provenance
 from tests.rig.transcripts import line
@@ -164,7 +166,9 @@ class Histories(World, RuleBasedStateMachine):
             assert tips({(session, blind(form)) for session, form in held}) == expected
             assert not any(secret.encode() in form for secret in hidden for _, form in held)
             assert {note.id for note in Notes(store).all()} == self.notes
-            assert not any(upkeep.verify(store.archive, branch) for branch in store.archive.branches())
+            before = store.archive.counters()
+            sum(chain(store.db.check(), check_frames(store.archive)))
+            assert (store.archive.counters(), store.archive.holes()) == (before, [])
             if not any(each.fingerprints() for each in stores) and not self.redacted:
                 assert versions(store) == versions(stores[0])
                 prefixes = {(s, form[: at + 1]) for s, form in held for at, byte in enumerate(form) if byte == 10}

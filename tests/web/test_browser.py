@@ -141,7 +141,7 @@ def test_activity_and_secrets_lead_to_their_sessions_in_either_theme(machine, se
     expect(page.locator(".title")).to_have_text([re.compile("^Deploy")])
     page.get_by_role("link", name="Secrets").click()
     page.locator(".tabs").get_by_text("github_token").click()
-    expect(page.locator(".title")).to_have_text([re.compile(r"^Deploy the webhook worker with \*+$")])
+    expect(page.locator(".title")).to_have_text([re.compile("^github_token")])
     page.wait_for_url("**/secrets?kind=github_token")
     light = background(page)
     page.get_by_role("button", name="Theme").click()

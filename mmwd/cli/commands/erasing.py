@@ -6,7 +6,7 @@ import click
 
 from mmwd.cli.client import ask
 from mmwd.cli.commands.finding import echo_recalled
-from mmwd.cli.output import Json, json_option, local_time, print_json, require_terminal, safe, say, warn
+from mmwd.cli.output import Json, json_option, local_time, print_json, print_table, require_terminal, safe, say, warn
 from mmwd.errors import MmwdError
 from mmwd.texts import plural, tr
 
@@ -140,4 +140,42 @@ def redact(as_json: bool) -> None:
         _say_spread(answer)
 
 
-COMMANDS = [forget, redact]
+@click.command()
+@click.option("--project", default="", help="A project's name, or its folder.")
+@json_option
+def secrets(project: str, as_json: bool) -> None:
+    """List the secrets that were masked, so that you can rotate them. It never shows a value.
+
+    \b
+    mmwctl secrets
+    mmwctl show m412.7    the place of one
+    """
+    answer = ask("secrets", project=project.strip())
+    if as_json:
+        print_json(answer)
+        return
+    rows = [
+        (
+            each["kind"],
+            local_time(each["last"]),
+            str(each["times"]),
+            each["places"][0]["id"],
+            ", ".join(each["projects"]),
+        )
+        for each in answer["secrets"]
+    ]
+    if rows:
+        print_table((tr("KIND"), tr("LAST SEEN"), tr("TIMES"), tr("PLACE"), tr("PROJECT")), rows)
+        say(
+            tr(
+                "The model's provider and the clients' own files have these, so rotate them. `mmwctl show PLACE` "
+                "opens one."
+            )
+        )
+    else:
+        say(tr("No secrets were found."))
+    if remark := answer.get("incomplete"):
+        warn(remark)
+
+
+COMMANDS = [forget, redact, secrets]

@@ -1,4 +1,4 @@
-"""Commands that forget and redact."""
+"""Commands that forget and redact, and list what was masked."""
 
 import contextlib
 import os
@@ -17,6 +17,7 @@ from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.ingest.care import make_room_for
 from mmwd.errors import MmwdError, NotFoundError, UsageError
 from mmwd.memory.browse.projects import one_project
+from mmwd.memory.browse.secrets import Secret, list_secrets
 from mmwd.memory.erasure import driver, forgetting, secrets
 from mmwd.memory.erasure.preview import Preview, preview
 from mmwd.memory.store.device.agreement import Agreement
@@ -129,6 +130,15 @@ class Erasing(Commands):
         forget_unread(self._store, doomed.rule)
         for session in doomed.all_sessions:
             agreement.drop_session(*session.key)
+
+    async def secrets(self, project: str) -> Json:
+        remark = await self._freshen()
+
+        def listed() -> list[Secret]:
+            label = one_project(self._store.projects(), self._project_name(project)).label if project else ""
+            return [each for each in list_secrets(self._memory) if not label or label in each.projects]
+
+        return {"secrets": await to_thread.run_sync(listed), **remark}
 
     async def redact(self, secret: str) -> Json:
         await self._settle(is_for_erasure=True)

@@ -1,4 +1,4 @@
-"""Pages about the memory as a whole: activity, masked secrets, and sync."""
+"""Pages about the memory as a whole: activity and sync."""
 
 from collections import Counter, defaultdict
 from datetime import date, timedelta
@@ -6,8 +6,6 @@ from datetime import date, timedelta
 from starlette.responses import Response
 
 from mmwd.memory.browse import statistics
-from mmwd.memory.browse.sessions import describe
-from mmwd.web.pages.finding import one_page
 from mmwd.web.site import Visit
 from mmwd.web.visitor import DeviceFacts, Visitor
 
@@ -37,19 +35,6 @@ def activity_page(visit: Visit[Visitor]) -> Response:
         peak=max(counts.total() for counts in days.values()),
         projects=sorted(projects.items(), key=lambda each: -each[1].total())[:_TOP_PROJECTS],
         totals=sum(days.values(), Counter[str]()),
-    )
-
-
-def secrets_page(visit: Visit[Visitor]) -> Response:
-    memory, kind = visit.visitor.memory, visit.asked("kind")
-    masked = statistics.masked_by_session(memory, visit.visitor.scope)
-    sessions, has_more = one_page(visit, (each for each, kinds in masked.items() if not kind or kind in kinds))
-    return visit.render(
-        "secrets.html",
-        kinds=sum(masked.values(), Counter[str]()).most_common(),
-        spread=Counter(kind for kinds in masked.values() for kind in kinds),
-        sessions=[describe(memory, session) for session in sessions],
-        has_more=has_more,
     )
 
 
