@@ -70,7 +70,7 @@ def make_app(hub: Hub) -> Starlette:
     ]
     return Starlette(
         routes=routes,
-        middleware=[Middleware(RequestLog), Middleware(_with_any_slash)],
+        middleware=[Middleware(RequestLog, hub.janitor.suspect), Middleware(_with_any_slash)],
         exception_handlers={HTTPException: _in_json},
         lifespan=lambda _: hub.running(),
     )

@@ -42,7 +42,11 @@ class Hub:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._on_loop = asyncio.get_running_loop().call_soon_threadsafe
-        await to_thread.run_sync(self._tidy_up)
+        try:
+            await to_thread.run_sync(self._tidy_up)
+        except Exception as error:
+            log("start_failed", "error", error=describe(error))
+            self.janitor.suspect()
         steps: dict[str, Callable[[], None]] = {"janitor": self.janitor.step, "reader": self.reader.step}
         if self._replicas:
             steps["sender"] = self._replicas.send
@@ -68,6 +72,7 @@ class Hub:
                 log("background_failed", "error", task=name, error=describe(error))
                 if not isinstance(error, DatabaseDownError):  # That is reported by itself, and tried again soon.
                     failures += 1
+                    self.janitor.suspect()
                     self.failing.add(name)
                 await anyio.sleep(backoff_s(max(1, failures), _LONGEST_RETRY_S))
                 self.failing.discard(name)

@@ -26,6 +26,12 @@ ERASED = (SECRET, "regrettable", "unmentionable", "bygones", "salaries")
 KINDS = ("flip", "flip", "flip in text", "zero", "zero", "cut", "delete")
 
 
+def differences(held, expected):
+    """The lengths of the versions of each session that is not as expected."""
+    changed = (name for name in held.keys() | expected.keys() if held.get(name) != expected.get(name))
+    return {name: [list(map(len, each.get(name, ()))) for each in (held, expected)] for name in changed}
+
+
 class Scene:
     """Sessions with every mix of copies: the client's file, the device and the hub."""
 
@@ -121,13 +127,13 @@ class Scene:
         assert self.device.found_in("appended")
         assert "appended" in self.hub.client().text("search", query="appended")
         self.stop()
-        assert self.held("hub") == self.sound["hub"]
+        assert not (changed := differences(self.held("hub"), self.sound["hub"])), changed
         held, expected = self.held("device"), dict(self.sound["device"])
         assert {each["session"] for each in lost} <= {self.sole}, lost
         for each in lost:
             [whole], start, end = expected[self.sole], each["start"], each["start"] + each["size"]
             expected[self.sole] = [whole[:start] + held[self.sole][0][start:end] + whole[end:]]
-        assert held == expected
+        assert not (changed := differences(held, expected)), changed
         assert [text for text in ERASED for data in self.folders().values() if traces(data, text)] == []
         assert self.private.isdisjoint(self.held("hub"))
         return bool(lost)
@@ -143,7 +149,8 @@ def run(count, seed, first=0):
                 tally[f"{kind}, {'loss named' if scene.repair_and_check(side) else 'all back'}"] += 1
             except Exception as error:
                 tally["failed"] += 1
-                print(f"Damage {number} ({kind}; {place}): {traceback.format_exception(error)[-2:]!s:.900}", flush=True)
+                print(f"Damage {number} ({kind}; {place}):", *traceback.format_exception(error)[-2:])
+                print(*scene.hub.log().splitlines()[-12:], sep="\n", flush=True)
                 scene.stop()
     return tally
 

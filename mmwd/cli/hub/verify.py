@@ -17,7 +17,7 @@ from mmwd.memory.repair.rebuilding import incident
 from mmwd.memory.store.sql.guarded import suspect_mark
 from mmwd.texts import tr
 
-_REBUILDING_S = 3600
+_RESTARTING_S, _REBUILDING_S = 3, 3600
 
 
 def _checked(folder: Path, *, is_owner: bool) -> Storage:
@@ -65,6 +65,8 @@ def verify(repair: bool, wait: float, as_json: bool) -> None:
     mmw-hub verify --repair
     """
     folder = private_folder(data_folder())
+    if suspect_mark(folder / SQLITE_FILE).exists():
+        time.sleep(_RESTARTING_S)  # A hub that has met damage lets go of the folder for a moment.
     with (lock := try_lock(folder / "hub.lock")) or nullcontext():
         storage = _checked_and_rebuilt(folder, is_owner=bool(lock))
         event, was_damaged = incident(storage.file), storage.is_damaged()

@@ -19,6 +19,7 @@ from mmwd.daemon.socket.connection import Connection
 from mmwd.daemon.socket.handover import Handover
 from mmwd.daemon.socket.lines import GONE, CallerSocket, is_own_user
 from mmwd.daemon.storage import open_store
+from mmwd.errors import DamagedError
 from mmwd.heap import use_one_heap
 from mmwd.logs import describe, log, start_log
 from mmwd.memory.memory import Memory
@@ -93,8 +94,16 @@ def serve(state: StateFolder, bound: socket.socket, on_ready: Callable[[], None]
     use_one_heap()
     start_log(state.log)
     store = open_store(state)
-    memory, could_not_rebuild = Memory(store, state.index), store.db.is_suspect()
-    arguments = state, memory, read_settings(state, store), bound, on_ready, not could_not_rebuild
+    could_not_rebuild = store.db.is_suspect()
+    try:
+        memory, settings = Memory(store, state.index), read_settings(state, store)
+    except Exception:
+        with contextlib.suppress(DamagedError):
+            sum(store.db.check())
+        if could_not_rebuild or not store.db.is_suspect():
+            raise
+        return True
+    arguments = state, memory, settings, bound, on_ready, not could_not_rebuild
     anyio.run(_serve, *arguments, backend_options={"use_uvloop": True})
     is_damaged = store.db.is_suspect() and not could_not_rebuild
     if is_damaged and isinstance(store.db, GuardedSqlite):

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
@@ -57,8 +58,8 @@ def _log_request(**fields: object) -> None:
 
 
 class RequestLog:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, on_failure: Callable[[], None]) -> None:
+        self._app, self._on_failure = app, on_failure
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -82,6 +83,8 @@ class RequestLog:
         except Exception as error:
             refusal = _refusal(error, request_id)
             await JSONResponse({"detail": refusal.detail}, refusal.status, refusal.headers)(scope, receive, labelled)
+        if status == 500:
+            self._on_failure()
         # The route's pattern, since a path or query is the caller's text.
         route, seconds = getattr(scope.get("route"), "path", "other"), time.perf_counter() - started
         requests, durations = _meters(route, status)

@@ -19,6 +19,7 @@ from mmwd.memory.store.upkeep import merge_quiet_frames
 _PAUSE_S = 1
 _ROUND_S = 3600
 _RETRY_S = 30
+_BETWEEN_SUSPICIONS_S = 600
 _SCRUB_S, _SCRUB_BYTES = 60, 32 << 20
 
 
@@ -33,7 +34,8 @@ class Janitor:
         self._told: SimpleQueue[str] = SimpleQueue()  # From other threads.
         self._unchecked: set[str] = set()
         self._failed: dict[str, float] = {}
-        self._next_round = self._next_scrub = 0.0
+        self._next_round = self._next_scrub = self._next_suspicion = 0.0
+        self._has_failed = threading.Event()
         self._scrub = Scrub(self._check_everything)
         self._has_work = threading.Event()
 
@@ -41,7 +43,21 @@ class Janitor:
         """Something was erased from a memory, perhaps through another replica."""
         self._told.put(memory)
 
+    def suspect(self) -> None:
+        """Something failed that should not have. From any thread."""
+        self._has_failed.set()
+
+    def _look_for_damage(self, now: float) -> None:
+        if self._has_failed.is_set() and now >= self._next_suspicion:
+            self._has_failed.clear()
+            self._next_suspicion = now + _BETWEEN_SUSPICIONS_S  # It may be a bug, and recur.
+            sum(self._db.check())
+        if now >= self._next_scrub:
+            self._next_scrub = now + _SCRUB_S
+            self._scrub.advance(_SCRUB_BYTES)
+
     def step(self) -> None:
+        self._look_for_damage(time.monotonic())
         self._unchecked.update(self._told.get() for _ in range(self._told.qsize()))
         now = time.monotonic()
         self._failed = {memory: retry for memory, retry in self._failed.items() if retry > now}
@@ -52,9 +68,6 @@ class Janitor:
         if now >= self._next_round:
             self._round()
             self._next_round = now + _ROUND_S
-        if now >= self._next_scrub:
-            self._next_scrub = now + _SCRUB_S
-            self._scrub.advance(_SCRUB_BYTES)
         self._has_work.wait(_PAUSE_S)
         self._has_work.clear()
 
@@ -79,6 +92,7 @@ class Janitor:
                 work(memory)
             except Exception as error:  # One memory's fault stops no other's erasures.
                 log("upkeep_failed", "error", memory=memory, error=describe(error))
+                self.suspect()
                 self._failed[memory] = time.monotonic() + _retry_s(error)
 
     def _remask(self, deadline: float, memory: str) -> None:

@@ -60,22 +60,25 @@ def graft(archive: Archive, stream: Stream, at: Position, blocks: Iterable[Block
     return Position(tree.owner(at), at.offset)
 
 
+def _may_end_frame(archive: Archive, branch: Branch, offset: int, following: bytes = b"") -> bool:
+    """Whether a frame could end after a branch's first `offset` bytes and those that follow.
+
+    One ends where a line does, unless the line fills it, or the file ends with no line break.
+    """
+    end = offset + len(following)
+    last = archive.read(archive.path(branch), max(0, end - BLOCK_BYTES), offset) + following
+    is_long_line = len(last) == BLOCK_BYTES and b"\n" not in last
+    is_last_record = end == branch.length and last.rstrip().endswith(b"}")
+    return last.endswith(b"\n") or not branch.stream.is_json or is_long_line or is_last_record
+
+
 def _past_filler(archive: Archive, tree: Tree, at: Position, data: bytes) -> Position | None:
-    """A branch is taken to hold the lost bytes if a line of it ends where they did."""
+    """Filler that ends a line ends where a frame did, which tells one version from another."""
     end = at.offset + len(data)
     for branch in (each for each in tree.branches.values() if each.length >= end and tree.leads_through(each, at)):
-        if not data.endswith(b"\n") or archive.read(tree.path(branch.id), end - 1, end) == b"\n":
+        if not data.endswith(b"\n") or _may_end_frame(archive, branch, end):
             return Position(branch.id, end)
     return None
-
-
-def _ends_alike(piece: bytes, lost: bytes, branch: Branch, end: int) -> bool:
-    """A frame ends where a line does, unless the line is long or the file ends without a break."""
-    is_long_line = len(lost) == BLOCK_BYTES and b"\n" not in piece
-    is_last_record = end == branch.length and piece.rstrip().endswith(b"}")
-    return (
-        piece.endswith(b"\n") or not (lost.endswith(b"\n") and branch.stream.is_json) or is_long_line or is_last_record
-    )
 
 
 def _fill(archive: Archive, tree: Tree, holes: list[Hole], at: Position, data: bytes) -> None:
@@ -92,7 +95,10 @@ def _fill(archive: Archive, tree: Tree, holes: list[Hole], at: Position, data: b
         frame, lost = next(archive.frames(branch.id, hole.start, hole.end))
         if common_length(before, data[at.offset - start : low - start]) < len(before):
             continue
-        if not (_ends_alike(piece, lost, branch, high) if high == hole.end else len(data) > BLOCK_BYTES):
+        is_cut_short = high < hole.end and len(data) <= BLOCK_BYTES
+        if is_cut_short or (
+            high == hole.end and lost.endswith(b"\n") and not _may_end_frame(archive, branch, low, piece)
+        ):
             continue
         archive.drop_hole(hole)
         if hole.start < low:

@@ -167,7 +167,7 @@ class GuardedSqlite(Sqlite):
         elif changed:
             spare.put(stamp, ((self._between(name, id, id) or [Sealed(name, id, ())])[0] for name, id in changed))
         if first and last - first > 2 * _KEPT_CHANGES:  # Some stay, in case a power cut takes the spare's last commits.
-            with super().transaction():
+            with super().transaction(), self._explained():
                 self._writer.execute("DELETE FROM changes WHERE number < ?", [last - _KEPT_CHANGES])
 
     def drop_log(self) -> bool:

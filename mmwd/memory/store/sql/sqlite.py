@@ -53,14 +53,14 @@ class Sqlite(Database):
         code = getattr(error, "sqlite_errorname", "")
         if code in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"):
             return DiskFullError(self.place)
-        is_garbled = str(error).startswith(("Could not decode", "unsupported"))
+        is_garbled = isinstance(error, UnicodeDecodeError) or str(error).startswith(("Could not decode", "unsupported"))
         return self._damaged() if is_garbled or code.startswith(_DAMAGE_CODES) else error
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # The last, from a message that quotes the file.
             explained = self._explain(error)
             raise explained from (None if explained is error else error)
 
@@ -72,20 +72,21 @@ class Sqlite(Database):
                 return
             with self._explained():
                 self._writer.execute("BEGIN IMMEDIATE")
-                self._owner = threading.get_ident()
-                try:
-                    yield
+            self._owner = threading.get_ident()
+            try:
+                yield
+                with self._explained():
                     self._writer.commit()
-                finally:
-                    self._owner = None
-                    self._writer.rollback()
+            finally:
+                self._owner = None
+                self._writer.rollback()
 
     def run(self, sql: str, *arguments: object) -> int:
-        with self.transaction():
+        with self.transaction(), self._explained():
             return self._writer.execute(sql, arguments).rowcount
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        with self.transaction():
+        with self.transaction(), self._explained():
             self._writer.executemany(sql, rows)
 
     def rows(self, sql: str, *arguments: object) -> list[Any]:
