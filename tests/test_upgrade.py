@@ -1,11 +1,14 @@
 """What a released mmwd stored opens whole, and its devices go on syncing."""
 
+import shutil
+
 import pytest
 
 from tests.capture.test_leaving_out import memory_file
 from tests.memory.store.test_projects import SHOP, STORE, projects, seen_from
+from tests.rig import needs
 from tests.rig.hub import Hub
-from tests.rig.machine import traces
+from tests.rig.machine import copy_tree, traces
 from tests.rig.releases import FORMAT_1, programs_of
 from tests.rig.transcripts import Claude, Codex
 
@@ -92,3 +95,19 @@ def test_format_1(machines, new_database, tmp_path, cleanup, released):
     assert hub.client().text("search", query="habit").count("habit") == 1
     for word in ("regrettable", "privateword", "batterystaple"):
         assert [traces(each, word) for each in (laptop.state, desktop.state, hub.data)] == [[]] * 3
+
+
+def test_a_codex_session_that_was_stored_as_two_branches_becomes_one_conversation(machine, released):
+    copy_tree(needs.fault_home("codex-revert-segments"), machine.home)
+    sources, current = sorted(path.read_bytes() for path in machine.home.glob(".codex/**/*.jsonl")), dict(machine.env)
+    machine.env |= released
+    machine.sync()
+    assert [each["branches"] for each in machine.sessions().values()] == [2]
+    machine.env = current
+    for _ in range(2):  # The restored file is captured, and is then held under its name as well.
+        shutil.rmtree(machine.home / ".codex")
+        machine.ctl("restore", "01a2d78a", "--cwd", machine.home)
+        assert sorted(path.read_bytes() for path in machine.home.glob(".codex/**/*.jsonl")) == sources
+        made = machine.json("outline", "01a2d78a")
+        assert [each["undone"] for each in made["turns"]] == [False, True, False]
+        assert (made["about"]["branches"], made["about"]["tokens"], len(machine.hits("customer"))) == (1, 330, 2)

@@ -6,8 +6,9 @@ from mmwd.capture.read.source import Source
 from mmwd.capture.roots import Root, SourceFile, SourceTree, stat_file, walk
 from mmwd.capture.watch.databases import changed_sessions
 from mmwd.clients import CLIENTS, Client, Stream, client_named
-from mmwd.clients.base import HEAD_BYTES, Record
+from mmwd.clients.base import HEAD_BYTES
 from mmwd.clients.lines import read_line
+from mmwd.clients.work.records import Record
 from mmwd.errors import MmwdError
 from mmwd.logs import describe
 from mmwd.memory.store.device.cursors import Cursors

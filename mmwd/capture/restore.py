@@ -9,13 +9,16 @@ import msgspec
 from mmwd.capture.read.source import Source
 from mmwd.capture.roots import Root
 from mmwd.clients import CLIENTS, Stream
+from mmwd.clients.base import LISTING
+from mmwd.clients.work.records import Overview
 from mmwd.errors import MmwdError, NotFoundError
 from mmwd.files import write_atomically
-from mmwd.memory.browse.sessions import version_of
+from mmwd.memory.browse.views import Viewer
+from mmwd.memory.browse.work.versions import Part, Version, base_among, file_key, version_numbered, versions_of
 from mmwd.memory.memory import Memory
-from mmwd.memory.store.device.cursors import Cursors
+from mmwd.memory.store.device.cursors import Cursor, Cursors
 from mmwd.memory.store.graft import common_length
-from mmwd.memory.store.model import Branch, Position, Session, Tree
+from mmwd.memory.store.model import Branch, Session
 from mmwd.texts import tr
 
 _TAIL_BYTES = 1 << 20
@@ -41,7 +44,7 @@ class Restored(msgspec.Struct):
 
 class Restorer:
     def __init__(self, memory: Memory, root: Root, folder: str) -> None:
-        self._memory, self._archive, self._root, self._folder = memory, memory.archive, root, folder
+        self._viewer, self._archive, self._root, self._folder = Viewer(memory), memory.archive, root, folder
         self._client = CLIENTS[root.client]
         self._cursors = Cursors(memory.store.db)
         self._files: list[str] = []
@@ -49,23 +52,15 @@ class Restorer:
 
     def restore(self, session: Session, version: int | None) -> Restored:
         """Every local file must have been captured first: its cursor tells which version it holds."""
-        tree = self._archive.tree(Stream(session.client, session.session))
-        if not tree.branches:
+        if not (versions := self._versions(session)):
             raise NotFoundError(tr("Only side files of that session are kept, so it cannot be resumed."))
-        leaf = self._choose(tree, version)
+        parts = self._choose(session, versions) if version is None else version_numbered(versions, version)
         self._client.prepare(Path(self._root.folder), self._folder)
         if self._client.needs_parent:
-            self._bring_ancestors(leaf)
-        transcript = self._put_import(session, leaf) if self._client.has_database else self._put(session, leaf)
-        for name in sorted({branch.name for branch in self._archive.branches_of(session)} - {""}):
-            stream = Stream(session.client, session.session, name)
-            if not self._client.owns(stream):
-                self._remarks.append(tr("{name} is no file of a session, and was not restored.", name=name))
-                continue
-            try:
-                self._put(session, self._choose(self._archive.tree(stream), None))
-            except MmwdError:
-                self._remarks.append(tr("{name} differs here, and was left as it is.", name=name))
+            self._bring_ancestors(parts[0])
+        transcript = self._put_import(session, parts[0]) if self._client.has_database else self._put_all(session, parts)
+        self._put_side_files(session)
+        leaf = parts[-1].leaf
         device = self._archive.device_names().get(leaf.device, leaf.device)
         command = self._client.command_after_restore(session.session, self._folder, str(transcript))
         return Restored(
@@ -75,27 +70,33 @@ class Restorer:
             folder=self._folder,
             command=command,
             files=self._files,
-            branches=len(tree.leaves()),
+            branches=len(versions),
             remarks=self._remarks,
         )
 
-    def _local(self, stream: Stream) -> dict[str, Position]:
-        cursors = self._cursors.of_session(stream.session).items()
-        here = f"{self._root.folder}/"
+    def _versions(self, session: Session, name: str = "") -> list[Version]:
+        return versions_of(*self._viewer.files_of(session), name)
+
+    def _local(self, session: Session, part: Part) -> dict[str, Cursor]:
+        """This machine's copies of that file."""
+        overviews, here = self._viewer.files_of(session).overviews, f"{self._root.folder}/"
         return {
-            path: c.position
-            for path, c in cursors
-            if c.stream == stream and path.startswith(here) and (self._client.has_database or os.path.exists(path))
+            path: cursor
+            for path, cursor in self._cursors.of_session(session.session).items()
+            if path.startswith(here) and (self._client.has_database or os.path.exists(path))
+            if (cursor.stream == part.leaf.stream or part.overview.is_sequel)
+            and file_key(overviews.get(cursor.branch) or Overview()) == file_key(part.overview)
         }
 
-    def _choose(self, tree: Tree, version: int | None) -> Branch:
-        """Unless told otherwise, the latest version that continues the file on this machine."""
-        if version is not None:
-            return version_of(tree, version)
-        leaves = tree.leaves()
-        local = self._local(leaves[0].stream).values()
-        chosen = next((leaf for leaf in leaves if all(tree.leads_through(leaf, at) for at in local)), leaves[0])
-        if chosen is not leaves[0] and not chosen.name:
+    def _continues_local(self, session: Session, part: Part) -> bool:
+        tree, cursors = self._archive.tree(part.leaf.stream), self._local(session, part).values()
+        return all(tree.leads_through(part.leaf, each.position) for each in cursors if each.stream == part.leaf.stream)
+
+    def _choose(self, session: Session, versions: list[Version]) -> Version:
+        """The latest version that continues the files on this machine."""
+        fitting = (parts for parts in versions if all(self._continues_local(session, part) for part in parts))
+        chosen = next(fitting, versions[0])
+        if chosen is not versions[0] and not chosen[0].leaf.name:
             self._remarks.append(
                 tr(
                     "This machine's copy went its own way, and was kept. For the other branch, move that copy "
@@ -104,29 +105,59 @@ class Restorer:
             )
         return chosen
 
-    def _bring_ancestors(self, leaf: Branch) -> None:
-        seen = {leaf.session}
-        while (outline := self._memory.index.catalog.outlines([leaf.id]).get(leaf.id)) and outline.parent:
-            parent = self._archive.session(leaf.client, outline.parent)
-            if parent is None:
+    def _bring_ancestors(self, child: Part) -> None:
+        seen = {child.leaf.session}
+        while child.overview.parent:
+            parent = self._archive.session(child.leaf.client, child.overview.parent)
+            if not (parent and (versions := self._versions(parent))):
                 self._remarks.append(
-                    tr("Its parent {parent} is not kept here; the client may need it.", parent=outline.parent)
+                    tr("Its parent {parent} is not kept here; the client may need it.", parent=child.overview.parent)
                 )
-            if parent is None or parent.session in seen:
+                return
+            if parent.session in seen:
                 return
             seen.add(parent.session)
-            tree = self._archive.tree(Stream(parent.client, parent.session))
-            forked_on = [each for each in tree.leaves() if each.device == leaf.device]
-            leaf = forked_on[0] if forked_on and not self._local(forked_on[0].stream) else self._choose(tree, None)
-            self._put(parent, leaf)
+            forked_on = [parts for parts in versions if parts[-1].leaf.device == child.leaf.device]
+            parts = (
+                forked_on[0]
+                if forked_on and not self._local(parent, forked_on[0][0])
+                else self._choose(parent, versions)
+            )
+            self._put_all(parent, parts, child.overview)
+            child = parts[0]
 
-    def _place(self, session: Session, leaf: Branch) -> Path:
-        return self._client.place(Path(self._root.folder), leaf.stream, self._folder, session.started)
+    def _put_all(self, session: Session, parts: Version, fork: Overview | None = None) -> Path:
+        """A file that was stored without its name gets the one by which later files know it."""
+        later = [(parts, fork)] if fork else []
+        later += [(parts[:at], part.overview) for at, part in enumerate(parts)]
+        ids = {base_among(before, each): each.base.file for before, each in later if each.base}
+        for at, part in enumerate(parts):
+            stream = part.leaf.stream
+            if part.overview.is_sequel and not self._client.owns(stream):
+                stream = Stream(
+                    *session.key, self._client.sequel_name(session.session, part.overview.opened, ids.get(at, ""))
+                )
+            target = self._put(session, part, stream)
+        return target
 
-    def _put_import(self, session: Session, leaf: Branch) -> Path:
+    def _put_side_files(self, session: Session) -> None:
+        branches, overviews = self._viewer.files_of(session)
+        names = {each.name for each in branches if not (each.id in overviews and overviews[each.id].is_sequel)}
+        for name in sorted(names - {"", LISTING}):
+            if not self._client.owns(stream := Stream(*session.key, name)):
+                self._remarks.append(tr("{name} is no file of a session, and was not restored.", name=name))
+                continue
+            try:
+                self._put(session, self._choose(session, self._versions(session, name))[0], stream)
+            except MmwdError:
+                self._remarks.append(tr("{name} differs here, and was left as it is.", name=name))
+
+    def _place(self, session: Session, stream: Stream) -> Path:
+        return self._client.place(Path(self._root.folder), stream, self._folder, session.started)
+
+    def _put_import(self, session: Session, part: Part) -> Path:
         """The database is left to the client, which imports this file. It adds rows and replaces none."""
-        tree = self._archive.tree(leaf.stream)
-        if not all(tree.leads_through(leaf, at) for at in self._local(leaf.stream).values()):
+        if not self._continues_local(session, part):
             raise MmwdError(
                 tr(
                     "{title} holds another branch of that session, and an import would mix the two. Delete the "
@@ -134,23 +165,22 @@ class Restorer:
                     title=self._client.title,
                 )
             )
-        lines = b"".join(self._archive.chunks(tree.path(leaf.id))).split(b"\n")
-        target = self._place(session, leaf)
+        lines = b"".join(self._archive.chunks(part.path)).split(b"\n")
+        target = self._place(session, part.leaf.stream)
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(target, [self._client.to_import(session.session, lines)])
         self._files.append(str(target))
         return target
 
-    def _put(self, session: Session, leaf: Branch) -> Path:
-        target = self._place(session, leaf)
-        existing = [Path(path) for path in self._local(leaf.stream) if not self._client.holds_rows(path)]
+    def _put(self, session: Session, part: Part, stream: Stream) -> Path:
+        target, leaf, path = self._place(session, stream), part.leaf, part.path
+        existing = [Path(path) for path in self._local(session, part) if not self._client.holds_rows(path)]
         if self._client.files_by_folder:
             existing = [path for path in existing if path.parent == target.parent]
         if existing and target not in existing:
             target = existing[0]
         if remark := self._client.remark_on(target, session.session):
             self._remarks.append(remark)
-        path = self._archive.path(leaf)
         if not target.exists():
             target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(target, self._archive.chunks(path))

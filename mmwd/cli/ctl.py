@@ -16,6 +16,7 @@ from mmwd.cli.commands import (
     service,
     setup,
     ui,
+    work,
 )
 from mmwd.cli.running import run_command
 
@@ -23,6 +24,7 @@ from mmwd.cli.running import run_command
 @click.group(
     commands=[
         *finding.COMMANDS,
+        *work.COMMANDS,
         *exporting.COMMANDS,
         *importing.COMMANDS,
         *notes.COMMANDS,

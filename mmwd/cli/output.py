@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -18,7 +18,7 @@ _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MODEL_SHELLS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI", "OPENCODE")
 _MARKED_PIECE = r"(?s).{1,24000}(?:\n|\Z)|.{24000}"  # One pair of marks reaches only so far.
-_RECALLED_KEYS = ("text", "title", "titles")
+_RECALLED_KEYS = ("text", "title", "titles", "prompt", "waiting", "answer", "trouble", "subject", "distinction")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -74,13 +74,19 @@ def local_time(iso: str | None, *, seconds: bool = False) -> str:
 
 
 def print_table(
-    heads: Sequence[str], rows: Sequence[Sequence[object]], echo: Callable[[str], None] = click.echo
+    heads: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    echo: Callable[[str], None] = click.echo,
+    right: Container[int] = (),
 ) -> None:
-    """In a terminal, the last column gets whatever width is left."""
+    """In a terminal, the last column gets whatever width is left. The columns in `right` hold numbers."""
     cells = [[" ".join(safe(str(cell)).split()) for cell in row] for row in (heads, *rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(heads))]
     room = (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else sys.maxsize
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines = [
+        "  ".join((c.rjust if at in right else c.ljust)(widths[at]) for at, c in enumerate(row)).rstrip()
+        for row in cells
+    ]
     lines = [line if len(line) <= room else f"{line[: room - 1]}…" for line in lines]
     echo("\n".join([styled(lines[0], bold=True), *lines[1:]]))
 

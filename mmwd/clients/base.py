@@ -2,88 +2,33 @@
 
 import os
 import re
-import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, NamedTuple
 
 import msgspec
 
 from mmwd.clients.rows import Table
+from mmwd.clients.work.records import Follower, Record, Stream
 from mmwd.clock import from_iso
-from mmwd.masking import RECALL_BEGIN
 
-Role = Literal["user", "assistant", "thinking", "summary", "tool_input", "tool_output", "note"]
-Count = Annotated[int, msgspec.Meta(ge=0, le=1 << 60)]  # For a number that goes into an outline, which is stored.
-
-_FOLDER = re.compile(rb'cwd": ?("[^"\\\n]*(?:\\.[^"\\\n]*)*")')
+# The search is quicker from the rarer letter.
+_FOLDER = re.compile(rb'wd":(?<=cwd":) ?("[^"\\\n]*(?:\\.[^"\\\n]*)*")')
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:[\\/]|\\\\")  # Also as Windows writes it, for a home that WSL can read.
 _TIME = re.compile(rb'"timestamp": ?"([^"]{10,40})"')
-_BLANKED_RECALL = re.compile(re.escape(RECALL_BEGIN) + r"\w{8}\]\*+(?:\[[\w:-]{1,40}\])?")
-_TEXT_BLOCKS = ("input_text", "output_text", "summary_text")
 HEAD_BYTES = 1 << 20
 MEMORY_FOLDER = "memory-"  # The start of the id under which a project's memory files are kept.
-_REMEMBERED_CALLS = 64
-_REMEMBERED_MESSAGES = 512
+LISTING = "listing.jsonl"  # The stream for what a client's lists of all its sessions say of one.
 
 
-class Stream(msgspec.Struct, frozen=True, array_like=True, order=True):
-    """One transcript or side file, wherever it is moved to. The main transcript has no name."""
+class Listing(NamedTuple):
+    """An entry in such a list, as a record that the client's `decode` reads."""
 
-    client: str
     session: str
-    name: str = ""
-
-    @property
-    def is_json(self) -> bool:
-        return not self.name or self.name.endswith((".jsonl", ".jsonl.record", ".meta.json"))
-
-    @property
-    def is_transcript(self) -> bool:
-        return not self.name or self.name.endswith(".jsonl")
-
-
-class Message(msgspec.Struct, gc=False, eq=False):
-    role: Role
-    text: str
-    record: str = ""  # The client's own id.
-    call: str = ""  # Pairs a tool's input with its output.
-    tool: str = ""
-    # Together these are equal in a message and in the copies that forks make of it.
-    origin: str = ""
-    variant: int = 0
-    is_copy: bool = False
-
-
-class Record(msgspec.Struct, gc=False):
-    """One line's content, as far as it can be known without the lines before it."""
-
-    kind: str
-    when: int = 0
-    messages: list[Message] = []
-    is_known: bool = True
-    detail: Any = None  # For the client's own `follow`.
-
-
-class Outline(msgspec.Struct):
-    """What the lines read so far say about a transcript. It is stored, so parsing can resume."""
-
-    title: str = ""
-    parent: str = ""
-    is_agent: bool = False
-    is_headless: bool = False
-    opened: int = 0
-    latest: int = 0
-    messages: int = 0
-    copies: int = 0
-    damaged: int = 0
-    unknown: int = 0
-    oversized: int = 0
-    copied_until: int = 0  # In a fork that names its parent, the offset before which all is copied.
-    own_calls: list[str] = []
-    scratch: dict[str, Any] = {}
+    when: int
+    record: dict[str, Any]
 
 
 class Client(ABC):
@@ -95,6 +40,8 @@ class Client(ABC):
     below_variable = ""  # Where that folder then is, inside the one that the variable names.
     default_folder: str
     trees: tuple[str, ...]  # The parts of that folder that hold sessions.
+    follower: type[Follower] = Follower
+    lists: tuple[str, ...] = ()  # Files in that folder that say something of each session, such as its name.
     retention_setting = ""  # If it deletes sessions after 30 days, the setting that changes this.
     has_database = False  # Whether its files are SQLite databases of many sessions.
     files_by_folder = False  # Whether a session's place depends on its working folder.
@@ -134,15 +81,19 @@ class Client(ABC):
 
     @abstractmethod
     def decode(self, line: bytes) -> Record:
-        """Raises ValueError or RecursionError for a line that is not a record."""
+        """The same messages for a line, whatever came before it. Raises ValueError or RecursionError for no record."""
 
-    @abstractmethod
-    def follow(self, record: Record, outline: Outline, stream: Stream) -> list[Message]:
-        """Take the record into the outline, and give, in order, those of its messages that are not repeats."""
+    def listings(self, name: str, data: bytes) -> Iterator[Listing]:
+        """The entries of one of its `lists`, in order."""
+        raise NotImplementedError
 
     @abstractmethod
     def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
         """Where the client looks for this stream when it runs in `folder`."""
+
+    def sequel_name(self, session: str, begun: int, file_id: str) -> str:
+        """A stream's name for a further file that was stored with none. Its id is known if another goes on from it."""
+        raise NotImplementedError
 
     def owns(self, stream: Stream) -> bool:
         """Whether a side file's place is its session's own. Its name may come from any device."""
@@ -218,47 +169,5 @@ def quoted_folders(strings: list[bytes]) -> list[str]:
     return list(filter(is_folder, found))
 
 
-def is_new(outline: Outline, key: str) -> bool:
-    """For clients that write a message again as it grows: false if this key was among the latest ones."""
-    latest, digest = outline.scratch.setdefault("latest", []), zlib.crc32(key.encode())
-    if digest in latest:
-        return False
-    latest.append(digest)
-    del latest[:-_REMEMBERED_MESSAGES]
-    return True
-
-
-def flatten(value: Any) -> str:
-    """The text in a tool's arguments or result, without its JSON syntax or its images."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, dict):
-        if value.get("type") in ("image", "input_image", "audio", "document", "encrypted_content"):
-            return ""
-        if value.get("type") in _TEXT_BLOCKS or ("type" in value and isinstance(value.get("text"), str)):
-            return flatten(value.get("text"))
-        value = list(value.values())
-    if isinstance(value, list):
-        return "\n".join(filter(None, map(flatten, value)))
-    return "" if value is None or isinstance(value, bool) else str(value)
-
-
 def is_own_tool(name: str) -> bool:
     return name.lower().startswith(("mcp__mmw", "mcp_mmw", "mmwd_", "mmw_"))
-
-
-def without_recall(text: str) -> str:
-    return _BLANKED_RECALL.sub("", text) if RECALL_BEGIN in text else text
-
-
-def without_own_calls(messages: list[Message], outline: Outline) -> list[Message]:
-    """Drop mmwd's own calls and answers, which would otherwise outrank what they quote."""
-    kept = []
-    for message in messages:
-        if message.tool and is_own_tool(message.tool):
-            outline.own_calls = [*outline.own_calls[-_REMEMBERED_CALLS:], message.call]
-        elif not (message.call and message.call in outline.own_calls):
-            message.text = without_recall(message.text)
-            if message.text and not message.text.isspace():
-                kept.append(message)
-    return kept

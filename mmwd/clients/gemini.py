@@ -18,21 +18,25 @@ from typing import Any
 import msgspec
 
 from mmwd import clock
-from mmwd.clients.base import (
-    HEAD_BYTES,
-    Client,
-    Message,
-    Outline,
-    Record,
-    Role,
-    Stream,
-    flatten,
-    head_of,
-    is_folder,
-    is_new,
-)
+from mmwd.clients.base import HEAD_BYTES, Client, head_of, is_folder
 from mmwd.clients.lines import read_line
 from mmwd.clients.rows import Listed, Row, Table, to_line, to_record
+from mmwd.clients.work import tools
+from mmwd.clients.work.messages import Call, Mark, Message, Outcome, Prompt, Prose, Result, flatten
+from mmwd.clients.work.patches import spans_in
+from mmwd.clients.work.records import (
+    Follower,
+    Overview,
+    Record,
+    Stream,
+    Tokens,
+    Undo,
+    Usage,
+    count,
+    digest,
+    fields,
+    string,
+)
 from mmwd.errors import MmwdError
 from mmwd.texts import tr
 
@@ -43,12 +47,37 @@ _WORKSPACE = re.compile(rb'Workspace Directories:\*\*((?:\\n  - [^\\"\n]{1,4096}
 _DIRECTORIES = re.compile(rb'"directories": ?(\[(?:"(?:[^"\\\n]|\\.)*+",? ?)*+\])')
 _PATH = re.compile(rb'(?<![\w./])/[^\s"\\`\'<>]{1,512}')
 _INJECTED = re.compile(r"<(session_context|hook_context)>.*?(?:</\1>|\Z)", re.DOTALL)
+_NOT_TYPED = re.compile(
+    r"System: Please continue|Here is (?:the|a summary of changes in the) user's editor context"
+    r"|This is the Gemini CLI\. We are setting up the context"
+)
+_ACKNOWLEDGEMENTS = ("Got it. Thanks for the context!", "Got it. Thanks for the additional context!")
+_ATTACHED_FILES = "--- Content from referenced files ---"
+_OWN_COMMAND = re.compile(
+    r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced the following result:\n```\n(.*)\n```",
+    re.DOTALL,
+)
+_SLASH_COMMAND = re.compile(
+    r"/(?:about|auth|chat|clear|compress|copy|editor|exit|extensions|help|ide|mcp|memory|model|quit|resume|rewind|settings|stats|theme|tools|vim)\b(?!/)"
+)
+_EXIT_CODE = re.compile(r"^Exit Code: (\d{1,3})$", re.MULTILINE)
 _OUTPUT_TAG = re.compile(r"\n?</untrusted_context>|<untrusted_context>\n?")
 _MCP_TOOL = re.compile(r"(\S{1,128}) \((\S{1,128}) MCP Server\)")
 _MARKER = ".project_root"
 _MAX_DOCUMENT_BYTES = 256 << 20
 _MAX_GUESSES = 500
 _STALE_MS = clock.DAY // 2  # The shortest retention that the client accepts is a day.
+_TOOLS: tools.Tools = {
+    **dict.fromkeys(("glob", "grep_search", "search_file_content", "list_directory"), tools.search),
+    **dict.fromkeys(("web_fetch", "google_web_search"), tools.web),
+    **dict.fromkeys(("invoke_agent", "delegate_to_agent", "codebase_investigator", "generalist"), tools.delegate),
+    "run_shell_command": tools.shell,
+    "read_file": tools.read,
+    "write_file": tools.write,
+    "replace": tools.edit,
+    "write_todos": tools.todos,
+    "ask_user": tools.ask,
+}
 
 
 class _Call(msgspec.Struct, rename="camel", gc=False):
@@ -57,6 +86,9 @@ class _Call(msgspec.Struct, rename="camel", gc=False):
     display_name: str | None = None
     args: Any = None
     result: Any = None
+    status: Any = None
+    result_display: Any = None
+    agent_id: Any = None
 
 
 class _Line(msgspec.Struct, rename="camel", gc=False):
@@ -67,6 +99,8 @@ class _Line(msgspec.Struct, rename="camel", gc=False):
     display_content: Any = None
     thoughts: list[dict[str, Any]] | None = None
     tool_calls: list[_Call] | None = None
+    tokens: Any = None
+    model: Any = None
     session_id: str | None = None
     start_time: str | None = None
     kind: str | None = None
@@ -97,20 +131,113 @@ def _tool_name(call: _Call) -> str:
     return f"mcp_{shown[2]}_{shown[1]}" if shown else call.name
 
 
+def _result(id: str, call: _Call) -> Result:
+    """A command that fails has still succeeded, for the client."""
+    text = _output(_parts(call.result))
+    codes = _EXIT_CODE.findall(text[-1000:]) if call.name == "run_shell_command" else []
+    exit_code = int(codes[-1]) if codes else None
+    outcome: Outcome = "failed" if exit_code or call.status == "error" else "ok"
+    if call.status == "cancelled":
+        outcome = "refused" if "denied" in text or "did not allow" in text else "interrupted"
+    elif text.startswith("Command moved to background"):
+        outcome = "running"
+    diff = string(fields(call.result_display).get("fileDiff"))
+    return Result(
+        id,
+        text,
+        outcome,
+        exit_code=exit_code,
+        created=string(call.agent_id),
+        spans={"": spans_in(diff)} if diff else None,
+    )
+
+
+def _from_user(text: str, images: int) -> list[Message]:
+    if "<state_snapshot>" in text[:4096]:
+        return [Prose(text, "summary")]
+    if ran := _OWN_COMMAND.match(text):
+        return [tools.own_command("!", ran[1]), Result("!", ran[2])]
+    if _SLASH_COMMAND.match(text):
+        return [Mark("command", text)]
+    typed = text.partition(_ATTACHED_FILES)[0].strip()
+    return [Prompt(typed, images=images)] if (typed or images) and not _NOT_TYPED.match(typed) else []
+
+
+def _from_model(text: str, line: _Line) -> list[Message]:
+    thoughts = flatten([[each.get("subject"), each.get("description")] for each in line.thoughts or ()])
+    said = [Prose(thoughts, "thinking"), Prose(text, "summary" if "<state_snapshot>" in text[:4096] else "assistant")]
+    messages: list[Message] = [each for each in said if each.text not in ("", *_ACKNOWLEDGEMENTS)]
+    for number, call in enumerate(line.tool_calls or ()):
+        id = call.id or f"{line.id}/{number}"
+        messages.append(tools.call(_TOOLS, id, _tool_name(call), call.args))
+        if call.result or call.status in ("success", "error", "cancelled"):
+            messages.append(_result(id, call))
+    return messages
+
+
 def _said(line: _Line) -> list[Message]:
     """Function calls and responses among the content are left out: `toolCalls` has them too."""
-    if line.type not in ("user", "gemini"):
-        return []
     parts = _parts(line.display_content or line.content)
     text = _INJECTED.sub("", flatten([part.get("text") for part in parts if not part.get("thought")])).strip()
-    role: Role = "summary" if "<state_snapshot>" in text[:4096] else "user" if line.type == "user" else "assistant"
-    thoughts = flatten([[each.get("subject"), each.get("description")] for each in line.thoughts or ()])
-    messages = [Message("thinking", thoughts, line.id), Message(role, text, line.id)]
-    for number, call in enumerate(line.tool_calls or ()):
-        name = call.id or f"{line.id}/{number}"
-        messages.append(Message("tool_input", flatten(call.args), line.id, name, _tool_name(call)))
-        messages.append(Message("tool_output", _output(_parts(call.result)), line.id, name))
-    return [message for message in messages if message.text or message.tool]
+    messages: list[Message] = []
+    if line.type == "user":
+        is_response = any("functionResponse" in part for part in parts)
+        messages = _from_user(text, 0 if is_response else sum("inlineData" in part for part in _parts(line.content)))
+    elif line.type == "gemini":
+        messages = _from_model(text, line)
+    elif line.type == "error":
+        messages = [Mark("api_error", text)]
+    elif text == "Request cancelled.":
+        messages = [Mark("interrupted")]
+    for message in messages:
+        message.record = line.id
+    return messages
+
+
+def _usage(line: _Line) -> Usage:
+    given = {name: count(fields(line.tokens).get(name)) for name in ("input", "cached", "tool", "output", "thoughts")}
+    fresh = max(0, given["input"] - given["cached"]) + given["tool"]
+    return Usage(line.id, Tokens(fresh, given["cached"], 0, given["output"] + given["thoughts"]))
+
+
+class _Follower(Follower):
+    is_repeating: bool = False  # After a summary, the messages that it leaves whole are written again under new ids.
+
+    def follow(self, record: Record, overview: Overview, stream: Stream) -> list[Message]:
+        line: _Line = record.detail
+        overview.is_agent |= bool(stream.name) or line.kind == "subagent"
+        overview.name = line.summary or overview.name
+        if (start := self.offset_of(line.rewind_to)) is not None:
+            record.undo = Undo(start, record.offset)
+        self.is_repeating &= record.kind != "$patch"
+        times = {each.id: clock.from_iso(each.timestamp or "") for each in line.messages or ()}
+        kept = []
+        for message in record.messages:
+            when = times.get(message.record, record.when)
+            is_set_again = message.record in times and bool(self.offsets) and 0 < when < overview.latest
+            if not is_set_again and self._is_new(
+                message, record.offset, may_have_new_id=bool(times) or self.is_repeating
+            ):
+                message.origin, message.is_copy = message.record, bool(message.record) and 0 < when < overview.opened
+                message.role = "agent" if overview.is_agent and message.role == "user" else message.role
+                self.is_repeating = message.role == "summary" and bool(line.id)
+                kept.append(message)
+        if record.usage and ((self.is_repeating and not kept) or not self.is_new(repr(record.usage), record.offset)):
+            record.usage = None
+        return kept
+
+    def _is_new(self, message: Message, offset: int, *, may_have_new_id: bool) -> bool:
+        """A line is written again whenever a call is added to it or ends, and its text may grow."""
+        call = message.id if isinstance(message, Call) else message.call if isinstance(message, Result) else ""
+        part = f"{message.role}/{call}"
+        message.variant = zlib.crc32(part.encode())
+        if isinstance(message, Prompt | Prose) and message.record:
+            message.slot = digest(f"{message.record}/{part}")
+            message.claims = (message.slot,)
+        self.is_new(message.record, offset)
+        is_new_text = self.is_new(f"{part}/{'' if call else message.text}", offset)
+        is_new_here = self.is_new(f"{message.record}/{part}/{'' if call else message.text}", offset)
+        return is_new_here and (is_new_text or not may_have_new_id)
 
 
 def _owner(project: Path) -> str:
@@ -176,6 +303,7 @@ class GeminiCli(Client):
     variable = "GEMINI_CLI_HOME"
     below_variable = default_folder = ".gemini"
     trees = ("tmp",)
+    follower = _Follower
     retention_setting = "general.sessionRetention"
     echo_kinds = frozenset({"$patch", "$set", "header", "messages"})
     structure_keys = frozenset(b"startTime lastUpdated kind removeIds orderIds projectHash".split())
@@ -242,35 +370,18 @@ class GeminiCli(Client):
         given = _decode_line(line)
         if given.id:
             is_known = given.type in ("user", "gemini", "info", "error", "warning")
-            return Record(given.type, clock.from_iso(given.timestamp or ""), _said(given), is_known, given)
+            is_known &= given.content is not None or bool(given.tool_calls or given.thoughts)
+            record = Record(given.type, clock.from_iso(given.timestamp or ""), _said(given), is_known, given)
+            record.model, record.usage = string(given.model), _usage(given) if given.tokens else None
+            return record
         facts = given.set or given
         messages = [message for each in facts.messages or () for message in _said(each)]
         if facts.summary:
-            messages.append(Message("summary", facts.summary))
+            messages.append(Prose(facts.summary, "summary"))
         if given.session_id:
             return Record("header", clock.from_iso(given.start_time or ""), messages, detail=given)
         kind = "$set" if given.set else "$patch" if given.patch else "$rewindTo" if given.rewind_to else ""
         return Record("messages" if facts.messages else kind, 0, messages, bool(kind), facts)
-
-    def follow(self, record: Record, outline: Outline, stream: Stream) -> list[Message]:
-        line: _Line = record.detail
-        outline.is_agent |= bool(stream.name) or line.kind == "subagent"
-        outline.title = line.summary or outline.title
-        times = {each.id: clock.from_iso(each.timestamp or "") for each in line.messages or ()}
-        kept = []
-        for message in record.messages:
-            when = times.get(message.record, record.when)
-            if message.record in times and outline.messages and 0 < when < outline.latest:
-                continue  # The whole history, set again.
-            slot = f"{message.role}/{message.call}"
-            # When the history is set again its ids may be new, so only the text tells that it is old.
-            is_new_text = is_new(outline, f"{message.role}/{message.text}")
-            is_new_here = is_new(outline, f"{message.record}/{slot}/{'' if message.call else message.text}")
-            if is_new_here and (is_new_text or not times):
-                message.origin, message.variant = message.record, zlib.crc32(slot.encode())
-                message.is_copy = bool(message.record) and 0 < when < outline.opened
-                kept.append(message)
-        return kept
 
     def owns(self, stream: Stream) -> bool:
         return stream.name.startswith(("tool-outputs/", "subagents/"))

@@ -4,7 +4,8 @@ import re
 
 import msgspec
 
-from mmwd.clients.base import Client, Record
+from mmwd.clients.base import Client
+from mmwd.clients.work.records import Record
 
 _ESCAPE = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)", re.IGNORECASE)
 _RECORD_START = re.compile(r'\{"(?:parentUuid|timestamp|type|id|\$set)":')

@@ -19,13 +19,31 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from mmwd import clock
-from mmwd.clients.base import Client, Count, Message, Outline, Record, Role, Stream, flatten, is_folder, is_new
+from mmwd.clients.base import Client, is_folder
 from mmwd.clients.rows import Listed, Row, Table, to_line, to_record
+from mmwd.clients.work import tools
+from mmwd.clients.work.messages import Call, Mark, Message, Outcome, Prompt, Prose, Result, flatten
+from mmwd.clients.work.patches import spans_in
+from mmwd.clients.work.records import (
+    Follower,
+    Overview,
+    Record,
+    Stream,
+    Tokens,
+    Undo,
+    Usage,
+    code,
+    count,
+    digest,
+    fields,
+    objects,
+    string,
+)
 from mmwd.errors import MmwdError
 from mmwd.texts import tr
 
@@ -40,13 +58,27 @@ _TEXT_COLUMNS = {"project_id": "projectID", "parent_id": "parentID"} | {
 }
 _JSON_COLUMNS = ("model", "permission", "revert")
 _SILENT_PARTS = frozenset("step-start step-finish patch snapshot file agent retry compaction".split())
-_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "summary": "summary"}
+_TOOLS: tools.Tools = {
+    **dict.fromkeys(("edit", "multiedit"), tools.edit),
+    **dict.fromkeys(("patch", "apply_patch"), tools.patch),
+    **dict.fromkeys(("grep", "glob", "list"), tools.search),
+    **dict.fromkeys(("webfetch", "websearch", "codesearch"), tools.web),
+    "bash": tools.shell,
+    "read": tools.read,
+    "write": tools.write,
+    "task": tools.delegate,
+    "todowrite": tools.todos,
+    "question": tools.ask,
+}
+_MASK = re.compile(r"\*{4}")
 _OUTPUT_FILE = re.compile(r"/tool-output/(tool_\w{1,64})\Z")
 _UNTITLED = ("New session - ", "Child session - ")
 _BUSY_S = 0.1
 
 
 class _State(msgspec.Struct, gc=False):
+    status: Any = None
+    metadata: Any = None
     input: Any = None
     output: Any = None
     error: Any = None
@@ -63,6 +95,12 @@ class _Data(msgspec.Struct, gc=False):
     call: str = msgspec.field(default="", name="callID")
     parent: str = msgspec.field(default="", name="parentID")
     state: _State | None = None
+    mime: Any = None
+    files: Any = None
+    error: Any = None
+    tokens: Any = None
+    model: Any = msgspec.field(default=None, name="modelID")
+    revert: Any = None
 
 
 class _Line(msgspec.Struct, gc=False):
@@ -70,7 +108,9 @@ class _Line(msgspec.Struct, gc=False):
     id: str = ""
     role: str = ""
     timestamp: str = ""
-    created: Count = 0
+    created: Annotated[int, msgspec.Meta(ge=0, le=1 << 60)] = 0
+    message: Any = msgspec.field(default=None, name="messageID")
+    cwd: Any = None
     update: bool = False
     data: _Data = msgspec.field(default_factory=_Data)
 
@@ -79,8 +119,7 @@ _decode_line = msgspec.json.Decoder(_Line).decode
 
 
 def _inner(record: dict[str, Any], key: str) -> dict[str, Any]:
-    value = record.get(key)
-    return value if isinstance(value, dict) else {}
+    return fields(record.get(key))
 
 
 def _time(value: object) -> int:
@@ -195,20 +234,118 @@ class _Database(Table):
         return _inner(data, "state").get("status"), "completed" in _inner(data, "time")
 
 
+def _result(call: str, state: _State) -> Result:
+    """A command that fails has still completed, for the client."""
+    text, about = flatten(state.output or state.error), fields(state.metadata)
+    outcome: Outcome = "failed" if state.status == "error" or about.get("exit") else "ok"
+    if state.status == "error" and ("rejected permission" in text or "dismissed this question" in text):
+        outcome = "refused"
+    elif about.get("interrupted") or (state.status == "error" and "aborted" in text):
+        outcome = "interrupted"
+    diffs = {string(each.get("filePath")): tools.text(each, "patch", "diff") for each in objects(about.get("files"))}
+    spans = {path: spans_in(diff) for path, diff in (diffs or {"": string(about.get("diff"))}).items() if diff}
+    return Result(
+        call, text, outcome, exit_code=code(about.get("exit")), created=string(about.get("sessionId")), spans=spans
+    )
+
+
 def _part_messages(line: _Line) -> list[Message] | None:
     part = line.data
     match part.type:
-        case "text" if line.role in _ROLES:
-            return [] if part.synthetic or part.ignored else [Message(_ROLES[line.role], part.text, line.id)]
+        case "text" if part.synthetic or part.ignored:
+            return []
+        case "text" if line.role == "user":
+            return [Prompt(part.text)]
+        case "text" if line.role in ("assistant", "summary"):
+            return [Prose(part.text, "summary" if line.role == "summary" else "assistant")]
+        case "file" if line.role == "user" and string(part.mime).startswith("image/"):
+            return [Prompt("", images=1)]
         case "reasoning":
-            return [Message("thinking", part.text, line.id)]
+            return [Prose(part.text, "thinking")]
         case "subtask":
-            return [Message("user", part.prompt, line.id)]
-        case "tool" if part.state:
-            call = Message("tool_input", flatten(part.state.input), line.id, part.call, part.tool)
-            output = flatten(part.state.output or part.state.error)
-            return [call, Message("tool_output", output, line.id, part.call)] if output else [call]
+            return [Prompt(part.prompt)]
+        case "tool" if state := part.state:
+            has_ended = state.status in ("completed", "error") or state.output or state.error
+            return [
+                tools.call(_TOOLS, part.call, part.tool, state.input),
+                *[_result(part.call, state)] * bool(has_ended),
+            ]
     return [] if part.type in _SILENT_PARTS else None
+
+
+def _read_message(record: Record, line: _Line) -> None:
+    if error := fields(line.data.error):
+        told = string(fields(error.get("data")).get("message")) or string(error.get("name"))
+        record.messages = [
+            Mark("interrupted") if error.get("name") == "MessageAbortedError" else Mark("api_error", told)
+        ]
+    used = fields(line.data.tokens)
+    cache, output = fields(used.get("cache")), count(used.get("output")) + count(used.get("reasoning"))
+    tokens = Tokens(count(used.get("input")), count(cache.get("read")), count(cache.get("write")), output)
+    record.model, record.usage = string(line.data.model), Usage(line.id, tokens) if any(tokens) else None
+
+
+class _Follower(Follower):
+    created: int = 0
+    reverted: str = ""  # The first message that is taken back. Its rows stay until the next prompt.
+    prompted: str = ""  # The message that holds the last prompt.
+    stopped: str = ""  # The last that ended in an error.
+
+    def follow(self, record: Record, overview: Overview, stream: Stream) -> list[Message]:
+        line: _Line = record.detail
+        if line.type == "session":
+            overview.parent, overview.is_agent = line.data.parent, bool(line.data.parent)
+            overview.name, self.created = line.data.title if record.messages else overview.name, line.created
+            self._revert(record, string(fields(line.data.revert).get("messageID")))
+        elif line.type == "removed" and (start := self.offset_of(line.id)) is not None:
+            record.undo, self.reverted = Undo(start, start + 1), "" if line.id == self.reverted else self.reverted
+        elif line.type == "message" and record.messages:
+            self.stopped = line.id
+        record.is_cut_short = bool(self.stopped) and line.message == self.stopped
+        if record.usage and not self.is_new(repr(record.usage), record.offset):
+            record.usage = None
+        kept = [each for each in record.messages if not line.update and self._is_new(each, line, record.offset)]
+        for prompt in (each for each in kept if isinstance(each, Prompt)):
+            prompt.role = "agent" if overview.is_agent else "user"
+            prompt.timing = "joined" if line.message == self.prompted else "between"
+            self.prompted = string(line.message)
+            self.is_new(line.id, record.offset)
+            self.is_new(self.prompted, record.offset)
+            if self.reverted and self.prompted >= self.reverted:  # Ids grow with time.
+                record.undo = Undo(record.offset, record.offset + 1)
+        return kept
+
+    def _revert(self, record: Record, message: str) -> None:
+        """A revert may be lifted, or moved. If a prompt ends it instead, its rows are removed next."""
+        before, now = self.offset_of(self.reverted), self.offset_of(message)
+        if now is not None and (before is None or now < before):
+            record.undo = Undo(now, record.offset)
+        elif before is not None and now != before:
+            record.undo = Undo(before, now or record.offset, is_lifted=True)
+        self.reverted = message
+
+    def _is_new(self, message: Message, line: _Line, offset: int) -> bool:
+        call = message.id if isinstance(message, Call) else message.call if isinstance(message, Result) else ""
+        content = call or zlib.crc32(message.text.encode())
+        if line.type == "part":  # A fork gives everything a new id, but keeps the times.
+            message.origin, message.variant = f"{line.created}/{content}", len(message.role)
+            message.is_copy = line.created < self.created
+            if isinstance(message, Prompt | Prose):
+                message.slot = digest(line.id)
+                message.claims = (message.slot,)
+        return self.is_new(f"{line.id}/{message.role}/{content}", offset)
+
+
+def _without_void_reasoning(messages: Iterable[dict[str, Any]]) -> None:
+    """Anthropic's signature on reasoning covers all that is before it, so a mask voids it, and OpenCode then stops."""
+    is_masked = False
+    for message in messages:
+        kept = []
+        for part in message["parts"]:
+            is_masked = is_masked or bool(_MASK.search(flatten(list(part.values()))))
+            if not (is_masked and part.get("type") == "reasoning" and "anthropic" in _inner(part, "metadata")):
+                kept.append(part)
+        message["parts"] = kept
 
 
 class OpenCode(Client):
@@ -218,6 +355,7 @@ class OpenCode(Client):
     below_variable = "opencode"
     default_folder = ".local/share/opencode"
     trees = (".",)
+    follower = _Follower
     echo_kinds = frozenset({"session"})
     setting_kinds = frozenset({"message"})
     structure_keys = frozenset(b"tool callID messageID parentID projectID providerID modelID".split()) | frozenset(
@@ -259,24 +397,16 @@ class OpenCode(Client):
         if given.type == "part":
             messages = _part_messages(given)
         elif given.type == "session" and given.data.title and not given.data.title.startswith(_UNTITLED):
-            messages = [Message("summary", given.data.title)]
-        return Record(given.type, clock.from_iso(given.timestamp), messages or [], messages is not None, given)
-
-    def follow(self, record: Record, outline: Outline, stream: Stream) -> list[Message]:
-        line: _Line = record.detail
-        if line.type == "session":
-            outline.parent, outline.is_agent = line.data.parent, bool(line.data.parent)
-            outline.title = line.data.title if record.messages else outline.title
-            outline.scratch["created"] = line.created
-        kept = []
-        for message in [] if line.update else record.messages:
-            content = message.call or zlib.crc32(message.text.encode())
-            if is_new(outline, f"{line.id}/{message.role}/{content}"):
-                if line.type == "part":  # A fork gives everything a new id, but keeps the times.
-                    message.origin, message.variant = f"{line.created}/{content}", len(message.role)
-                    message.is_copy = line.created < outline.scratch.get("created", 0)
-                kept.append(message)
-        return kept
+            messages = [Prose(given.data.title, "summary")]
+        record = Record(given.type, clock.from_iso(given.timestamp), messages or [], messages is not None, given)
+        record.folder = string(given.cwd)
+        if given.type == "message":
+            _read_message(record, given)
+        elif given.data.type == "patch" and isinstance(given.data.files, list):
+            record.changed = tuple(filter(None, map(string, given.data.files)))
+        for message in record.messages if given.type != "session" else ():
+            message.record = given.id
+        return record
 
     def owns(self, stream: Stream) -> bool:
         return bool(_OUTPUT_FILE.fullmatch(f"/{stream.name}"))
@@ -306,6 +436,7 @@ class OpenCode(Client):
                 messages[name] = {"info": data, "parts": []}
             elif owner := messages.get(str(record.get("messageID"))):
                 owner["parts"].append(data | {"messageID": record["messageID"]})
+        _without_void_reasoning(messages.values())
         return to_line({"info": info, "messages": list(messages.values())})
 
     def resume_command(self, session: str, folder: str) -> str:

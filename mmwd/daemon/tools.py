@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
 from anyio import to_thread
 
+from mmwd.capture.checkout import on_disk
 from mmwd.clients import CLIENTS
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.status.report import Status, gather
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
 from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context, Tool
+from mmwd.memory.browse.recent import asking_session
 from mmwd.memory.store.model import Folder
 from mmwd.texts import tr
 
@@ -67,7 +70,11 @@ class LocalTools:
         name = str(about.get("name", ""))[:64] if isinstance(about, dict) else ""
         client = next((known for known in CLIENTS if known in name.lower()), name)
         session = str(meta.get("threadId") or self._caller.get("CLAUDE_CODE_SESSION_ID", ""))[:200]
-        return replace(context, by=msgspec.structs.replace(context.by, client=client, session=session))
+        device, folder = self._daemon.device.id, self._caller.get("PWD", "")
+        if session and not meta.get("threadId"):  # That variable was set when the client started.
+            session = asking_session(context.memory, session, device)
+        by = msgspec.structs.replace(context.by, client=client, session=session)
+        return replace(context, by=by, on_disk=partial(on_disk, folder=folder, device=device))
 
     async def call(self, name: str, arguments: Json, meta: Json) -> Json:
         daemon = self._daemon

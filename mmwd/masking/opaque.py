@@ -2,10 +2,8 @@
 
 from .patterns import compiled
 
-OPAQUE_FIELD = (
-    r"(?:[sS]ignature|encrypted_content|EncryptedContent|redactedData"
-    r'|(?:redacted_thinking|base64|image/\w+|application/pdf)\\*", ?\\*"data)'
-)
+SIGNED_FIELD = r'(?:[sS]ignature|encrypted_content|EncryptedContent|redactedData|redacted_thinking\\*", ?\\*"data)'
+OPAQUE_FIELD = rf'(?:{SIGNED_FIELD}|(?:base64|image/\w+|application/pdf)\\*", ?\\*"data)'
 _LONG_RUN = 100
 # With `*`, so that masking the start of a run does not expose the rest of it to a second pass.
 _RUN_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/_-*"

@@ -4,7 +4,7 @@ from mmwd.masking import mark_recalled
 from mmwd.memory.browse.reading import Page
 from mmwd.memory.browse.recent import Recent
 from mmwd.memory.browse.sessions import Summary
-from mmwd.memory.browse.views import Hit
+from mmwd.memory.browse.views import Hit, excerpt
 from mmwd.memory.search.snippets import snippet
 
 MAX_ANSWER_CHARACTERS = 28_000
@@ -20,7 +20,7 @@ def recalled(lines: list[str]) -> str:
     return mark_recalled(text if len(text) <= MAX_ANSWER_CHARACTERS else f"{text[:MAX_ANSWER_CHARACTERS]}… (cut)")
 
 
-def _minute(when: str) -> str:
+def minute(when: str) -> str:
     return f"{when[:16]}Z"
 
 
@@ -29,12 +29,12 @@ def _short(name: str, limit: int = 40) -> str:
     return name if len(name) <= limit else f"…{name[1 - limit :]}"
 
 
-def _project(project: str) -> str:
-    return _short(project.rstrip("/").rpartition("/")[2] or "no project")
+def place_of(project: str, client: str, device: str) -> str:
+    return f"{_short(project.rstrip('/').rpartition('/')[2] or 'no project')} {client}@{_short(device)}"
 
 
 def _marks(hit: Hit) -> list[str]:
-    marks = [flag for flag in ("stale", "hidden", "overruled", "headless") if getattr(hit, flag)]
+    marks = [flag for flag in ("stale", "hidden", "overruled", "headless", "undone") if getattr(hit, flag)]
     if hit.conflict:
         marks.append(f"conflict with {', '.join(hit.conflict[:3])}")
     if hit.fact_key:
@@ -46,19 +46,33 @@ def _marks(hit: Hit) -> list[str]:
     return marks
 
 
+def _what(hit: Hit) -> str:
+    """Its role, and for a call, a result or a mark what sort it is."""
+    ended = "" if hit.outcome in ("", "ok") else f"{hit.outcome}{f' (exit {hit.exit_code})' if hit.exit_code else ''}"
+    sort = hit.kind if hit.role == "event" else _short(hit.tool)
+    return " ".join(filter(None, [hit.role, sort, "run by the user" * hit.by_person, ended]))
+
+
 def hit_line(hit: Hit) -> str:
-    where = f"{_project(hit.project)} {hit.client}@{_short(hit.device, 24)}"
+    where = place_of(hit.project, hit.client, _short(hit.device, 24))
     marks = "".join(f" [{mark}]" for mark in _marks(hit))
     session = f" session {hit.session}" if hit.session else ""
-    return f"{hit.id} {hit.role} {_minute(hit.when)} {where}{session}{marks}\n  {hit.text}"
+    return f"{hit.id} {_what(hit)} {minute(hit.when)} {where}{session}{marks}\n  {hit.text}"
 
 
-def _session_line(about: Summary) -> str:
-    branches = f", {about.branches} branches" if about.branches > 1 else ""
-    parent = f", {'sub-agent' if about.is_agent else 'fork'} of {about.parent}" if about.parent else ""
-    where = f"{_project(about.project)} {about.client}@{_short('+'.join(about.devices))}"
-    where += ", headless" if about.is_headless else ""
-    return f"session {about.session} {_minute(about.updated)} {where}, {about.messages} messages{branches}{parent}"
+def session_line(about: Summary) -> str:
+    kin = "sub-agent" if about.is_agent else "fork"
+    facts = [
+        place_of(about.project, about.client, "+".join(about.devices)),
+        f"on {_short(about.git_branch)}" if about.git_branch else "",
+        "headless" * about.is_headless,
+        f"{about.messages} messages" + (f" after {about.copied} copied" if about.copied else ""),
+        f"last turn {about.ending}" if about.ending not in ("", "answered") else "",
+        f"{about.branches} branches" if about.branches > 1 else "",
+        f"{kin} of {_short(about.parent, 64)}" if about.parent else "",
+        f"forked as {' '.join(_short(each, 64) for each in about.forked_as[-3:])}" if about.forked_as else "",
+    ]
+    return f"session {about.session} {minute(about.updated)} {', '.join(filter(None, facts))}"
 
 
 def _clipped(hit: Hit, start: int, limit: int) -> str:
@@ -75,35 +89,52 @@ def note_lines(versions: list[Hit], focus: str, offset: int) -> list[str]:
     return lines
 
 
-def page_lines(page: Page, offset: int) -> list[str]:
-    lines, size, later = [_session_line(page.about)], 0, page.later
-    if page.has_oversized:
-        lines.append("(records too long to show are left out of this transcript)")
-    if page.earlier:
-        lines.append(f"(earlier: read id={page.earlier} before=10 after=0)")
-    has_passed = not page.focus
-    for hit in page.messages:
+def _message_lines(hit: Hit, page: Page, offset: int, width: int) -> list[str]:
+    limit = min(_NEIGHBOUR_CHARACTERS.get(hit.role, _PROSE_CHARACTERS), width)
+    text = _clipped(hit, offset, FOCUS_CHARACTERS) if hit.id == page.focus else _clipped(hit, 0, limit)
+    flags = {
+        "undone": hit.undone,
+        "copied": hit.copied,
+        "sub-agent": bool(hit.agent) and not (page.file or page.about.is_agent),
+        "typed while a turn ran": hit.waiting,
+        f"{hit.images} images": bool(hit.images),
+        f"its sub-agent: read id={hit.leads_to}": bool(hit.leads_to),
+    }
+    marks = "".join(f" [{flag}]" for flag, is_set in flags.items() if is_set)
+    head = f"{'>> ' if hit.id == page.focus else ''}{hit.id} {_what(hit)}{marks} {minute(hit.when)}"
+    fork = ["(another branch goes on from here: read with another branch number)"] * (hit.id in page.forks)
+    return [f"{head}\n  {text}" if text else head, *fork]
+
+
+def page_lines(page: Page, offset: int, *, from_end: bool = False) -> list[str]:
+    """What does not fit is left for the next page, which from the end is the earlier one."""
+    width = max(300, 2 * PAGE_CHARACTERS // max(1, len(page.messages)))
+    steps: list[list[str]] = []
+    size, earlier, later, has_passed = 0, page.earlier, page.later, not page.focus
+    for shown in reversed(page.shown) if from_end else page.shown:
         if has_passed and size > PAGE_CHARACTERS:
-            later = hit.id
+            earlier, later = (shown.hit.id, later) if from_end else (earlier, shown.hit.id)
             break
-        if hit.id == page.focus:
-            text, has_passed = _clipped(hit, offset, FOCUS_CHARACTERS), True
-        else:
-            limit = _NEIGHBOUR_CHARACTERS.get(hit.role, _PROSE_CHARACTERS)
-            text = _clipped(hit, 0, min(limit, max(300, 2 * PAGE_CHARACTERS // len(page.messages))))
-        tool = f" {_short(hit.tool)}" if hit.tool else ""
-        lines.append(f"{'>> ' if hit.id == page.focus else ''}{hit.id} {hit.role}{tool} {_minute(hit.when)}\n  {text}")
-        if hit.id in page.forks:
-            lines.append("(another branch goes on from here: read with another branch number)")
-        size += len(lines[-1])
-    if later:
-        lines.append(f"(later: read id={later} before=0 after=20)")
-    return lines + [f"(also {_short(name, 60)}: read id={first})" for name, first in page.files[:10]]
+        hits = [hit for hit in shown.hits if hit.id == page.focus or not offset]
+        steps.append([line for hit in hits for line in _message_lines(hit, page, offset, width)])
+        size, has_passed = size + sum(map(len, steps[-1])), has_passed or any(hit.id == page.focus for hit in hits)
+    return [
+        session_line(page.about),
+        *["(records too long to show are left out of this transcript)"] * page.has_oversized,
+        *[f"(earlier: read id={earlier} before=10 after=0)"] * bool(earlier),
+        *(line for lines in (reversed(steps) if from_end else steps) for line in lines),
+        *[f"(later: read id={later} before=0 after=20)"] * bool(later),
+        *(
+            f"(also {_short(each.name, 60)}{f', {excerpt(each.title, 60)}' if each.title else ''}: read "
+            f"id={each.first})"
+            for each in page.files[:10]
+        ),
+    ]
 
 
 def recent_lines(recents: list[Recent], width: int) -> list[str]:
     lines = []
     for about, last in recents:
-        lines.append(f"{_session_line(about)}\n  topic: {about.title}")
+        lines.append(f"{session_line(about)}\n  topic: {about.title}")
         lines += [f"  last {hit.role} ({hit.id}): {snippet(hit.text, [], width)}" for hit in last]
     return lines

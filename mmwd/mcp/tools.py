@@ -9,12 +9,14 @@ import msgspec
 from msgspec import Meta
 
 from mmwd.errors import NotFoundError, UsageError
-from mmwd.mcp import render
+from mmwd.mcp import render, render_work
 from mmwd.mcp.protocol import ArgumentError, Json
+from mmwd.memory.browse import reading
 from mmwd.memory.browse.filters import Filters, checkouts_asked
-from mmwd.memory.browse.reading import Reader
 from mmwd.memory.browse.recent import recent
 from mmwd.memory.browse.views import Viewer
+from mmwd.memory.browse.work.blame import Target, blame
+from mmwd.memory.browse.work.outline import outline
 from mmwd.memory.memory import Memory
 from mmwd.memory.search.search import search
 from mmwd.memory.search.snippets import snippet
@@ -45,6 +47,9 @@ class Context:
     scope: Scope
     here: frozenset[str]  # The checkouts of the caller's project; empty if it has none.
     by: Provenance
+    on_disk: Callable[[Target], Target] = lambda target: (
+        target
+    )  # Adds what the caller's checkout tells, if it is at hand.
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,20 @@ class ReadArguments(Arguments):
     after: Annotated[int, Meta(ge=0, le=50)] = 8
     offset: Annotated[int, Meta(ge=0, description="Start this many characters into the message")] = 0
     branch: Annotated[int, Meta(ge=1)] = 1
+    from_end: bool = False
+    tool_output: bool = True
+
+
+class OutlineArguments(Arguments):
+    id: str
+    start: Annotated[int, Meta(ge=1)] = 1
+    branch: Annotated[int, Meta(ge=1)] = 1
+
+
+class BlameArguments(Arguments):
+    path: str
+    text: Annotated[str, Meta(description="The line itself")] = ""
+    limit: Annotated[int, Meta(ge=1, le=30)] = 8
 
 
 class RecentArguments(Arguments):
@@ -102,6 +121,8 @@ class RecentArguments(Arguments):
     limit: Annotated[int, Meta(ge=1, le=20)] = 5
     client: str = ""
     device: str = ""
+    file: str = ""
+    git_branch: str = ""
 
 
 class ForgetArguments(Arguments):
@@ -115,6 +136,7 @@ class ValidateArguments(Arguments):
 
 
 def _search(context: Context, given: SearchArguments) -> str:
+    given.file = given.file and context.on_disk(Target(given.file)).path
     hits = search(context.memory, given.query, given, given.limit, context.scope, context.by.session)
     lines = [render.recalled([render.hit_line(hit) for hit in hits])] if hits else []
     if _is_out_of_scope(context, given):
@@ -139,13 +161,37 @@ def _read(context: Context, given: ReadArguments) -> str:
         versions += [] if any(hit.id == note.id for hit in versions) else [viewer.note(note)]
         return render.recalled(render.note_lines(versions, note.id, given.offset))
     before, after = (0, 0) if given.offset else (given.before, given.after)
-    page = Reader(context.memory, context.scope).page(given.id, before=before, after=after, version=given.branch)
-    return render.recalled(render.page_lines(page, given.offset))
+    page = reading.page(
+        viewer,
+        given.id,
+        before=before,
+        after=after,
+        version=given.branch,
+        from_end=given.from_end,
+        with_output=given.tool_output,
+    )
+    return render.recalled(render.page_lines(page, given.offset if page.focus else 0, from_end=given.from_end))
+
+
+def _outline(context: Context, given: OutlineArguments) -> str:
+    conversation = reading.locate(Viewer(context.memory, context.scope), given.id, given.branch).conversation
+    return render.recalled(render_work.outline_lines(outline(conversation, given.start, render_work.OUTLINE_TURNS)))
+
+
+def _blame(context: Context, given: BlameArguments) -> str:
+    target = context.on_disk(Target.parse(given.path)._replace(text=given.text))
+    found = blame(Viewer(context.memory, context.scope), target, given.limit)
+    if found.changes:
+        return render.recalled(render_work.blame_lines(found))
+    return f"No session{'' if context.scope is None else ' of this project'} is known to have changed that."
 
 
 def _recent(context: Context, given: RecentArguments) -> str:
     scope = context.scope if given.project or not context.here else Within(context.here)
-    filters = Filters(project=given.project, client=given.client, device=given.device)
+    file = given.file and context.on_disk(Target(given.file)).path
+    filters = Filters(
+        project=given.project, client=given.client, device=given.device, file=file, git_branch=given.git_branch
+    )
     if _is_out_of_scope(context, filters):
         return _OUT_OF_SCOPE if context.here else _NOT_GRANTED
     found = recent(context.memory, filters, given.limit, scope, context.by.session)
@@ -187,13 +233,13 @@ _ALL: list[Tool[Any]] = [
         "Search the user's past coding sessions (prose, commands, output) and saved notes. Call it when they refer "
         "to earlier work, or before debugging or deciding something that may have come up before. Ask in plain "
         'words; "quoted phrases", errors, paths, hashes, identifiers and dates like last week all work. '
-        "role: user, assistant, tool or note. since, until: 2026-05-23 or 7d.",
+        "role: user, assistant, tool or note. since, until: 2026-05-23 or 7d. file: one that the session changed.",
         SearchArguments,
         _search,
     ),
     Tool(
         "read",
-        "Open a search hit with the messages around it, a note with its versions, or a session from its start. "
+        "Open a search hit with the messages around it, a note with its versions, or a session from its start or end. "
         "Call it when a hit is too short to answer from.",
         ReadArguments,
         _read,
@@ -204,6 +250,20 @@ _ALL: list[Tool[Any]] = [
         "Call it to pick up where the user left off.",
         RecentArguments,
         _recent,
+    ),
+    Tool(
+        "outline",
+        "Skim a whole session: each prompt with how its turn ended, then changed files, commits and open todos. "
+        "Call it before reading one.",
+        OutlineArguments,
+        _outline,
+    ),
+    Tool(
+        "blame",
+        "Which past turns changed a file (path), a line (path:42) or made a commit (its hash), and what was asked. "
+        "Call it to learn why code is as it is.",
+        BlameArguments,
+        _blame,
     ),
     Tool(
         "remember",

@@ -4,13 +4,21 @@ from mmwd.texts import translatable
 
 ROLES = {
     "user": translatable("You"),
+    "agent": translatable("Task"),
     "assistant": translatable("Assistant"),
     "thinking": translatable("Thinking"),
     "summary": translatable("Summary"),
     "tool": translatable("Tool"),
     "tool_input": translatable("Tool call"),
     "tool_output": translatable("Output"),
+    "event": translatable("Event"),
     "note": translatable("Note"),
+}
+MEASURES = {"tokens": translatable("Tokens"), "sessions": translatable("Sessions")}
+DIMENSIONS = {
+    "project": translatable("By project"),
+    "model": translatable("By model"),
+    "device": translatable("By device"),
 }
 THEMES = {
     "auto": translatable("Theme: as the system"),

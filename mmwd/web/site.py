@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from mmwd import clock
+from mmwd import clock, work_words
 from mmwd.clients import CLIENTS
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.logs import describe, log
@@ -181,7 +181,8 @@ class Site:
         )
         self.templates.globals["clients"] = {name: client.title for name, client in CLIENTS.items()}
         self.templates.globals.update(tr=tr, plural=plural, number=number, size=size)
-        self.templates.globals.update({name: each for name, each in vars(labels).items() if name.isupper()})
+        words = vars(labels) | vars(work_words)
+        self.templates.globals.update({name: each for name, each in words.items() if name.isupper()})
         self.templates.filters.update(
             markdown=markup.markdown, plain=markup.plain, short_project=markup.short_project, iso=clock.to_iso
         )

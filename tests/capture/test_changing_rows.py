@@ -190,3 +190,15 @@ def test_a_secret_in_a_row_that_changes_is_counted_once(machine):
     assert machine.sync()["masked"] == {"github_token": 1}
     session.change(part, state={"status": "completed", "output": github_token()})
     assert machine.sync()["masked"] == {"github_token": 2}
+
+
+def test_signed_reasoning_is_not_restored_from_the_first_mask_on(machine):
+    session = OpenCode(machine).user("Begin")
+    for text, vendor in (("before", "anthropic"), (github_token(), ""), ("after", "anthropic"), ("unbound", "openai")):
+        session.part(
+            "assistant", type="reasoning" if vendor else "text", text=text, metadata={vendor: {"signature": "c2ln"}}
+        )
+    [file] = machine.json("restore", session.id)["files"]
+    with open(file) as document:
+        parts = [part for each in json.load(document)["messages"] for part in each["parts"]]
+    assert [part["text"] for part in parts if part["type"] == "reasoning"] == ["before", "unbound"]

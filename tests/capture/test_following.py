@@ -155,7 +155,10 @@ def test_what_a_person_typed_is_told_from_what_was_injected(machine):
     Claude(machine).write({"type": "file-history-snapshot"})
     Claude(machine).write(b"")
     machine.sync()
-    assert [hit["role"] for hit in machine.hits("typedlater notified boilerplate echoed sandboxed")] == ["user"]
+    assert [hit["role"] for hit in machine.hits("typedlater notified boilerplate echoed sandboxed")] == [
+        "user",
+        "event",
+    ]
     assert {key: each["messages"] for key, each in machine.sessions().items()} == {session.id: 1, rollout.id: 2}
 
 

@@ -120,6 +120,23 @@ def test_a_codex_fork_brings_its_parent(machines, hub):
     assert ("The heron is blue." in sent, "Forked." in sent, "Only in the parent." in sent) == (True, True, False)
 
 
+def test_a_codex_session_whose_prompts_were_edited_resumes_under_another_home(machines, hub):
+    laptop, desktop = machines("laptop"), machines("desktop")
+    run_client(laptop, "codex", laptop.project(), [{"text": "The heron is blue."}], f"Use {github_token()}")
+    laptop.sync()
+    [session] = laptop.sessions()
+    run_client(laptop, "codex", laptop.project(), [DONE], "Sort by date", "resume", session)
+    for prompt in ("Sort by size", "Sort by name"):
+        run_client(laptop, "codex", laptop.project(), [DONE], prompt, CLIENT_EDIT=session)
+    laptop.join(hub)
+    desktop.login(hub)
+    desktop.sync()
+    sent = resume(desktop, desktop.json("restore", session, "--cwd", desktop.project()), "Continue")
+    assert [each in sent for each in ("heron is blue", "by date", "by size", "by name")] == [True, False, False, True]
+    turns = desktop.json("outline", session)["turns"]
+    assert [each["prompt"] for each in turns[1:] if not each["undone"]] == ["Sort by name", "Continue"]
+
+
 def test_a_claude_fork_still_resumes_after_its_parent_is_forgotten(machine):
     project = machine.project()
     run_client(

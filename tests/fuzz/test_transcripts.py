@@ -5,9 +5,11 @@ import json
 import msgspec
 import pytest
 
-from mmwd.clients import CLIENTS, Outline, Stream
-from mmwd.masking import RECALL_BEGIN, Masker
-from mmwd.memory.index.parsing import messages_in, origin_of, parse, split_lines
+from mmwd.clients import CLIENTS, Stream
+from mmwd.clients.work.records import Overview
+from mmwd.masking import Masker
+from mmwd.memory.index.parsing import Parser, messages_in, origin_of, split_lines
+from mmwd.memory.index.work.recorder import Recorder
 from tests.clients.sample import SECRET, install_sample
 from tests.fuzz.mutation import as_json, fuzz, garbled, mutated, time_limit
 from tests.rig.machine import Machine
@@ -16,6 +18,7 @@ from tests.rig.transcripts import Claude, Codex, Gemini, OpenCode
 # Keys that the parsers read and the samples lack.
 KEYS = "source subagent_history_start_ordinal ordinal summary messages changes attachment error turn_id".split()
 KEYS += "cwd directories repository_url $set $patch parentID title outputPath".split()
+KEYS += "usage tokens info history_base num_turns parentUuid toolUseResult origin revert $rewindTo metadata".split()
 
 
 @pytest.fixture(scope="module")
@@ -42,15 +45,22 @@ def masked(data):
 
 
 def read(client, data):
-    """Stores the outline after every line, as the indexer may."""
-    stream, outline = Stream(client, "session"), Outline()
-    for line, *_, messages in parse(stream, split_lines([data], 0), outline):
-        msgspec.msgpack.decode(msgspec.msgpack.encode(outline), type=Outline)
-        for number, when, message in messages:
-            again = messages_in(stream, line.data)[number].text
-            assert message.text.encode() == again.encode() or RECALL_BEGIN in again
-            assert max(when, abs(origin_of(message) ^ message.variant)) < 2**63
-            yield message.text
+    """Stores every state after every line, as the indexer may."""
+    stream, overview, states, number = Stream(client, "session"), Overview(), (b"", b""), 0
+    for line in split_lines([data], 0):
+        overview = msgspec.msgpack.decode(msgspec.msgpack.encode(overview), type=Overview)
+        parser, recorder = Parser(stream, overview, states[0]), Recorder(1, overview, states[1], "/project")
+        for parsed in parser.parse([line]):
+            for record in parsed.records:
+                recorder.enter(record)
+            for part, when, message in map(msgspec.structs.astuple, parsed.messages):
+                recorder.add(number := number + 1, when, message)
+                assert message.text.encode() == messages_in(stream, line.data)[part].text.encode()
+                assert max(when, abs(origin_of(message) ^ message.variant)) < 2**63
+                yield message.text
+            for record in parsed.records:
+                recorder.leave(record, record.when)
+        states = parser.state(), recorder.finish()[1]
     CLIENTS[client].folders(data)
     CLIENTS[client].time_span(data)
 
@@ -58,6 +68,7 @@ def read(client, data):
 @pytest.mark.parametrize("client", CLIENTS)
 def test_the_lines_after_any_damage_are_still_masked_and_read(archived, client):
     intact = archived[client].replace(b"93 seconds", b"94 seconds").replace(b"*" * len(SECRET), SECRET.encode())
+    intact = intact.replace(b'"uuid":"u', b'"uuid":"v')  # Rows that are written again count once.
 
     def check(chance):
         before = damaged(archived[client], chance)
@@ -71,7 +82,14 @@ def test_the_lines_after_any_damage_are_still_masked_and_read(archived, client):
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize(
     ("start", "piece"),
-    [("<", "a_"), ("<command-name>", "<command-args>"), ("", "<hook_context>"), ('",', '"directories":[')],
+    [
+        ("<", "a_"),
+        ("<command-name>", "<command-args>"),
+        ("", "<hook_context>"),
+        ('",', '"directories":['),
+        ("", "<!--"),
+        ("<channel>", "<channel "),
+    ],
 )
 def test_text_that_looks_like_markup_is_read_in_linear_time(archived, client, start, piece):
     data = archived[client].replace(b"Why does", (start + piece * 500_000).encode(), 1)
@@ -119,3 +137,4 @@ def test_damaged_sessions_are_captured_synced_and_shown(archived, machines, stri
         assert f"pelicans {word}" in shim.call("search", query=word, limit=1)
     for session in laptop.sessions():
         shim.call("read", id=session)
+        shim.call("outline", id=session)

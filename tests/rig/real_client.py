@@ -39,10 +39,10 @@ def run_subcommand(machine, client, cwd, *arguments):
     _run(machine, client, cwd, [], "", *arguments, CLIENT_BARE="1")
 
 
-def run_client(machine, client, cwd, turns, prompt, *arguments):
+def run_client(machine, client, cwd, turns, prompt, *arguments, **variables):
     """Gives the last request that the model was sent, as text."""
     log = machine.home / "model-requests.jsonl"
     log.unlink(missing_ok=True)
-    _run(machine, client, cwd, turns, prompt, *arguments)
+    _run(machine, client, cwd, turns, prompt, *arguments, **variables)
     requests = [json.loads(line) for line in log.read_bytes().splitlines()]
     return json.dumps([each for each in requests if each["turn"] is not None][-1]["body"], ensure_ascii=False)

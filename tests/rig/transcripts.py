@@ -70,10 +70,23 @@ class Claude(Transcript):
         return line(self.record(role, message={"role": role, "content": blocks}, **fields))
 
     def tool(self, command, output, name="Bash"):
+        return self.call(name, {"command": command}, output, toolUseResult={"stdout": output})
+
+    def call(self, name, arguments, output="Done.", *, is_error=False, **fields):
         call = f"toolu_{new_id()}"
-        use = {"type": "tool_use", "id": call, "name": name, "input": {"command": command}}
-        result = {"type": "tool_result", "tool_use_id": call, "content": output}
-        return self.write(self.said("assistant", [use]) + self.said("user", [result], toolUseResult={"stdout": output}))
+        use = {"type": "tool_use", "id": call, "name": name, "input": arguments}
+        result = {"type": "tool_result", "tool_use_id": call, "content": output} | (
+            {"is_error": True} if is_error else {}
+        )
+        return self.write(self.said("assistant", [use]) + self.said("user", [result], **fields))
+
+    def edit(self, path, old, new, **fields):
+        return self.call("Edit", {"file_path": f"{self.cwd}/{path}", "old_string": old, "new_string": new}, **fields)
+
+    def reply(self, text, tokens, model="a-model"):
+        """An answer that says what it cost."""
+        message = {"id": f"msg_{new_id()}", "model": model, "usage": {"input_tokens": tokens - 1, "output_tokens": 1}}
+        return self.write(self.record("assistant", message=message | {"content": [{"type": "text", "text": text}]}))
 
     def agent(self, machine, name="agent-a1"):
         child = Claude(machine, self.cwd, self.id, self.days_ago)
@@ -108,6 +121,13 @@ class Codex(Transcript):
     def item(self, role, text):
         part = {"type": "input_text" if role == "user" else "output_text", "text": text}
         return self.record("response_item", type="message", role=role, content=[part])
+
+    def call(self, name, arguments, output):
+        call = f"call_{new_id()}"
+        self.write(
+            self.record("response_item", type="function_call", name=name, arguments=json.dumps(arguments), call_id=call)
+        )
+        return self.write(self.record("response_item", type="function_call_output", call_id=call, output=output))
 
     def said(self, role, text):
         item = {

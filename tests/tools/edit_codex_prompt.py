@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Edit the last prompt of a Codex session, as its editors do. `codex exec` cannot, so this drives the app server.
 
-    edit_codex_prompt.py SESSION PROMPT CODEX [its options]
+edit_codex_prompt.py SESSION PROMPT CODEX [its options]
 """
 
 import itertools

@@ -50,7 +50,9 @@ def test_each_page_shows_real_sessions_and_fits(real, browse, language, options)
 
 
 def test_every_real_session_is_listed_and_opens_with_its_calls(real):
-    listed = [re.findall(r'/read/([^"]+)"', real.http.get(f"/sessions?page={page}").text) for page in (1, 2, 3, 4)]
+    listed = [
+        re.findall(r'/read/([^"]+)"', real.http.get(f"/sessions?all=1&page={page}").text) for page in (1, 2, 3, 4)
+    ]
     assert [each for page in listed for each in page] == list(real.sessions)
     for session in real.sessions:
         html = real.http.get(f"/read/{session}").raise_for_status().text
@@ -104,7 +106,7 @@ def test_the_reader_shows_code_diffs_agents_branches_and_the_restore_command(mac
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     command = page.evaluate("navigator.clipboard.readText()")
     assert command == f"mmwctl restore {session.id} --branch 2"
-    page.get_by_role("link", name="agent-a1").click()
+    page.get_by_role("link", name="Look for other double charges").click()
     expect(page.locator("article").last).to_contain_text("There are none.")
     session.path.unlink()
     machine.run(*command.split())
@@ -136,7 +138,9 @@ def test_activity_and_secrets_lead_to_their_sessions_in_either_theme(machine, se
     ui = serve()
     page = browse(ui)
     page.goto(f"{ui.base}/activity")
-    expect(page.locator("figcaption a")).to_have_text(["Claude Code · 2", "Codex · 2"])
+    expect(page.locator("figcaption a")).to_have_text(
+        ["Claude Code · 1 session · 0 tokens", "Codex · 1 session · 0 tokens"]
+    )
     page.locator(".chart a").first.click()
     expect(page.locator(".title")).to_have_text([re.compile("^Deploy")])
     page.get_by_role("link", name="Secrets").click()

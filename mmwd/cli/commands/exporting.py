@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 import click
 
 from mmwd.cli.client import ask
-from mmwd.cli.commands.finding import about_text, branch_option, echo_recalled, show
+from mmwd.cli.commands.finding import about_text, branch_option, echo_recalled, remarks_on, show
 from mmwd.cli.output import Json, is_read_by_model, json_option, safe
 from mmwd.errors import MmwdError, UsageError
 from mmwd.texts import tr
@@ -27,7 +27,7 @@ def _markdown(message: Json) -> str:
         pieces[::2] = [re.sub(r"<|!(?=\[)", r"\\\g<0>", piece) for piece in pieces[::2]]
         text = "".join(pieces)
     who = f"{message['role'].replace('_', ' ').capitalize()} {safe(message.get('tool', ''))}".strip()
-    return f"\n## {who} ({message['when']})\n\n{text}"
+    return f"\n## {who} ({', '.join([message['when'], *remarks_on(message)])})\n\n{text}"
 
 
 def _write_markdown(id: str, branch: int, write: Write) -> None:

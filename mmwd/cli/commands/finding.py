@@ -7,12 +7,20 @@ import click
 
 from mmwd.cli.client import ask
 from mmwd.cli.output import Json, json_option, local_time, print_json, print_table, recalled, safe, say, styled, warn
-from mmwd.texts import plural, tr, translatable
+from mmwd.texts import plural, size, tr, translatable
+from mmwd.work_words import ENDINGS, MARKS, OUTCOMES
 
 F = TypeVar("F", bound=Callable[..., None])
 _FOLDED_LINES = 12
+_SHARED_TITLE = 50
 _ROLE_COLOURS = {"user": "green", "assistant": "cyan", "note": "magenta"}
-_FLAGS = (translatable("stale"), translatable("hidden"), translatable("overruled"), translatable("headless"))
+_FLAGS = (
+    translatable("stale"),
+    translatable("hidden"),
+    translatable("overruled"),
+    translatable("headless"),
+    translatable("undone"),
+)
 
 branch_option = click.option(
     "--branch", type=click.IntRange(1), help="Which version, if it has several; 1 is the latest."
@@ -26,6 +34,16 @@ def filter_options(command: F) -> F:
         ("device", "A device's name."),
         ("client", "A client, such as claude or codex."),
         ("project", "A project's name, or its folder."),
+    ):
+        command = click.option(f"--{name}", default="", help=meaning)(command)
+    return command
+
+
+def work_options(command: F) -> F:
+    for name, meaning in (
+        ("git-branch", "Only what was done on this git branch."),
+        ("file", "Only sessions that changed this file."),
+        ("session", "Only this session; the start of its id will do."),
     ):
         command = click.option(f"--{name}", default="", help=meaning)(command)
     return command
@@ -48,7 +66,7 @@ def hit_text(hit: Json) -> str:
     return f"{head}  {styled('  '.join(filter(None, where)), dim=True)}{flags}\n  {text}\n  {styled(ids, dim=True)}"
 
 
-def _remark(answer: Json) -> None:
+def remark(answer: Json) -> None:
     if "incomplete" in answer:
         warn(tr("{incomplete} `mmwctl sync` waits for it.", incomplete=answer["incomplete"]))
 
@@ -57,7 +75,12 @@ def _remark(answer: Json) -> None:
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", default=10, type=click.IntRange(1, 1000), show_default=True)
 @filter_options
-@click.option("--role", default="", help="user, assistant, thinking, summary, tool, tool_input, tool_output or note.")
+@work_options
+@click.option(
+    "--role",
+    default="",
+    help="user, agent, assistant, thinking, summary, tool, tool_input, tool_output, event or note.",
+)
 @click.option("--workspace", default="", help="Leave out the notes of other workspaces.")
 @json_option
 def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str) -> None:
@@ -73,50 +96,69 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str) ->
         print_json(answer)
         return
     echo_recalled("\n\n".join(map(hit_text, answer["hits"])) or tr("No hits."))
-    _remark(answer)
+    remark(answer)
 
 
 @click.command()
 @click.option("--limit", type=click.IntRange(1))
 @filter_options
+@work_options
+@click.option("--all", "is_whole", is_flag=True, help="Also sub-agents, headless runs and stubs.")
 @json_option
-def sessions(limit: int | None, as_json: bool, **filters: str) -> None:
+def sessions(limit: int | None, is_whole: bool, as_json: bool, **filters: str) -> None:
     """List sessions, the latest first.
 
     \b
     mmwctl sessions --project shop --since 7d
     mmwctl sessions --client codex --limit 5 --json
     """
-    answer = ask("sessions", limit=limit, filters=filters)
+    answer = ask("sessions", limit=limit, filters=filters, folds=not (is_whole or as_json or filters["session"]))
     if as_json:
         print_json(answer)
         return
     rows = [
         (
-            # Codex's ids begin with the time, so eight characters are too few.
-            each["session"][: 18 if each["client"] == "codex" else 8],
+            each["short_id"],
             local_time(each["updated"]),
             each["client"],
             each["project"].rpartition("/")[2][:20],
-            each["messages"],
-            tr("[sub-agent] ") * each["is_agent"]
-            + f"[{tr('headless')}] " * each["is_headless"]
-            + f"[{plural('branch|branches', each['branches'])}] " * (each["branches"] > 1)
-            + each["title"],
+            each["turns"],
+            size(each["size"]),
+            tr(ENDINGS[each["ending"]]) if each["ending"] else "",
+            _tags(each) + _title(each),
         )
         for each in answer["sessions"]
     ]
     if rows:
-        print_table(("ID", tr("UPDATED"), tr("CLIENT"), tr("PROJECT"), tr("MSGS"), tr("TITLE")), rows, echo_recalled)
+        heads = "ID", tr("UPDATED"), tr("CLIENT"), tr("PROJECT"), tr("TURNS"), tr("SIZE"), tr("OUTCOME"), tr("TITLE")
+        print_table(heads, rows, echo_recalled, right=(4, 5))
     else:
         say(tr("No sessions."))
-    _remark(answer)
+    if answer.get("folded"):
+        say(tr("Sub-agents, headless runs and stubs left out: {count}. --all lists them.", count=answer["folded"]))
+    remark(answer)
+
+
+def _title(about: Json) -> str:
+    title, more = about["title"], about["distinction"]
+    return f"{title[:_SHARED_TITLE].rstrip()} … {more}" if more and more.rstrip("…") not in title else str(title)
+
+
+def _tags(about: Json) -> str:
+    tags = {
+        tr("sub-agent"): about["is_agent"],
+        tr("headless"): about["is_headless"] and not about["is_agent"],
+        tr("fork"): about["parent"] and not about["is_agent"],
+        plural("branch|branches", about["branches"]): about["branches"] > 1,
+    }
+    return "".join(f"[{tag}] " for tag, is_set in tags.items() if is_set)
 
 
 def about_text(about: Json) -> str:
     facts = [
         about["client"],
         about["project"],
+        about["git_branch"],
         tr("on {devices}", devices=", ".join(about["devices"])),
         local_time(about["started"]),
     ]
@@ -125,11 +167,32 @@ def about_text(about: Json) -> str:
         facts.append(
             tr("sub-agent of {parent}", parent=parent) if about["is_agent"] else tr("fork of {parent}", parent=parent)
         )
+    facts += [tr("forked as {forks}", forks=", ".join(about["forked_as"]))] if about["forked_as"] else []
     return tr("Session {session}: {value}", session=about["session"], value=", ".join(filter(None, facts)))
 
 
+def remarks_on(message: Json) -> list[str]:
+    """What a message's role and text do not say."""
+    outcome = (
+        tr(OUTCOMES[message["outcome"]])
+        if message.get("outcome") in OUTCOMES and message["role"] == "tool_input"
+        else ""
+    )
+    remarks = [
+        tr(MARKS[message["kind"]]) if message["role"] == "event" else "",
+        tr("run by you") * message.get("by_person", False),
+        f"{outcome} ({message['exit_code']})" if outcome and message.get("exit_code") else outcome,
+        plural("image|images", message["images"]) if "images" in message else "",
+        tr("typed meanwhile") * message.get("waiting", False),
+        tr("sub-agent") * ("agent" in message and message["role"] != "tool_output"),
+        tr("undone") * message.get("undone", False),
+        tr("copied") * message.get("copied", False),
+    ]
+    return list(filter(None, remarks))
+
+
 def _message_text(message: Json, page: Json, is_full: bool) -> str:
-    lines = safe(message["text"]).strip("\n").split("\n")
+    lines = safe(message["text"]).strip("\n").splitlines()
     if not is_full and message["role"].startswith("tool") and message["id"] != page["focus"]:
         folded = (
             [f"… {plural('more line|more lines', len(lines) - _FOLDED_LINES)}"] if len(lines) > _FOLDED_LINES else []
@@ -137,6 +200,12 @@ def _message_text(message: Json, page: Json, is_full: bool) -> str:
         lines = [line if len(line) < 400 else f"{line[:400]}…" for line in lines[:_FOLDED_LINES]] + folded
     who = styled(
         f"{message['role']} {message.get('tool', '')}".strip(), fg=_ROLE_COLOURS.get(message["role"]), bold=True
+    )
+    who += "".join(styled(f" [{each}]", fg="yellow") for each in remarks_on(message))
+    lines += (
+        [styled(tr("Its sub-agent: mmwctl show {first} --around 500", first=message["leads_to"]), dim=True)]
+        if "leads_to" in message
+        else []
     )
     head = f"\n{who} {styled(local_time(message['when']) + '  ' + message['id'], dim=True)}"
     fork = [styled(tr("(another branch goes on from here; see --branch)"), fg="yellow")] * (
@@ -150,13 +219,16 @@ def _message_text(message: Json, page: Json, is_full: bool) -> str:
 @branch_option
 @click.option("--around", default=5, type=click.IntRange(0, 500), help="For a hit: messages on each side.")
 @click.option("--full", is_flag=True, help="Do not fold long tool input and output.")
+@click.option("--last", default=0, type=click.IntRange(0, 500), help="Only so many messages from the end.")
+@click.option("--no-tool-output", is_flag=True, help="Show calls and how they ended, without their output.")
 @json_option
-def show(id: str, branch: int | None, around: int, full: bool, as_json: bool) -> None:
+def show(id: str, branch: int | None, around: int, full: bool, last: int, no_tool_output: bool, as_json: bool) -> None:
     """Read a session (the start of its id will do), a hit in its context, or a note.
 
     \b
     mmwctl show 9855c958
     mmwctl show 9855c958 --branch 2 --full
+    mmwctl show 9855c958 --last 10 --no-tool-output
     """
     pages: list[Json] = []
 
@@ -166,20 +238,24 @@ def show(id: str, branch: int | None, around: int, full: bool, as_json: bool) ->
             echo_recalled("\n".join([*head, *(_message_text(message, page, full) for message in page.pop("messages"))]))
         pages.append(page)
 
-    answer = ask("show", id=id, branch=branch or 1, around=around, on_part=take)
+    answer = ask(
+        "show", id=id, branch=branch or 1, around=around, last=last, with_output=not no_tool_output, on_part=take
+    )
     if pages and pages[0]["has_oversized"]:
         warn(tr("Records too long to show are left out. `mmwctl export --format jsonl` has them."))
     if as_json and pages:
         messages = [message for page in pages for message in page["messages"]]
         forks = [each for page in pages for each in page["forks"]]
-        print_json({**pages[0]["about"], "messages": messages, "forks": forks, "files": dict(pages[0]["files"])})
+        files = {each["name"]: each["first"] for each in pages[0]["files"]}
+        print_json({**pages[0]["about"], "messages": messages, "forks": forks, "files": files})
     elif as_json:
         print_json(answer)
     elif not pages:
         echo_recalled("\n\n".join(map(hit_text, answer["notes"])))
     else:
-        for name, first in pages[0]["files"]:
-            say(tr("\nAlso {name}: mmwctl show {first} --around 500", name=name, first=first))
+        for each in pages[0]["files"]:
+            name = f"{each['name']} ({each['title']})" if each["title"] else each["name"]
+            echo_recalled(safe(tr("\nAlso {name}: mmwctl show {first} --around 500", name=name, first=each["first"])))
 
 
 @click.command()

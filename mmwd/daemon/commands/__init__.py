@@ -9,6 +9,7 @@ from mmwd.daemon.commands.projects import ProjectCommands
 from mmwd.daemon.commands.repairing import Repairing
 from mmwd.daemon.commands.running import Running
 from mmwd.daemon.commands.sessions import Sessions
+from mmwd.daemon.commands.work import Work
 
 GROUPS = {
     name: group
@@ -17,6 +18,7 @@ GROUPS = {
         Repairing,
         Backups,
         Sessions,
+        Work,
         Importing,
         Erasing,
         NoteCommands,

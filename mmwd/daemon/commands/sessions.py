@@ -4,11 +4,12 @@ import base64
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from itertools import islice
 
 import msgspec
 from anyio import to_thread
 
+from mmwd.capture.checkout import path_from
 from mmwd.capture.projects import locate
 from mmwd.capture.restore import Restored, Restorer
 from mmwd.capture.roots import Root, find_roots
@@ -16,10 +17,12 @@ from mmwd.clients import CLIENTS, Stream
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.errors import MmwdError, NotFoundError
 from mmwd.mcp.brief import brief
+from mmwd.memory.browse import reading
 from mmwd.memory.browse.filters import Filters
-from mmwd.memory.browse.reading import Reader
-from mmwd.memory.browse.sessions import find_session, list_sessions, version_of
+from mmwd.memory.browse.sessions import Folded, find_session, iterate_sessions, short_ids
 from mmwd.memory.browse.views import Hit, Viewer, message_id
+from mmwd.memory.browse.work.namesakes import distinctions
+from mmwd.memory.browse.work.versions import version_numbered
 from mmwd.memory.search.search import search
 from mmwd.memory.store.model import Session
 from mmwd.sync.link import load_link, load_receipt, uncovered
@@ -32,6 +35,7 @@ class Sessions(Commands):
     def _filters(self, given: Json) -> Filters:
         filters = msgspec.convert(given, Filters)
         filters.project = self._project_name(filters.project)
+        filters.file = path_from(filters.file, self._caller.get("PWD", ""))
         return filters
 
     async def search(self, query: str, limit: int, filters: Json) -> Json:
@@ -39,30 +43,51 @@ class Sessions(Commands):
         hits = await to_thread.run_sync(lambda: search(self._memory, query, self._filters(filters), limit))
         return {"hits": hits, **remark}
 
-    async def sessions(self, limit: int | None, filters: Json) -> Json:
+    async def sessions(self, limit: int | None, filters: Json, folds: bool = False) -> Json:
         remark = await self._freshen()
-        return {
-            "sessions": await to_thread.run_sync(lambda: list_sessions(self._memory, self._filters(filters), limit)),
-            **remark,
-        }
+        return await to_thread.run_sync(self._sessions, limit, filters, folds) | remark
+
+    def _sessions(self, limit: int | None, filters: Json, folds: bool) -> Json:
+        found = iterate_sessions(self._memory, self._filters(filters), in_batches_of=50 if limit else 500)
+        folded = Folded(found)
+        listed = list(islice(folded if folds else found, limit))
+        short = short_ids(self._memory.archive, (each.session for each in listed))
+        apart = distinctions(Viewer(self._memory), listed)
+        rows = [
+            msgspec.structs.asdict(each) | {"short_id": short[each.session], "distinction": apart.get(each.session, "")}
+            for each in listed
+        ]
+        return {"sessions": rows, **({"folded": folded.count} if folds else {})}
 
     def _versions(self, id: str) -> list[Hit]:
         viewer = Viewer(self._memory)
         return [viewer.note(each) for each in viewer.notes.versions(note)] if (note := viewer.notes.find(id)) else []
 
-    async def show(self, id: str, branch: int, around: int) -> Json:
+    async def show(self, id: str, branch: int, around: int, last: int = 0, with_output: bool = True) -> Json:
         """Sends the messages page by page."""
         remark = await self._freshen()
         if notes := await to_thread.run_sync(self._versions, id):
             return {"notes": notes}
         if message_id(id) is None and remark:
             await self._settle()
-        reader, is_hit = await to_thread.run_sync(Reader, self._memory), message_id(id) is not None
-        before, after = (around, around) if is_hit else (0, _PAGE)
+        is_hit = message_id(id) is not None
+        before, after = (0, last - 1) if last else (around, around) if is_hit else (0, _PAGE)
+
+        def read(wanted: str) -> Json:
+            page = reading.page(
+                Viewer(self._memory),
+                wanted,
+                before=before,
+                after=after,
+                version=branch,
+                from_end=bool(last),
+                with_output=with_output,
+            )
+            return {name: getattr(page, name) for name in (*page.__struct_fields__, "messages") if name != "shown"}
+
         while True:
-            page = await to_thread.run_sync(partial(reader.page, id, before=before, after=after, version=branch))
-            await self._send({"part": page})
-            if is_hit or not (id := page.later):
+            await self._send({"part": (page := await to_thread.run_sync(read, id))})
+            if is_hit or not (id := page["later"]):
                 return {}
 
     async def export(self, id: str, branch: int, file: str) -> Json:
@@ -86,7 +111,7 @@ class Sessions(Commands):
                     names=names or tr("none"),
                 )
             )
-        return archive.chunks(tree.path(version_of(tree, branch).id))
+        return archive.chunks(tree.path(version_numbered(tree.leaves(), branch).id))
 
     async def restore(self, id: str, folder: str, branch: int | None) -> Restored:
         await self._settle(thorough=True)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from mmwd import clock
 from mmwd.capture.exclusion import Exclusions
+from mmwd.capture.listings import Listings
 from mmwd.capture.projects import survey
 from mmwd.capture.read.batch import capture_all
 from mmwd.capture.read.tail import Tailer
@@ -59,6 +60,7 @@ class Round:
         self._cursors = Cursors(memory.store.db)
         self._scanner = Scanner(self._cursors)
         self._care = Care(memory)
+        self._listings = Listings(memory.store, state.exclusions)
         self._waiting: dict[str, SourceFile] = {}
         self._waiting_whole = False
         self._indexed_at = -math.inf
@@ -99,6 +101,8 @@ class Round:
             if not (wishes.only_capture or self._is_erasing()):
                 keep_reserve(self._state)
             self._capture_due(wishes, worker and worker.unread)
+            if not worker:
+                self._listings.capture(self._scanner.trees, self._device)
         except DiskFullError as error:  # An erasure goes on, since it makes room.
             found = Findings(error=describe(error), only_capture_failed=True)
         if worker or wishes.only_capture:

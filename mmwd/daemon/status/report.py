@@ -93,7 +93,7 @@ def _unknown_formats(daemon: Daemon, unread: Unread) -> Iterator[str]:
         return
     for client in CLIENTS.values():
         latest = [each.id for each in archive.latest_transcripts(daemon.device.id, client.name, 50)]
-        outlines = filter(None, map(catalog.outlines(latest).get, latest))
+        outlines = filter(None, map(catalog.overviews(latest).get, latest))
         silent = takewhile(lambda outline: not (outline.messages or outline.copies), outlines)
         if sum(outline.unknown for outline in silent) >= _UNKNOWN_IN_A_ROW:
             yield tr(

@@ -4,7 +4,7 @@ from typing import get_args
 
 import msgspec
 
-from mmwd.clients import Role
+from mmwd.clients.work.messages import Role
 from mmwd.errors import UsageError
 from mmwd.memory.browse.dates import parse_bound
 from mmwd.memory.index.index import TOOL_ROLES
@@ -20,6 +20,9 @@ class Filters(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     role: str = ""
     since: str = ""
     until: str = ""
+    session: str = ""  # The start of its id.
+    file: str = ""  # One that the session changed.
+    git_branch: str = ""
     workspace: str = ""
 
 

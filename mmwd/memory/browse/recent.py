@@ -3,29 +3,58 @@
 from typing import NamedTuple
 
 from mmwd.memory.browse.filters import Filters
-from mmwd.memory.browse.reading import Reader
 from mmwd.memory.browse.sessions import Summary, iterate_sessions
-from mmwd.memory.browse.views import Hit
+from mmwd.memory.browse.views import Hit, Viewer
+from mmwd.memory.browse.work.conversation import Conversation
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.projects.scope import Scope
 
-_HEADLESS_PASSED_OVER = 200
+_PASSED_OVER = 200
 
 
 class Recent(NamedTuple):
     about: Summary
-    last: list[Hit]  # The person's last words, and the assistant's.
+    last: list[Hit]  # The last prompt that stands, and the answer to it.
 
 
 def recent(memory: Memory, filters: Filters, limit: int, scope: Scope, asker: str = "") -> list[Recent]:
-    """Headless runs fill half of the list at most, as long as other sessions are not too far back."""
+    """Headless runs fill half of the list at most, and stubs only what is left, while others are not too far back."""
     chosen: list[Summary] = []
     held: list[Summary] = []
-    for about in iterate_sessions(memory, filters, scope, in_batches_of=4 * limit):
+    for about in iterate_sessions(memory, filters, scope, in_batches_of=2 * limit):
         if not about.is_agent and about.session != asker:
             is_crowding = about.is_headless and sum(each.is_headless for each in chosen) >= limit // 2
-            (held if is_crowding else chosen).append(about)
-            if len(chosen) == limit or len(held) == _HEADLESS_PASSED_OVER:
+            (held if is_crowding or about.is_stub else chosen).append(about)
+            if len(chosen) == limit or len(held) == _PASSED_OVER:
                 break
-    reader, latest = Reader(memory, scope), sorted((chosen + held)[:limit], key=lambda each: each.updated, reverse=True)
-    return [Recent(about, reader.last_words(about.session)) for about in latest]
+    spare = [each for each in held if not each.is_stub]
+    latest = sorted((chosen + spare or held)[:limit], key=lambda each: each.updated, reverse=True)
+    viewer = Viewer(memory, scope)
+    return [Recent(about, _last_words(viewer, about)) for about in latest]
+
+
+def _last_words(viewer: Viewer, about: Summary) -> list[Hit]:
+    session = viewer.session(about.client, about.session)
+    turns = Conversation.of(viewer, session).turns if session else []
+    last = next((turn for turn in reversed(turns) if (turn.prompt or turn.answer) and not turn.is_undone), None)
+    places = viewer.index.catalog.places([last.prompt, last.answer] if last else [])
+    return [hit for place in sorted(places) if not viewer.is_forgotten(place) and (hit := viewer.message(place))]
+
+
+def asking_session(memory: Memory, named: str, device: str) -> str:
+    """A client may go on naming a session that the person has since cleared.
+
+    One that asks has just been written to. So if it has been silent since another began by clearing, in its folder and
+    on its device, that other is the one.
+    """
+    viewer, own = Viewer(memory), [each.id for each in memory.archive.branches_named([named]) if not each.name]
+    if not (source := viewer.source(max(own)) if own else None):
+        return named
+    silent_since = max((each.last_said for each in memory.index.catalog.overviews(own).values()), default=0)
+    viewer.look_up(later := memory.index.catalog.begun_by_clear(silent_since))
+    heirs = [
+        each
+        for each in filter(None, map(viewer.source, later))
+        if each.branch.device == device and not set(each.session.checkouts).isdisjoint(source.session.checkouts)
+    ]
+    return max(heirs, key=lambda each: each.overview.latest, default=source).session.session

@@ -1,22 +1,12 @@
-"""Counts over a whole memory: when it was busy, which devices wrote it, and where secrets were masked."""
+"""Counts over a whole memory: which devices wrote it, and where secrets were masked."""
 
 from collections import Counter, defaultdict
-from datetime import date, datetime, tzinfo
 from typing import NamedTuple
 
-from mmwd import clock
 from mmwd.memory.browse.sessions import masked_in
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.model import Branch, Session
 from mmwd.memory.store.projects.scope import Scope, shows_session
-
-_SLOT_MS = 15 * 60_000  # Every time zone's midnight falls between two of these.
-
-
-class Cell(NamedTuple):
-    day: date
-    project: str
-    client: str
 
 
 class Share(NamedTuple):
@@ -32,22 +22,6 @@ def _branches(memory: Memory, scope: Scope, branches: list[Branch]) -> dict[Sess
         if (session := sessions.get((branch.client, branch.session))) and shows_session(scope, session):
             grouped[session].append(branch)
     return grouped
-
-
-def activity(memory: Memory, scope: Scope, zone: tzinfo | None) -> Counter[Cell]:
-    """What people and assistants said. A fork's copies, and times ahead of tomorrow, do not count."""
-    owners = {
-        branch.id: session
-        for session, branches in _branches(memory, scope, memory.archive.branches()).items()
-        for branch in branches
-    }
-    rows, projects = memory.index.catalog.activity(_SLOT_MS, clock.now() + clock.DAY), memory.store.projects()
-    cells: Counter[Cell] = Counter()
-    for branch_id, slot, count in rows:
-        if session := owners.get(branch_id):
-            day = datetime.fromtimestamp(slot * _SLOT_MS // 1000, zone).date()
-            cells[Cell(day, projects.label_of(session), session.client)] += count
-    return cells
 
 
 def device_shares(memory: Memory, scope: Scope) -> dict[str, Share]:

@@ -13,7 +13,8 @@ from collections.abc import Callable
 
 from mmwd.memory.erasure import forgetting, forks, rules
 from mmwd.memory.index.catalog import Reading
-from mmwd.memory.index.parsing import origin_of, parse_branch
+from mmwd.memory.index.extraction import parse_rest
+from mmwd.memory.index.parsing import origin_of
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.entries import ForgetPast, ForgetSession, kind_of
 from mmwd.memory.store.ledger import Verdict
@@ -81,8 +82,8 @@ def _blank_tainted(memory: Memory) -> bool:
     for branch_id in catalog.tainted():
         branch = memory.archive.branch(branch_id)
         if branch and (session := memory.archive.session(branch.client, branch.session)):
-            outline = catalog.outlines([branch_id])[branch_id]
-            if outline.is_agent and not branch.name and store.is_forgotten(branch.client, outline.parent):
+            overview = catalog.overviews([branch_id])[branch_id]
+            if overview.is_agent and not branch.name and store.is_forgotten(branch.client, overview.parent):
                 store.add_all(forgetting.tombstones(store, session, ""))
             else:
                 store.add_all(forks.blank_copies(store, catalog, branch, session))
@@ -103,6 +104,6 @@ def is_cleared(memory: Memory, branch: Branch) -> bool:
     if reading.seen >= branch.length or branch.length - reading.parsed > _UNINDEXED_BYTES:
         return reading.seen >= branch.length
     # A few new lines are looked at here, so that they need not wait for the next commit.
-    lines = list(parse_branch(memory.archive, branch, reading.outline, reading.parsed))
-    origins = {origin_of(message) for each in lines for *_, message in each.messages}
-    return origins.isdisjoint(forgotten.origins) and reading.outline.parent not in forgotten.sessions
+    lines = list(parse_rest(memory.archive, branch, reading))
+    origins = {origin_of(said.message) for each in lines for said in each.messages}
+    return origins.isdisjoint(forgotten.origins) and reading.overview.parent not in forgotten.sessions

@@ -8,12 +8,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mmwd.clients import Outline
+from mmwd import clock
+from mmwd.clients.base import LISTING
+from mmwd.clients.work.records import Overview
 from mmwd.memory.erasure.blanking import blank
 from mmwd.memory.index.catalog import Catalog
-from mmwd.memory.index.parsing import Parsed, origin_of, parse_branch
+from mmwd.memory.index.parsing import Parsed, Parser, origin_of, parse_branch
 from mmwd.memory.store.archive import Archive
-from mmwd.memory.store.entries import Redaction
+from mmwd.memory.store.entries import ForgetPast, Redaction
 from mmwd.memory.store.model import Branch, Session
 from mmwd.memory.store.store import Store
 
@@ -46,6 +48,9 @@ def holders(archive: Archive, catalog: Catalog, session: Session) -> Holders:
     for branch in archive.branches_numbered(are_marked):
         if (other := archive.session(branch.client, branch.session)) and other.key != session.key:
             found[other] = found.get(other, True) and (are_marked[branch.id] or _is_younger(other, birth_of(session)))
+    children = archive.branches_numbered(catalog.children(session.session))
+    conversions = archive.sessions_named(each.session for each in children if each.name == LISTING)
+    found |= dict.fromkeys(conversions.values(), True)
     earlier = {other for other in found if _is_younger(session, birth_of(other))}
     return Holders(
         [other for other, is_later in found.items() if is_later],
@@ -57,21 +62,23 @@ def own_origins(archive: Archive, session: Session, through: int = 1 << 60) -> l
     """Of the messages that the session had first, up to a time."""
     found = set()
     for branch in (each for each in archive.branches_of(session) if not each.name):
-        outline = Outline()
+        parser = Parser(branch.stream)
         said = [
-            (parsed.line.offset, origin_of(message))
-            for parsed in parse_branch(archive, branch, outline)
-            for _, when, message in parsed.messages
-            if message.origin and not message.is_copy and when <= through
+            (parsed.line.offset, origin_of(each.message))
+            for parsed in parse_branch(archive, branch, parser)
+            for each in parsed.messages
+            if each.message.origin and not each.message.is_copy and each.when <= through
         ]
-        found |= {origin for offset, origin in said if offset >= outline.copied_until}
+        found |= {origin for offset, origin in said if offset >= parser.overview.copied_until}
     return sorted(found)
 
 
 def blank_copies(store: Store, catalog: Catalog, branch: Branch, session: Session) -> list[Redaction]:
     """Blank what a later copy holds of forgotten sessions, with the lines among and just after it."""
     archive, forgotten = store.archive, store.forgotten()
-    known = catalog.outlines([branch.id]).get(branch.id, Outline())
+    known = catalog.overviews([branch.id]).get(branch.id, Overview())
+    if branch.name == LISTING:
+        return _blank_conversion(store, session, known.parent)
 
     def stands_elsewhere(origin: int, birth: int) -> bool:
         owners = archive.branches_numbered({place.branch for place in catalog.prompts([origin]) if not place.is_copy})
@@ -81,16 +88,35 @@ def blank_copies(store: Store, catalog: Catalog, branch: Branch, session: Sessio
     def judged() -> Iterator[tuple[Parsed, bool]]:
         # A fork may have copied later lines than the forgetting device ever saw. They follow those that it did see.
         is_gone, stands, follows = False, False, known.parent in forgotten.sessions
-        for parsed in parse_branch(archive, branch, Outline()):
-            for message in (each for *_, each in parsed.messages if each.origin):
+        for parsed in parse_branch(archive, branch):
+            for message in (said.message for said in parsed.messages if said.message.origin):
                 tombstone = forgotten.origins.get(origin := origin_of(message))
                 birth = tombstone.born if tombstone else 0
                 is_copy = message.is_copy or parsed.line.offset < known.copied_until or _is_younger(session, birth)
                 is_meant = tombstone.session != branch.session if tombstone else follows
-                if is_copy and is_meant and message.role in ("user", "summary"):
+                if is_copy and is_meant and message.role in ("user", "agent", "summary"):
                     stands = stands_elsewhere(origin, birth)  # And with a prompt, the rest of its turn.
                 is_gone = is_copy and is_meant and not stands
                 follows |= is_gone and bool(tombstone and tombstone.session in forgotten.sessions)
             yield parsed, is_gone
 
     return blank(archive, branch, judged())
+
+
+def _blank_conversion(store: Store, session: Session, source: str) -> list[Redaction]:
+    """Another client's import of a session has ids of its own. It marks what it took, and its list names the source."""
+    archive, forgotten = store.archive, store.forgotten()
+    pasts = (
+        each.through for each in forgotten.origins.values() if isinstance(each, ForgetPast) and each.session == source
+    )
+    through = clock.LATEST if source in forgotten.sessions else max(pasts, default=0)
+
+    def judged(branch: Branch) -> Iterator[tuple[Parsed, bool]]:
+        is_gone = branch.name == LISTING  # It is named after its source.
+        for parsed in parse_branch(archive, branch):
+            for said in () if branch.name == LISTING else parsed.messages:
+                is_gone = said.message.is_copy and said.when <= through
+            yield parsed, is_gone
+
+    transcripts = [each for each in archive.branches_of(session) if each.stream.is_transcript and through]
+    return [order for branch in transcripts for order in blank(archive, branch, judged(branch))]

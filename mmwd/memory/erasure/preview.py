@@ -4,6 +4,7 @@ import msgspec
 
 from mmwd import clock
 from mmwd.memory.browse.sessions import describe
+from mmwd.memory.browse.views import Viewer
 from mmwd.memory.erasure import forks
 from mmwd.memory.erasure.forgetting import Doomed
 from mmwd.memory.memory import Memory
@@ -28,8 +29,10 @@ class Preview(msgspec.Struct):
 
 
 def preview(memory: Memory, doomed: Doomed) -> Preview:
+    viewer = Viewer(memory)
+
     def listed(session: Session, files: list[str]) -> Listed:
-        about = describe(memory, session)
+        about = describe(viewer, session)
         return Listed(session.session, about.title, about.updated, about.project, sorted(set(files)))
 
     going, projects = doomed.all_sessions, memory.store.projects()

@@ -9,7 +9,6 @@ from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from mmwd import clock
-from mmwd.clients import Outline
 from mmwd.memory.erasure import forks
 from mmwd.memory.erasure.blanking import blank
 from mmwd.memory.index.parsing import parse_branch
@@ -47,7 +46,7 @@ class Covered(NamedTuple):
 
 def _times(archive: Archive, branches: list[Branch]) -> set[int]:
     transcripts = [each for each in branches if each.stream.is_transcript]
-    found = {parsed.when for each in transcripts for parsed in parse_branch(archive, each, Outline())} - {0}
+    found = {parsed.when for each in transcripts for parsed in parse_branch(archive, each)} - {0}
     return found or {each.updated for each in transcripts}
 
 
@@ -166,7 +165,7 @@ def _blank_past(store: Store, leaves: list[Branch], through: int) -> bool:
         return False
     for leaf in leaves:
         end = leaf.length if ends[leaf.id] is None else ends[leaf.id] or 0
-        lines = ((parsed, parsed.line.offset < end) for parsed in parse_branch(archive, leaf, Outline()))
+        lines = ((parsed, parsed.line.offset < end) for parsed in parse_branch(archive, leaf))
         for order in blank(archive, leaf, lines):
             redaction.apply(archive, store.masks, order)
         for branch, reach in archive.path(leaf):
@@ -179,7 +178,7 @@ def _end_of_past(archive: Archive, leaf: Branch, through: int) -> int | None:
 
     The last line of the very time that was erased settles it, even if the clock has since been set back.
     """
-    lines = [(each.line.offset, each.when, bool(each.messages)) for each in parse_branch(archive, leaf, Outline())]
+    lines = [(each.line.offset, each.when, bool(each.messages)) for each in parse_branch(archive, leaf)]
     exact = [number for number, (_, when, _) in enumerate(lines) if when == through]
     rest = lines[exact[-1] + 1 :] if exact else lines
     later = [(offset, has_messages) for offset, when, has_messages in rest if when and (exact or when > through)]

@@ -63,9 +63,13 @@ def spaced(text: str) -> str:
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", composed(text)).replace("ё", "е")
 
 
-@lru_cache(4096)
 def word_parts(word: str) -> str:
     return " ".join(_WORD_PART.findall(word))
+
+
+@lru_cache(4096)
+def _parts_of(word: bytes) -> str:
+    return word_parts(word.decode())
 
 
 def _camel_words(text: str) -> dict[bytes, None]:
@@ -84,5 +88,5 @@ def _camel_words(text: str) -> dict[bytes, None]:
 
 def searchable(text: str) -> str:
     """The text, followed by the parts of each camelCase word in it."""
-    parts = " ".join(map(word_parts, map(bytes.decode, _camel_words(text))))
-    return f"{spaced(text)}\n{parts}" if parts else spaced(text)
+    words = _camel_words(text)
+    return f"{spaced(text)}\n{' '.join(map(_parts_of, words))}" if words else spaced(text)

@@ -6,7 +6,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from mmwd.clients import Outline, Role
+from mmwd.clients.work.messages import Role
+from mmwd.clients.work.records import Overview
+from mmwd.clock import LATEST
+from mmwd.memory.index.work import tables
+from mmwd.memory.index.work.rows import Rows
 from mmwd.memory.store.sql.sqlite import Sqlite
 
 ORDINAL_BITS = 28  # A message's id is its branch's id, then its number in the branch.
@@ -16,26 +20,28 @@ CREATE TABLE progress (seq INTEGER, highest INTEGER, batch INTEGER, dropped INTE
 INSERT INTO progress VALUES (0, 0, 0, 0, 0);
 CREATE TABLE branches (
     id INTEGER PRIMARY KEY, seen INTEGER, parsed INTEGER, count INTEGER, tags TEXT,
-    is_retagged INTEGER, tainted INTEGER,
-    title TEXT, parent TEXT, is_agent INTEGER, is_headless INTEGER, opened INTEGER, latest INTEGER,
-    messages INTEGER, copies INTEGER, damaged INTEGER, unknown INTEGER, oversized INTEGER, copied_until INTEGER,
-    outline BLOB
+    is_retagged INTEGER, tainted INTEGER, born INTEGER,
+    parent TEXT, is_agent INTEGER, cleared_at INTEGER, messages INTEGER, copies INTEGER, damaged INTEGER,
+    unknown INTEGER, oversized INTEGER, copied_until INTEGER, overview BLOB
 );
+CREATE TABLE states (id INTEGER PRIMARY KEY, state BLOB);
+CREATE INDEX branches_by_clear ON branches (cleared_at) WHERE cleared_at > 0;
 CREATE INDEX branches_tainted ON branches (id) WHERE tainted;
 CREATE INDEX branches_retagged ON branches (id) WHERE is_retagged;
 CREATE INDEX branches_by_parent ON branches (parent) WHERE parent != '';
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY, start INTEGER, size INTEGER, part INTEGER, role TEXT, time INTEGER,
-    key INTEGER, origin INTEGER, is_copy INTEGER
+    origin INTEGER, variant INTEGER, is_copy INTEGER, is_aside INTEGER, has_failed INTEGER, since_call INTEGER
 );
 CREATE INDEX passages_by_item ON messages (start) WHERE size = 0;
-CREATE INDEX prompts_by_origin ON messages (origin) WHERE role IN ('user', 'summary')
+CREATE INDEX prompts_by_origin ON messages (origin) WHERE role IN ('user', 'agent', 'summary')
 """
-_PROMPTS = "role IN ('user', 'summary')"  # Sessions that share any message share one of these.
+_PROMPTS = "role IN ('user', 'agent', 'summary')"  # Sessions that share any message share one of these.
 _OF_ITEM = "size = 0 AND start = ?"  # A passage has no line, and its `start` is its item's change number.
-_READING = "id, seen, parsed, count, tags, is_retagged, tainted"
-_OWN_COLUMNS = _READING.count(",") + 1
-_FACTS = Outline.__struct_fields__[: Outline.__struct_fields__.index("own_calls")]
+_PLACES = "SELECT *, EXISTS (SELECT 1 FROM replaced WHERE replaced.id = messages.id) FROM messages"
+_ASKED_FOR = "parent is_agent cleared_at messages copies damaged unknown oversized copied_until".split()
+
+_decode_overview = msgspec.msgpack.Decoder(Overview).decode
 
 
 class Progress(NamedTuple):
@@ -52,23 +58,41 @@ class Reading(msgspec.Struct):
     id: int
     seen: int = 0  # Its length at the time.
     parsed: int = 0  # Less than `seen` while the last line is unfinished.
-    count: int = 0
+    count: int = 0  # Of a thread's passages.
     tags: str = ""
     is_retagged: bool = False  # Its earlier messages lack some of those tags.
     tainted: bool = False  # It may hold copies of a forgotten session.
-    outline: Outline = msgspec.field(default_factory=Outline)
+    born: int = 0  # When its session's file was made, if that is known.
+    overview: Overview = msgspec.field(default_factory=Overview)
+    state: bytes = b""  # From which extraction goes on.
 
 
-class Place(NamedTuple):
+class Place(msgspec.Struct, array_like=True, frozen=True, order=True, gc=False):
+    """Where a message lies, and what is known of it without reading it."""
+
     id: int
     start: int
     size: int
     part: int
     role: Role
     when: int
-    key: int = 0
     origin: int = 0
+    variant: int = 0
     is_copy: bool = False
+    is_aside: bool = False
+    has_failed: bool = False
+    since_call: int = 0
+    is_replaced: bool = False  # A later message is a better form of it.
+
+    @property
+    def key(self) -> int:
+        """Equal in a message and its copies; 0 if nothing could tell them."""
+        return self.origin and self.origin ^ self.variant
+
+    @property
+    def call(self) -> int:
+        """For a result, the id of its call; 0 if that is not in the transcript."""
+        return self.since_call and self.id - self.since_call
 
     @property
     def branch(self) -> int:
@@ -79,9 +103,14 @@ def id_range(branch: int) -> tuple[int, int]:
     return branch << ORDINAL_BITS, ((branch + 1) << ORDINAL_BITS) - 1
 
 
+def _places(rows: list[Any]) -> list[Place]:
+    return [Place(*row) for row in rows]
+
+
 class Catalog:
     def __init__(self, path: Path | None) -> None:
-        self.db = Sqlite(path, {"catalog": [_SCHEMA]}, durable=False)
+        self.db = Sqlite(path, {"catalog": [_SCHEMA, tables.SCHEMA]}, durable=False)
+        self.work = tables.WorkTables(self.db)
 
     def progress(self) -> Progress:
         return Progress(*self.db.row("SELECT * FROM progress"))
@@ -90,17 +119,16 @@ class Catalog:
         return self.db.row("SELECT seen, tags FROM branches WHERE id = ?", branch) or (-1, "")
 
     def reading(self, branch: int) -> Reading | None:
-        row = self.db.row(f"SELECT {_READING}, outline FROM branches WHERE id = ?", branch)
-        if not row:
+        columns = "seen, parsed, count, tags, is_retagged, tainted, born, overview, state"
+        if not (row := self.db.row(f"SELECT {columns} FROM branches JOIN states USING (id) WHERE id = ?", branch)):
             return None
-        *numbers, is_retagged, tainted, outline = row
-        return Reading(*numbers, bool(is_retagged), bool(tainted), msgspec.msgpack.decode(outline, type=Outline))  # type: ignore[call-arg]
+        seen, parsed, count, tags, is_retagged, tainted, born, overview, state = row
+        return Reading(
+            branch, seen, parsed, count, tags, bool(is_retagged), bool(tainted), born, _decode_overview(overview), state
+        )
 
-    def outlines(self, branches: Sequence[int] | None = None) -> dict[int, Outline]:
-        """The facts alone, without the parser's working state."""
-        sql = f"SELECT id, {', '.join(_FACTS)} FROM branches"
-        rows = self.db.rows(sql) if branches is None else self._among(sql, branches)
-        return {row[0]: Outline(*row[1:]) for row in rows}
+    def overviews(self, branches: Sequence[int]) -> dict[int, Overview]:
+        return {id: _decode_overview(body) for id, body in self._among("SELECT id, overview FROM branches", branches)}
 
     def unread(self) -> tuple[int, int, int]:
         """Damaged, unknown and oversized records."""
@@ -129,27 +157,37 @@ class Catalog:
         """The branches of a session's forks and sub-agents, and whether each is a sub-agent's."""
         return dict(self.db.rows("SELECT id, is_agent FROM branches WHERE parent = ? AND parent != ''", parent))
 
+    def children_of(self, parents: Iterable[str]) -> list[int]:
+        among = "parent IN (SELECT value FROM json_each(?)) AND parent != ''"
+        return sorted(self._branch_ids(among, msgspec.json.encode(list(parents)).decode()))
+
     def prompts(self, origins: Iterable[int]) -> list[Place]:
         """Every holder's copy of the prompts and summaries among these."""
-        sql = f"SELECT * FROM messages WHERE {_PROMPTS} AND origin IN (SELECT value FROM json_each(?))"
-        return list(map(Place._make, self.db.rows(sql, str(list(origins)))))
+        sql = f"{_PLACES} WHERE {_PROMPTS} AND origin IN (SELECT value FROM json_each(?))"
+        return _places(self.db.rows(sql, str(list(origins))))
 
     def prompts_in(self, branch: int) -> list[Place]:
-        sql = f"SELECT * FROM messages WHERE id BETWEEN ? AND ? AND +{_PROMPTS} AND origin != 0"
-        return list(map(Place._make, self.db.rows(sql, *id_range(branch))))
+        sql = f"{_PLACES} WHERE id BETWEEN ? AND ? AND +{_PROMPTS} AND origin != 0"
+        return _places(self.db.rows(sql, *id_range(branch)))
 
     def spoken(self) -> list[int]:
         """The ids of all prose and notes but forks' copies, the latest first."""
-        where = "role IN ('user', 'assistant', 'summary', 'note') AND NOT is_copy"
+        where = "role IN ('user', 'agent', 'assistant', 'summary', 'note') AND NOT is_copy"
         return [row[0] for row in self.db.rows(f"SELECT id FROM messages WHERE {where} ORDER BY time DESC")]
 
-    def activity(self, slot_ms: int, until: int) -> list[tuple[int, int, int]]:
-        """How much people and assistants said, by branch and slot of time. A fork's copies do not count."""
-        return self.db.rows(
-            f"SELECT id >> {ORDINAL_BITS}, time / ?, count(*) FROM messages "
-            "WHERE role IN ('user', 'assistant') AND NOT is_copy AND time BETWEEN 1 AND ? GROUP BY 1, 2",
-            *(slot_ms, until),
-        )
+    def begun_by_clear(self, since: int) -> set[int]:
+        return self._branch_ids("cleared_at > 0 AND cleared_at >= ?", since)
+
+    def first_own(self, low: int, high: int, end: int) -> int:
+        """A title comes only where there is nothing else."""
+        sql = "SELECT id FROM messages WHERE id BETWEEN ? AND ? AND start + size <= ? AND NOT is_copy"
+        sql += " ORDER BY role = 'summary', id LIMIT 1"
+        return int(self.db.value(sql, low, high, end) or 0)
+
+    def has_said(self, branch: int, since: int, until: int) -> bool:
+        """Whether a message of its own is from that time."""
+        where = "id BETWEEN ? AND ? AND time BETWEEN ? AND ? AND NOT is_copy AND role NOT IN ('summary', 'event')"
+        return bool(self.db.row(f"SELECT 1 FROM messages WHERE {where} LIMIT 1", *id_range(branch), since, until))
 
     def taint(self, branches: Iterable[int]) -> None:
         self.db.run_many("UPDATE branches SET tainted = 1 WHERE id = ?", [(each,) for each in branches])
@@ -161,7 +199,7 @@ class Catalog:
         self.db.run("UPDATE branches SET tainted = 0 WHERE id = ?", branch)
 
     def places(self, ids: Sequence[int]) -> list[Place]:
-        return list(map(Place._make, self._among("SELECT * FROM messages", ids)))
+        return _places(self._among(_PLACES, ids))
 
     def _among(self, select: str, ids: Sequence[int]) -> list[Any]:
         """One statement serves for any number of ids, and so is compiled once."""
@@ -170,8 +208,13 @@ class Catalog:
     def span(self, low: int, high: int, end: int, limit: int = -1, *, backwards: bool = False) -> list[Place]:
         """Messages with ids from `low` to `high` that lie in the stream's first `end` bytes."""
         order = "DESC" if backwards else "ASC"
-        sql = f"SELECT * FROM messages WHERE id BETWEEN ? AND ? AND start + size <= ? ORDER BY id {order} LIMIT ?"
-        return [Place(*row) for row in self.db.rows(sql, low, high, end, limit)]
+        sql = f"{_PLACES} WHERE id BETWEEN ? AND ? AND start + size <= ? ORDER BY id {order} LIMIT ?"
+        return _places(self.db.rows(sql, low, high, end, limit))
+
+    def results(self, low: int, high: int, end: int, first_call: int, last_call: int) -> list[Place]:
+        """Among those same messages, the results of these calls."""
+        where = "id BETWEEN ? AND ? AND start + size <= ? AND since_call AND id - since_call BETWEEN ? AND ?"
+        return _places(self.db.rows(f"{_PLACES} WHERE {where}", low, high, end, first_call, last_call))
 
     def has_item(self, number: int) -> bool:
         return bool(self.db.row(f"SELECT 1 FROM messages WHERE {_OF_ITEM}", number))
@@ -182,25 +225,51 @@ class Catalog:
         sql = f"{own} UNION ALL SELECT id FROM messages WHERE {_OF_ITEM}"
         return [row[0] for owner in owners for row in self.db.rows(sql, *id_range(owner), owner)]
 
-    def drop(self, owners: Iterable[int], messages: Iterable[int]) -> None:
+    def drop(self, owners: Collection[int], messages: Iterable[int]) -> None:
         with self.db.transaction():
             self.db.run_many("DELETE FROM messages WHERE id = ?", [(each,) for each in messages])
-            self.db.run_many("DELETE FROM branches WHERE id = ? AND tags != ''", [(each,) for each in owners])
+            gone = self._among("SELECT id FROM (SELECT id FROM branches WHERE tags != '')", list(owners))
+            self.db.run_many("DELETE FROM branches WHERE id = ?", gone)
+            self.db.run_many("DELETE FROM states WHERE id = ?", gone)
+            self.work.drop(owners)
 
-    def save(self, progress: Progress, readings: Collection[Reading] = (), places: Iterable[Place] = ()) -> None:
+    def save(
+        self,
+        progress: Progress,
+        readings: Collection[Reading] = (),
+        places: Iterable[Place] = (),
+        work: Rows | None = None,
+    ) -> None:
         rows = [
             (
-                *msgspec.structs.astuple(reading)[:_OWN_COLUMNS],
-                *msgspec.structs.astuple(reading.outline)[: len(_FACTS)],
-                msgspec.msgpack.encode(reading.outline),
+                *(
+                    each.id,
+                    each.seen,
+                    each.parsed,
+                    each.count,
+                    each.tags,
+                    each.is_retagged,
+                    each.tainted,
+                    each.born or LATEST,
+                ),
+                *(getattr(each.overview, name) for name in _ASKED_FOR),
+                msgspec.msgpack.encode(each.overview),
             )
-            for reading in readings
+            for each in readings
         ]
         # A fork marks only some of its copies, and so shows late that those before them are copies too.
-        copied = [(*id_range(each.id), each.outline.copied_until) for each in readings if each.outline.copied_until]
+        copied = [(*id_range(each.id), each.overview.copied_until) for each in readings if each.overview.copied_until]
         with self.db.transaction():
-            self.db.run_many(f"INSERT OR REPLACE INTO branches VALUES (?{', ?' * (len(_FACTS) + _OWN_COLUMNS)})", rows)
-            self.db.run_many("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", places)
+            self.db.run_many(f"INSERT OR REPLACE INTO branches VALUES (?{', ?' * (len(_ASKED_FOR) + 8)})", rows)
+            self.db.run_many(
+                "INSERT OR REPLACE INTO states VALUES (?, ?)", [(each.id, each.state) for each in readings]
+            )
+            self.db.run_many(
+                f"INSERT INTO messages VALUES (?{', ?' * 11})",
+                (msgspec.structs.astuple(place)[:-1] for place in places),
+            )
             sql = "UPDATE messages SET is_copy = 1 WHERE id BETWEEN ? AND ? AND start < ? AND NOT is_copy"
             self.db.run_many(sql, copied)
+            self.work.save(work := work or Rows())
+            self.db.run_many("UPDATE messages SET since_call = id - ?2 WHERE id = ?1", work.answered_early)
             self.db.run("UPDATE progress SET seq = ?, highest = ?, batch = ?, dropped = ?, purged = ?", *progress)

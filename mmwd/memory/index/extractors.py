@@ -92,8 +92,8 @@ class Extractors:
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 for made in (each for future in done for each in future.result()):
                     yield made
-                    if made.rest:
-                        waiting.appendleft(made.rest)
+                    if not made.is_last:
+                        waiting.appendleft(made.task)
 
     def close(self) -> None:
         for process in self._processes:

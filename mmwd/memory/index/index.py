@@ -8,11 +8,11 @@ from pathlib import Path
 
 import tantivy
 
+from mmwd.clients.work.records import digest
 from mmwd.errors import DiskFullError, MmwdError
 from mmwd.files import private_folder
 from mmwd.memory.index import analysis
 from mmwd.memory.index.catalog import Catalog, id_range
-from mmwd.memory.index.parsing import digest
 from mmwd.memory.index.traits import TRAIT_BITS
 
 FORMAT = 3  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.

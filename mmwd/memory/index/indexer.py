@@ -23,8 +23,9 @@ from mmwd.memory.index.documents import (
 from mmwd.memory.index.extraction import Extract, Task, extract_all
 from mmwd.memory.index.extractors import Extractors
 from mmwd.memory.index.index import Index, messages_among, number_range, tag
+from mmwd.memory.index.work.rows import Rows
 from mmwd.memory.store.entries import ForgetPast, ForgetSession, Item, Note, Tombstone, kind_of
-from mmwd.memory.store.model import Branch
+from mmwd.memory.store.model import Branch, Session
 from mmwd.memory.store.passages import passages_of
 from mmwd.memory.store.store import Forgotten, Store
 
@@ -36,11 +37,17 @@ _DELETED_AT_ONCE = 20_000
 _KINDS = (kind_of(Note), kind_of(ForgetSession), kind_of(ForgetPast))
 
 
+class Due(NamedTuple):
+    branch: Branch
+    session: Session
+    tags: str
+
+
 class Backlog(NamedTuple):
     seq: int
     erasures: int
     erased: Sequence[int] = ()  # Branches and notes to drop. What is left of them is among the next two.
-    branches: Sequence[tuple[Branch, str]] = ()  # With its tags; the newest first.
+    branches: Sequence[Due] = ()  # The newest first.
     notes: Sequence[tuple[int, Note]] = ()
     tombstones: Sequence[Tombstone] = ()
     size: int = 0
@@ -60,9 +67,9 @@ def find_backlog(store: Store, index: Index) -> Backlog:
         if session := sessions.get((branch.client, branch.session)):
             seen, old_tags = (-1, "") if branch.id in again else index.catalog.seen(branch.id)
             if (tags := branch_tags(session, branch)) != old_tags or seen < branch.length:
-                branches.append((branch, tags))
+                branches.append(Due(branch, session, tags))
                 size += branch.length - max(0, seen)
-    branches.sort(key=lambda pair: pair[0].written, reverse=True)
+    branches.sort(key=lambda due: due.branch.written, reverse=True)
     stored = store.ledger.between(done.seq, counters.seq, _KINDS)
     notes = {number: note for note, number, *_ in stored if isinstance(note, Note)}
     notes = {at: note for at, note in notes.items() if note.item or not index.catalog.places([at << ORDINAL_BITS])}
@@ -84,6 +91,7 @@ class Indexer:
         self._progress = index.catalog.progress()
         self._readings: dict[int, Reading] = {}
         self._places: list[Place] = []
+        self._work = Rows()
         self._interval, self._committed = _FIRST_COMMIT_S, time.monotonic()
         self.read_bytes = 0
         # A crash between the two commits leaves terms that are about to be added again.
@@ -173,10 +181,11 @@ class Indexer:
         self._places.append(place)
         self._has_changes = True
 
-    def _add_branches(self, branches: Sequence[tuple[Branch, str]]) -> None:
-        tasks, forgotten = (self._task(branch, tags) for branch, tags in branches), self._store.forgotten()
+    def _add_branches(self, branches: Sequence[Due]) -> None:
+        tasks, forgotten = map(self._task, branches), self._store.forgotten()
         for made in self._extractors.extract_all(tasks) if self._threads else extract_all(self._store.archive, tasks):
-            reading = self._readings[made.branch.id] = made.reading
+            reading = self._readings[made.task.branch.id] = made.task.reading
+            self._work.extend(made.work)
             reading.tainted |= _is_tainted(made, forgotten)
             self.read_bytes += made.size
             for place, content in zip(made.places, made.texts, strict=True):
@@ -185,10 +194,15 @@ class Indexer:
                 self._commit()
                 self._interval = min(2 * self._interval, _LONGEST_COMMIT_S)
 
-    def _task(self, branch: Branch, tags: str) -> Task:
+    def _task(self, due: Due) -> Task:
+        branch, session, tags = due
         reading = self._index.catalog.reading(branch.id) or Reading(branch.id, tags=tags)
-        reading.tags, reading.is_retagged = tags, reading.is_retagged or reading.tags != tags
-        return Task(branch, reading)
+        reading.tags, reading.is_retagged, reading.born = (
+            tags,
+            reading.is_retagged or reading.tags != tags,
+            session.born,
+        )
+        return Task(branch, reading, session.folders[0].path if session.folders else "")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -204,16 +218,16 @@ class Indexer:
             with self._explained():
                 self._writer.commit()
             self._progress = self._progress._replace(batch=self._progress.batch + 1)
-        self._index.catalog.save(self._progress, self._readings.values(), self._places)
+        self._index.catalog.save(self._progress, self._readings.values(), self._places, self._work)
         if self._has_changes:
             self._index.reload()
-        self._readings, self._places, self._has_changes = {}, [], False
+        self._readings, self._places, self._work, self._has_changes = {}, [], Rows(), False
         self._committed = time.monotonic()
 
 
 def _is_tainted(made: Extract, forgotten: Forgotten) -> bool:
     """Whether it may hold copies of what was forgotten."""
-    if made.has_new_parent and made.reading.outline.parent in forgotten.sessions:
+    if made.has_new_parent and made.task.reading.overview.parent in forgotten.sessions:
         return True
     tombstones = (forgotten.origins.get(place.origin) for place in made.places) if forgotten.origins else ()
-    return any(each and each.session != made.branch.session for each in tombstones)
+    return any(each and each.session != made.task.branch.session for each in tombstones)

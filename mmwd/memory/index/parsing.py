@@ -1,41 +1,57 @@
 """Turn a branch's bytes into lines and messages, in bounded memory."""
 
-import hashlib
+import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from io import BytesIO
-from typing import NamedTuple
 
-from mmwd.clients import CLIENTS, Message, Outline, Stream
-from mmwd.clients.base import without_own_calls
+import msgspec
+
+from mmwd.clients import CLIENTS, Stream
+from mmwd.clients.base import is_own_tool
 from mmwd.clients.lines import read_line
+from mmwd.clients.work.messages import Call, Message, Prose, Result, words_of
+from mmwd.clients.work.records import Follower, Overview, Record, digest
+from mmwd.masking import RECALL_BEGIN
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.model import Branch
 
 MAX_LINE_BYTES = 32 << 20  # Longer lines are kept, synced and restored, but not searched.
 _TEXT_PIECE_BYTES = 8 << 10
-_TITLE_CHARACTERS = 100
+_REMEMBERED_CALLS = 64
+_BLANKED_RECALL = re.compile(re.escape(RECALL_BEGIN) + r"\w{8}\]\*+(?:\[[\w:-]{1,40}\])?")
 _NEWLINE = ord("\n")
 
 
-class Line(NamedTuple):
+class Line(msgspec.Struct, gc=False):
     offset: int
     end: int
     data: bytes | None  # With its line break; None if it is too long.
     is_whole: bool
 
 
-class Parsed(NamedTuple):
+class Said(msgspec.Struct, gc=False):
+    part: int  # Its number in the line.
+    when: int
+    message: Message
+
+
+class Parsed(msgspec.Struct, gc=False):
     line: Line
     kind: str
     when: int  # 0 if the line does not say.
-    messages: list[tuple[int, int, Message]]  # Its number in the line, its time, the message.
+    messages: list[Said]
+    records: list[Record]  # More than one only where damage has joined lines.
 
 
-@lru_cache(64)
-def digest(text: str) -> int:
-    """A signed 64-bit number, as SQLite stores them."""
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+class _Saved(msgspec.Struct, array_like=True):
+    follower: msgspec.Raw
+    own_calls: list[str]
+
+
+def found_by(message: Message) -> str:
+    """Its words, without the answers of mmwd's that it quotes."""
+    words = words_of(message)
+    return _BLANKED_RECALL.sub("", words) if RECALL_BEGIN in words else words
 
 
 def origin_of(message: Message) -> int:
@@ -59,54 +75,66 @@ def split_lines(chunks: Iterable[bytes], offset: int) -> Iterator[Line]:
         yield Line(offset, offset + size, b"".join(held) or None, False)
 
 
-def parse(stream: Stream, lines: Iterable[Line], outline: Outline) -> Iterator[Parsed]:
-    """Give each line that is finished with; a last line that may yet grow is left for later."""
-    client = CLIENTS.get(stream.client)
-    if client is None or not stream.is_transcript:
-        yield from _side_file(stream, lines, outline)
-        return
-    for line in lines:
-        records, damaged = read_line(client, line.data) if line.data else ([], False)
-        if not line.is_whole and (damaged or not records):
+class Parser:
+    """Reads one stream from its start, or goes on from an overview and a state that another parser left."""
+
+    def __init__(self, stream: Stream, overview: Overview | None = None, state: bytes = b"") -> None:
+        self.stream, self.overview = stream, overview or Overview()
+        self._client = CLIENTS.get(stream.client) if stream.is_transcript else None
+        kind = self._client.follower if self._client else Follower
+        saved = msgspec.msgpack.decode(state, type=_Saved) if state else None
+        self._follower = msgspec.msgpack.decode(saved.follower, type=kind) if saved else kind()
+        self._own_calls = saved.own_calls if saved else []
+
+    def state(self) -> bytes:
+        return msgspec.msgpack.encode([self._follower, self._own_calls])
+
+    def parse(self, lines: Iterable[Line]) -> Iterator[Parsed]:
+        """Give each line that is finished with; a last line that may yet grow is left for later."""
+        overview = self.overview
+        if self._client is None:
+            yield from _side_file(self.stream, lines, overview)
             return
-        outline.damaged += damaged
-        outline.oversized += line.data is None
-        messages = []
-        first = 0
+        for line in lines:
+            records, damaged = read_line(self._client, line.data) if line.data else ([], False)
+            if not line.is_whole and (damaged or not records):
+                return
+            overview.damaged += damaged
+            overview.oversized += line.data is None
+            said = self._follow(records, line.offset)
+            if overview.parent and not overview.is_agent and any(each.message.is_copy for each in said):
+                overview.copied_until = line.end
+            yield Parsed(line, records[-1].kind if records else "", records[-1].when if records else 0, said, records)
+
+    def _follow(self, records: list[Record], offset: int) -> list[Said]:
+        overview, said, first = self.overview, [], 0
         for record in records:
-            if record.when:
-                outline.opened = outline.opened or record.when
-                outline.latest = max(outline.latest, record.when)
-            if not record.is_known:
-                outline.unknown += 1
-                continue
+            record.offset, overview.opened = offset, overview.opened or record.when
+            overview.unknown += not record.is_known
+            kept = self._follower.follow(record, overview, self.stream) if record.is_known else []
+            if record.when > overview.latest:
+                overview.latest = record.when
             number = 0
-            for message in without_own_calls(client.follow(record, outline, stream), outline):
+            for message in kept:
                 number = record.messages.index(message, number)
-                messages.append((first + number, record.when or outline.latest, message))
-                _count(message, outline)
+                if not self._is_own(message):
+                    said.append(Said(first + number, record.when or overview.latest, message))
             first += len(record.messages)
-        if outline.parent and not outline.is_agent and any(message.is_copy for *_, message in messages):
-            outline.copied_until, outline.copies, outline.messages = line.end, outline.copies + outline.messages, 0
-        yield Parsed(line, records[-1].kind if records else "", records[-1].when if records else 0, messages)
+        return said
+
+    def _is_own(self, message: Message) -> bool:
+        """mmwd's own calls and answers are left out. They would outrank what they quote, and outlast its erasure."""
+        if isinstance(message, Call) and is_own_tool(message.tool):
+            self._own_calls = [*self._own_calls[-_REMEMBERED_CALLS:], message.id]
+            return True
+        return bool(self._own_calls) and isinstance(message, Result) and message.call in self._own_calls
 
 
-def parse_branch(archive: Archive, branch: Branch, outline: Outline, start: int = 0) -> Iterator[Parsed]:
-    return parse(branch.stream, split_lines(archive.chunks(archive.path(branch), start), start), outline)
+def parse_branch(archive: Archive, branch: Branch, parser: Parser | None = None, start: int = 0) -> Iterator[Parsed]:
+    return (parser or Parser(branch.stream)).parse(split_lines(archive.chunks(archive.path(branch), start), start))
 
 
-def _count(message: Message, outline: Outline) -> None:
-    if message.role == "summary":
-        return
-    if message.is_copy:
-        outline.copies += 1
-        return
-    outline.messages += 1
-    if message.role == "user" and not outline.title:
-        outline.title = " ".join(message.text[: 4 * _TITLE_CHARACTERS].split())[:_TITLE_CHARACTERS]
-
-
-def _side_file(stream: Stream, lines: Iterable[Line], outline: Outline) -> Iterator[Parsed]:
+def _side_file(stream: Stream, lines: Iterable[Line], overview: Overview) -> Iterator[Parsed]:
     """Plain text is searched in pieces. JSON side files only repeat the transcript."""
     piece: list[Line] = []
 
@@ -115,22 +143,22 @@ def _side_file(stream: Stream, lines: Iterable[Line], outline: Outline) -> Itera
         messages = [] if stream.is_json else messages_in(stream, data)
         whole = Line(piece[0].offset, piece[-1].end, data, True)
         piece.clear()
-        return Parsed(whole, "text", 0, [(0, 0, message) for message in messages if message.text.strip()])
+        return Parsed(whole, "text", 0, [Said(0, 0, message) for message in messages if message.text.strip()], [])
 
     for line in lines:
         if piece and (line.data is None or line.end - piece[0].offset > _TEXT_PIECE_BYTES):
             yield joined()
-        outline.oversized += line.data is None
+        overview.oversized += line.data is None
         piece.append(line)
     if piece:
         yield joined()
 
 
 def messages_in(stream: Stream, data: bytes) -> list[Message]:
-    """A stored line's messages again, numbered as `parse` numbered them."""
+    """A stored line's messages again, numbered as a parser numbered them."""
     client = CLIENTS.get(stream.client)
     if client is None or not stream.is_transcript:
         text = data.decode("utf-8-sig", "replace")
-        return [Message("summary" if stream.name.endswith(".md") else "tool_output", text)]
+        return [Prose(text, "summary") if stream.name.endswith(".md") else Result("", text)]
     records, _ = read_line(client, data)
-    return [message for record in records if record.is_known for message in record.messages]
+    return [message for record in records for message in record.messages]

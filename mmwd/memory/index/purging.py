@@ -13,12 +13,11 @@ from typing import NamedTuple
 import msgspec
 import tantivy
 
-from mmwd.clients.base import without_recall
 from mmwd.errors import NotFoundError
 from mmwd.memory.index.catalog import Place
 from mmwd.memory.index.documents import Indexed, document, indexed_note, indexed_passage, searched
 from mmwd.memory.index.index import SCHEMA, Index
-from mmwd.memory.index.parsing import messages_in
+from mmwd.memory.index.parsing import found_by, messages_in
 from mmwd.memory.index.traits import MINOR, TRAIT_BITS
 from mmwd.memory.store.frames import BadFrameError
 from mmwd.memory.store.passages import passages_of
@@ -94,6 +93,7 @@ def _read_again(store: Store, index: Index, places: list[Place]) -> Iterator[tup
             yield from _notes_again(store, own)
         elif branch := archive.branch(owner):
             tags, path, start, data = index.catalog.seen(owner)[1], archive.path(branch), 0, b""
+            is_chore = any(each.is_chore for each in index.catalog.overviews([owner]).values())
             for (offset, size), parts in groupby(own, lambda place: (place.start, place.size)):
                 with suppress(NotFoundError, BadFrameError):
                     if offset + size > start + len(data):
@@ -101,7 +101,10 @@ def _read_again(store: Store, index: Index, places: list[Place]) -> Iterator[tup
                         start, data = offset, archive.read(path, offset, end)
                     messages = messages_in(branch.stream, data[offset - start : offset - start + size])
                     for place in (each for each in parts if each.part < len(messages)):
-                        yield place, Indexed(without_recall(messages[place.part].text), tags)
+                        yield (
+                            place,
+                            Indexed("" if is_chore or place.is_replaced else found_by(messages[place.part]), tags),
+                        )
 
 
 def _notes_again(store: Store, places: list[Place]) -> Iterator[tuple[Place, Indexed]]:

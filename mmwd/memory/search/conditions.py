@@ -6,7 +6,11 @@ from tantivy import Occur, Query
 
 from mmwd.clients import client_named
 from mmwd.memory.browse.filters import Filters, allowed_roles, time_bounds
+from mmwd.memory.browse.sessions import sessions_asked
+from mmwd.memory.browse.views import Viewer
 from mmwd.memory.index.index import SCHEMA, number_range, tag
+from mmwd.memory.index.traits import TRAIT_BITS
+from mmwd.memory.index.work.rows import GitRun
 from mmwd.memory.memory import Memory
 from mmwd.memory.search.vocabulary import any_of
 from mmwd.memory.store.projects.scope import Scope
@@ -24,6 +28,10 @@ def _worked_in(memory: Memory, checkouts: Iterable[str]) -> set[str]:
     """What a session said before it went there lacks that tag, and is known by the session's own."""
     tags = {tag("p", each) for each in checkouts}
     return tags | {own for own, *rest in map(str.split, memory.index.catalog.retagged()) if not tags.isdisjoint(rest)}
+
+
+def _in_run(run: GitRun) -> Query:
+    return number_range("id", run.first << TRAIT_BITS, ((run.last + 1) << TRAIT_BITS) - 1)
 
 
 def conditions(memory: Memory, filters: Filters, scope: Scope) -> list[tuple[Occur, Query]]:
@@ -45,7 +53,12 @@ def conditions(memory: Memory, filters: Filters, scope: Scope) -> list[tuple[Occ
     if filters.since or filters.until:
         since, until = time_bounds(filters)
         needed.append(number_range("minute", since // 60_000, until // 60_000))
+    if (asked := sessions_asked(Viewer(memory, scope), filters)) is not None:
+        needed.append(tagged([tag("s", session) for _, session in asked]))
     clauses = [(Occur.Must, Query.const_score_query(query, 0)) for query in needed]
+    if asked and (name := filters.git_branch.strip()):  # Those sessions may have been on others too.
+        branches = (each.id for each in memory.archive.branches_named(session for _, session in asked))
+        clauses += [(Occur.MustNot, _in_run(run)) for run in memory.index.catalog.work.off_git_branch(name, branches)]
     if filters.workspace:
         elsewhere = tagged(["note"]).and_must_not_match(tagged([tag("w", filters.workspace.strip().casefold())]))
         clauses.append((Occur.MustNot, elsewhere))

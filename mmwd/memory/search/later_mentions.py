@@ -12,7 +12,7 @@ from mmwd.memory.index.catalog import Place
 from mmwd.memory.search.query import Question
 from mmwd.memory.search.vocabulary import Clue
 
-SPOKEN = ("user", "assistant", "summary", "note")
+SPOKEN = ("user", "agent", "assistant", "summary", "note")
 _NOT_THE_MATTER = re.compile(
     r"deci[ds]\w*|us(?:e|ing)?|cho+[is]\w*|pick|agre+|settl|final|current|now|go|реш\w*|выбр\w*"
 )

@@ -9,6 +9,7 @@ from tantivy import Occur, Query, Searcher
 
 from mmwd.memory.browse.filters import Filters, allowed_roles, time_bounds
 from mmwd.memory.browse.views import Hit, Viewer
+from mmwd.memory.browse.work.conversation import undone_among
 from mmwd.memory.index.analysis import plain
 from mmwd.memory.index.catalog import ORDINAL_BITS, Place
 from mmwd.memory.index.index import messages_among
@@ -19,12 +20,12 @@ from mmwd.memory.search.later_mentions import SPOKEN, Chosen, with_later_mention
 from mmwd.memory.search.query import understand, without_pasted_quotes
 from mmwd.memory.search.ranking import Clauses, Ranked, rank
 from mmwd.memory.search.snippets import snippet
-from mmwd.memory.store.projects.scope import Scope
+from mmwd.memory.store.projects.scope import Scope, shows_session
 
 SNIPPET_CHARACTERS = 240
 _SAME_SESSION, _SAME_SESSION_LATER = 0.98, 0.75  # For each hit that the session has; later hits are for breadth.
 _MINOR, _ASKER, _NOTE = 0.85, 0.35, 1.3
-_PER_SESSION, _AGENTS = 7, 4  # Of every ten hits, while there are others to show.
+_PER_SESSION, _RUNS, _AGENTS = 7, 7, 4  # Of every ten hits, while there are others to show.
 _REORDERED = 10
 _LOOKED_PAST, _LATER_READ = 64, 3  # Matches beyond the first ten, in search of a reversal.
 
@@ -47,13 +48,17 @@ def search(
     roles = allowed_roles(filters)
 
     def passes(place: Place) -> bool:
-        return since <= place.when <= until and place.role in roles and not viewer.is_forgotten(place)
+        return (
+            since <= place.when <= until
+            and place.role in roles
+            and not (place.is_replaced or viewer.is_forgotten(place))
+        )
 
     def shown(places: Iterable[Place]) -> Iterator[Chosen]:
         for place in places:
             note = viewer.notes.at(place.branch) if place.role == "note" else None
             hit = viewer.note(note) if note else viewer.message(place)
-            if hit and not (hit.hidden or hit.overruled):
+            if hit and not (hit.hidden or hit.overruled or (place.is_copy and _is_converted(viewer, place))):
                 hit.text = snippet(hit.text, question.sought, SNIPPET_CHARACTERS, question.wording)
                 yield Chosen(hit, place, place.branch in own)
 
@@ -66,8 +71,23 @@ def search(
         later = [each for each in places if each.when > moment and each.role in SPOKEN and not each.is_copy]
         yield from shown(heapq.nlargest(_LATER_READ, filter(passes, later), key=lambda place: ranked.scores[place.id]))
 
-    hits = {each.hit.id: each.hit for each in with_later_mentions(first, question, said_since) + chosen[_REORDERED:]}
-    return list(hits.values())[:limit]
+    best = list(
+        {each.hit.id: each for each in with_later_mentions(first, question, said_since) + chosen[_REORDERED:]}.values()
+    )
+    undone = undone_among(viewer, [each.place for each in best[:limit] if each.place.size])
+    for each in best:
+        each.hit.undone = each.place.id in undone
+    return [each.hit for each in best[:limit]]
+
+
+def _is_converted(viewer: Viewer, copy: Place) -> bool:
+    """Whether another client took it from a session that is kept. It then has no key in common with its original."""
+    source = viewer.source(copy.branch)
+    parents = {each.parent for each in viewer.files_of(source.session).overviews.values()} if source else ()
+    originals = viewer.archive.sessions_named(parents).values()
+    return bool(
+        source and any(each.client != source.session.client and shows_session(viewer.scope, each) for each in originals)
+    )
 
 
 def _passing(searcher: Searcher, nearness: dict[int, float], needed: Clauses) -> dict[int, float]:
@@ -107,10 +127,14 @@ def _best_first(viewer: Viewer, ranked: Ranked, own: set[int], wanted: int) -> I
                         place,
                     ),
                 )
-            elif (key := place.key or place.id) not in seen:
+            elif not place.is_replaced and (key := place.key or place.id) not in seen:
                 seen.add(key)
                 if place.is_copy:
-                    same = (each for each in viewer.index.catalog.places(order) if each.key == key and not each.is_copy)
+                    same = (
+                        each
+                        for each in viewer.index.catalog.places(order)
+                        if each.key == key and not (each.is_copy or each.is_replaced)
+                    )
                     place = next(same, place)
                 taken[place.branch] += 1
                 yield place
@@ -123,9 +147,9 @@ def _varied(viewer: Viewer, candidates: Iterator[Place]) -> Iterator[Place]:
 
     def admit(place: Place) -> bool:
         source = viewer.source(place.branch)
-        limits = {source[0].session: _PER_SESSION} if source else {}
-        if source and (source[2].is_agent or source[2].is_headless):
-            limits["agent" if source[2].is_agent else "headless"] = _AGENTS if source[2].is_agent else _PER_SESSION
+        limits = {source.session.session: _PER_SESSION} if source else {}
+        if source and (source.overview.is_agent or source.overview.is_headless):
+            limits |= {"runs": _RUNS, "agents": _AGENTS} if source.overview.is_agent else {"runs": _RUNS}
         if any(counts[crowd] >= limit * (1 + counts[""] // 10) for crowd, limit in limits.items()):
             return False
         counts.update(["", *limits])

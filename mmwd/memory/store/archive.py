@@ -97,7 +97,10 @@ class Archive(FrameTable):
 
     def latest_sessions(self, checkouts: Collection[str] | None) -> list[tuple[str, str]]:
         """The keys of all sessions, or of those that worked in these checkouts; the latest first."""
-        sql = "SELECT CASE WHEN name = '' THEN updated ELSE 0 END, client, session FROM branches WHERE memory = ?"
+        is_transcript = "name = '' OR substr(name, length(name) - 5) = '.jsonl'"
+        sql = (
+            f"SELECT CASE WHEN {is_transcript} THEN updated ELSE 0 END, client, session FROM branches WHERE memory = ?"
+        )
         rows = self.db.rows(sql, self.memory) if checkouts is None else []
         for page in _pages(list(checkouts or ())):
             among = (

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.projects import labels
-from mmwd.memory.browse.sessions import iterate_sessions
+from mmwd.memory.browse.sessions import Folded, iterate_sessions
 from mmwd.memory.search.query import understand
 from mmwd.memory.search.search import search
 from mmwd.texts import tr
@@ -21,7 +21,7 @@ T = TypeVar("T")
 PER_PAGE = 50
 _HITS, _MAX_HITS = 20, 100
 _RECENT = 12
-_ROLES = ("user", "assistant", "thinking", "summary", "tool", "note")
+_ROLES = ("user", "assistant", "thinking", "summary", "tool", "agent", "event", "note")
 
 
 def one_page(visit: Visit[Visitor], rows: Iterable[T]) -> tuple[list[T], bool]:
@@ -49,7 +49,9 @@ def _choices(visit: Visit[Visitor]) -> dict[str, list[tuple[str, str]]]:
 def search_page(visit: Visit[Visitor]) -> Response:
     visitor, query, filters = visit.visitor, visit.asked("q"), _filters(visit)
     if not query:
-        recent = islice(iterate_sessions(visitor.memory, filters, visitor.scope, in_batches_of=_RECENT), _RECENT)
+        recent = islice(
+            Folded(iterate_sessions(visitor.memory, filters, visitor.scope, in_batches_of=2 * _RECENT)), _RECENT
+        )
         return visit.render("search.html", sessions=list(recent), **_choices(visit))
     limit = min(visit.number("limit", _HITS), _MAX_HITS)
     hits = search(visitor.memory, query, filters, limit, visitor.scope)
@@ -66,5 +68,11 @@ def search_page(visit: Visit[Visitor]) -> Response:
 def sessions_page(visit: Visit[Visitor]) -> Response:
     visitor = visit.visitor
     found = iterate_sessions(visitor.memory, _filters(visit), visitor.scope, in_batches_of=2 * PER_PAGE)
-    sessions, has_more = one_page(visit, found)
-    return visit.render("sessions.html", sessions=sessions, has_more=has_more, **_choices(visit))
+    sessions, has_more = one_page(visit, found if visit.asked("all") else (folded := Folded(found)))
+    return visit.render(
+        "sessions.html",
+        sessions=sessions,
+        has_folded=not visit.asked("all") and folded.count > 0,
+        has_more=has_more,
+        **_choices(visit),
+    )

@@ -141,11 +141,13 @@ def test_a_hit_is_centred_on_its_match_and_read_opens_the_rest(corpus):
 
 def test_the_tool_list_is_cheap(corpus):
     tools = corpus.client.tools()
-    assert len(json.dumps(list(tools.values()), separators=(",", ":"))) / 4 < 1200
+    assert len(json.dumps(list(tools.values()), separators=(",", ":"))) / 3.2 < 1500
     assert [name for name, tool in tools.items() if tool["annotations"]["readOnlyHint"]] == [
         "search",
         "read",
         "recent",
+        "outline",
+        "blame",
         "mmw_sync_status",
     ]
 

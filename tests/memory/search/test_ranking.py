@@ -128,7 +128,7 @@ def test_headless_runs_are_labelled_and_leave_room_for_conversations(machine):
     listed = re.findall(r"^session (\S+) .*?(headless)?, \d+ messages", shim.call("recent"), re.MULTILINE)
     assert listed == [*((run.id, "headless") for run in runs[:4]), (talk.id, "")]
     assert ["[headless]" in shim.call("search", query=word) for word in ("job3", "plan")] == [True, False]
-    assert machine.ctl("sessions").stdout.count("[headless]") == 20
+    assert [machine.ctl("sessions", *each).stdout.count("[headless]") for each in ([], ["--all"])] == [0, 20]
     assert "[headless]" in machine.ctl("search", "job3").stdout
 
 

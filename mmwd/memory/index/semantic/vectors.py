@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mmwd.clients.work.records import digest
 from mmwd.errors import NotFoundError
 from mmwd.memory.index.catalog import Catalog, Place
-from mmwd.memory.index.parsing import digest, messages_in
+from mmwd.memory.index.parsing import messages_in
 from mmwd.memory.index.semantic.embedder import Embedder
 from mmwd.memory.store.notes import Notes
 from mmwd.memory.store.sql.sqlite import Sqlite
