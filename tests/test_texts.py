@@ -14,8 +14,8 @@ from mmwd import texts
 from tests.rig import messages
 from tests.rig.hub import Hub
 
-# What these write is for models or programs.
-ENGLISH_PLACES = ("hub/", "mcp/tools.py", "mcp/render.py", "mcp/brief.py")
+# What these write is for models or programs. The adapters quote what their clients write.
+ENGLISH_PLACES = ("hub/", "mcp/tools.py", "mcp/render", "mcp/brief.py", "clients/", "handoff/", "hooks/")
 FOR_MODELS = ("Whether the memory is up to date",)
 FOR_OPERATORS = ("hub/db/backup.py", "hub/accounts/export_delete.py", "hub/options.py")
 MATCHED_BY_PROGRAMS = (

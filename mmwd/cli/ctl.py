@@ -12,12 +12,11 @@ from mmwd.cli.commands import (
     importing,
     notes,
     projects,
-    repairing,
-    service,
-    setup,
-    ui,
+    resuming,
+    sharing,
     work,
 )
+from mmwd.cli.commands.machine import repairing, service, setup, ui
 from mmwd.cli.running import run_command
 
 
@@ -25,11 +24,13 @@ from mmwd.cli.running import run_command
     commands=[
         *finding.COMMANDS,
         *work.COMMANDS,
+        *resuming.COMMANDS,
         *exporting.COMMANDS,
         *importing.COMMANDS,
         *notes.COMMANDS,
         *projects.COMMANDS,
         *account.COMMANDS,
+        *sharing.COMMANDS,
         *excluding.COMMANDS,
         *erasing.COMMANDS,
         *service.COMMANDS,

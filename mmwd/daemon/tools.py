@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import anyio
 import msgspec
 from anyio import to_thread
 
@@ -90,7 +91,16 @@ class LocalTools:
             self._folder = None  # It may have a new remote or a .mmwignore by now.
         await self._locate()
         is_complete = tool.writes or await daemon.ingest.freshen()
-        lines = [await to_thread.run_sync(self._run, tool, given, meta, limiter=daemon.tool_threads)]
+        run = partial(to_thread.run_sync, self._run, tool, given, meta, limiter=daemon.tool_threads)
+        try:
+            lines = [await run()]
+        except anyio.get_cancelled_exc_class():
+            raise
+        except BaseException as error:  # A panic in tantivy is no Exception.
+            if not await daemon.mend_after(error) or tool.writes:
+                raise
+            is_complete = await daemon.ingest.freshen()
+            lines = [await run()]
         if tool.writes:
             daemon.announce_write()
         if not is_complete:

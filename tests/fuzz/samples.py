@@ -9,7 +9,7 @@ from mmwd.clients import Stream
 from mmwd.masking import fingerprint
 from mmwd.memory.store import entries
 from mmwd.memory.store.model import Checkout, Folder, Segment, Session
-from mmwd.memory.store.redaction import redactions_for
+from mmwd.memory.store.secrets.redaction import redactions_for
 from mmwd.sync import wire
 from tests.daemon.bridge.servers import MODERN
 from tests.fuzz.mutation import mutated

@@ -1,4 +1,4 @@
-"""Commands that find, read and restore sessions."""
+"""Commands that find and read sessions."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -258,35 +258,4 @@ def show(id: str, branch: int | None, around: int, full: bool, last: int, no_too
             echo_recalled(safe(tr("\nAlso {name}: mmwctl show {first} --around 500", name=name, first=each["first"])))
 
 
-@click.command()
-@click.argument("id")
-@click.option(
-    "--cwd", type=click.Path(exists=True, file_okay=False, resolve_path=True), help="The checkout to resume in."
-)
-@branch_option
-@json_option
-def restore(id: str, cwd: str | None, branch: int | None, as_json: bool) -> None:
-    """Put a session where its client looks for it, and print the command that resumes it.
-
-    \b
-    mmwctl restore 9855c958
-    mmwctl restore 9855c958 --cwd ~/work/shop    in another checkout
-    """
-    restored = ask("restore", id=id, folder=cwd or "", branch=branch)
-    if as_json:
-        print_json(restored)
-        return
-    say(
-        tr(
-            "Restored {files} of session {session}, from {device}.",
-            files=plural("file|files", len(restored["files"])),
-            session=restored["session"],
-            device=restored["device"],
-        )
-    )
-    for remark in restored["remarks"]:
-        warn(remark)
-    say(tr("Resume it with:\n\n  {command}", command=restored["command"]))
-
-
-COMMANDS = [search, sessions, show, restore]
+COMMANDS = [search, sessions, show]

@@ -1,6 +1,5 @@
 """Commands about notes."""
 
-import json
 import sys
 
 import click
@@ -127,42 +126,4 @@ def validate(source_id: str, current_hash: str, as_json: bool) -> None:
         )
 
 
-@click.command()
-@click.option("--tokens", default=500, type=click.IntRange(100, 5000), show_default=True)
-@click.option("--hook", "as_hook", is_flag=True, help="Speak a client's SessionStart hook protocol.")
-@json_option
-def brief(tokens: int, as_hook: bool, as_json: bool) -> None:
-    """Print what a new session in this project is told: its notes and its latest work.
-
-    \b
-    mmwctl brief --tokens 1000
-    """
-    try:
-        event = dict(json.load(sys.stdin.buffer)) if as_hook else {}
-    except (ValueError, TypeError) as error:
-        raise click.UsageError(tr("--hook wants the client's event, as a JSON object on stdin.")) from error
-    answer = ask("brief", folder=str(event.get("cwd", "")), session=str(event.get("session_id", "")), tokens=tokens)
-    if as_hook:
-        context = {"hookEventName": "SessionStart", "additionalContext": answer["text"]}
-        print_json({"hookSpecificOutput": context} if answer["text"] else {})
-    elif as_json:
-        print_json(answer)
-    else:
-        say(answer["text"] or tr("Nothing is known of this project yet."))
-
-
-@click.command()
-@click.argument("switch", type=click.Choice(["on", "off"], case_sensitive=False))
-def hook(switch: str) -> None:
-    """Have each new session begin with `mmwctl brief`, or stop that.
-
-    \b
-    mmwctl hook on
-    """
-    from mmwd.install.hooks import set_hooks
-
-    for remark in set_hooks(is_on=switch == "on"):
-        say(remark)
-
-
-COMMANDS = [remember, notes, validate, brief, hook]
+COMMANDS = [remember, notes, validate]

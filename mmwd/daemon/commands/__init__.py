@@ -7,8 +7,10 @@ from mmwd.daemon.commands.notes import NoteCommands
 from mmwd.daemon.commands.page import PageCommands
 from mmwd.daemon.commands.projects import ProjectCommands
 from mmwd.daemon.commands.repairing import Repairing
+from mmwd.daemon.commands.resuming import Resuming
 from mmwd.daemon.commands.running import Running
 from mmwd.daemon.commands.sessions import Sessions
+from mmwd.daemon.commands.sharing import Sharing
 from mmwd.daemon.commands.work import Work
 
 GROUPS = {
@@ -19,6 +21,8 @@ GROUPS = {
         Backups,
         Sessions,
         Work,
+        Resuming,
+        Sharing,
         Importing,
         Erasing,
         NoteCommands,

@@ -9,7 +9,7 @@ from mmwd.memory.index.parsing import Parsed
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.entries import Ranges, Redaction
 from mmwd.memory.store.model import Branch
-from mmwd.memory.store.redaction import redactions_for
+from mmwd.memory.store.secrets.redaction import redactions_for
 
 _STRING = rb'"([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"?'  # A torn line ends inside one.
 _KEY_OR_VALUE = re.compile(_STRING + rb"(\s*:\s*)?")

@@ -12,12 +12,12 @@ from mmwd import clock
 from mmwd.memory.erasure import forks
 from mmwd.memory.erasure.blanking import blank
 from mmwd.memory.index.parsing import parse_branch
-from mmwd.memory.store import redaction
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.entries import ForgetPast, Note, Rule, kind_of
 from mmwd.memory.store.ledger import Verdict
 from mmwd.memory.store.model import Branch, Session, Tree, content_id, is_pulled
 from mmwd.memory.store.projects.areas import key_of
+from mmwd.memory.store.secrets import redaction
 from mmwd.memory.store.store import Store, note_tombstone
 
 ORIGINS_PER_ENTRY = 5000  # 45 kB. An entry travels whole, and proxies limit the size of a body.

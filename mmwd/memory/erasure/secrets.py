@@ -7,7 +7,7 @@ from mmwd.errors import UsageError
 from mmwd.masking import spellings
 from mmwd.memory.store.entries import Entry, NoteRedaction, Redaction
 from mmwd.memory.store.model import Branch
-from mmwd.memory.store.redaction import MAX_SECRET_BYTES
+from mmwd.memory.store.secrets.redaction import MAX_SECRET_BYTES
 from mmwd.memory.store.store import MIN_SECRET_BYTES, Store
 from mmwd.texts import tr
 

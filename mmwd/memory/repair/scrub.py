@@ -11,7 +11,7 @@ from mmwd.errors import NotFoundError
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.frames import is_filler
 from mmwd.memory.store.model import Branch
-from mmwd.memory.store.redaction import rewrite
+from mmwd.memory.store.secrets.redaction import rewrite
 
 SMALL_BYTES = 32 << 20  # Checking a memory of this size takes too little time to notice.
 _BETWEEN_PASSES_S = 86_400

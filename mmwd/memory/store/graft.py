@@ -15,7 +15,7 @@ from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.frame_table import Frame, Hole
 from mmwd.memory.store.frames import BLOCK_BYTES, Block, is_filler
 from mmwd.memory.store.model import Branch, Position, Segment, Tree, Writer
-from mmwd.memory.store.redaction import rewrite
+from mmwd.memory.store.secrets.redaction import rewrite
 from mmwd.texts import tr
 
 # A short run is a mask only if it fills a string, or if the block's edge may have cut it.

@@ -10,7 +10,6 @@ import msgspec
 from mmwd.clients import Stream
 from mmwd.errors import MmwdError, NotFoundError
 from mmwd.masking import RULES_VERSION, Fingerprint, find_fingerprints, fingerprint, other_spellings
-from mmwd.memory.store import note_redaction, redaction
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.entries import (
     ERASURE_KINDS,
@@ -34,10 +33,11 @@ from mmwd.memory.store.entries import (
 from mmwd.memory.store.frames import Block
 from mmwd.memory.store.graft import graft
 from mmwd.memory.store.ledger import Ledger, Verdict
-from mmwd.memory.store.masks import Masks
 from mmwd.memory.store.model import Checkout, Mask, Position, Session, Writer, check_names, content_id, is_pulled
 from mmwd.memory.store.projects.areas import Coverage
 from mmwd.memory.store.projects.grouping import Projects, sighting_of
+from mmwd.memory.store.secrets import note_redaction, redaction
+from mmwd.memory.store.secrets.masks import Masks
 from mmwd.memory.store.sql.database import Database
 from mmwd.texts import tr
 

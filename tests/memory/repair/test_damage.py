@@ -172,6 +172,15 @@ def test_an_index_that_goes_bad_in_use_is_rebuilt_with_nobody_asking(machine):
     assert machine.ctl("logs").stdout.count("index_damaged") == 2
 
 
+def test_a_model_that_meets_a_damaged_index_still_gets_its_answer(machine):
+    session = Claude(machine).user("a walrus")
+    machine.sync()
+    with machine.shim(MMW_SCOPE="all") as client:
+        for path in machine.state.glob("index/*/terms/*.term"):
+            damage.zero(path, 0, 512)
+        assert session.id[:8] in client.call("search", query="walrus")
+
+
 @pytest.mark.parametrize("way", ["session", "note", "date"])
 def test_forgetting_works_on_a_full_disk_and_gives_the_space_back(small_disk, machines, tmp_path, way):
     disk = small_disk(tmp_path / "disk", 96)

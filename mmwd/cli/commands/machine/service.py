@@ -7,7 +7,7 @@ import time
 import click
 
 from mmwd.cli.client import ask, is_running
-from mmwd.cli.commands.semantic import semantic
+from mmwd.cli.commands.machine.semantic import semantic
 from mmwd.cli.output import Json, json_option, print_json, say
 from mmwd.cli.status_text import print_status
 from mmwd.errors import DaemonNotRunningError, MmwdError

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mmwd.cli.client import ask, is_running
-from mmwd.cli.commands import service
+from mmwd.cli.commands.machine import service
 from mmwd.cli.output import json_option, print_json, require_terminal, say, styled, warn
 from mmwd.errors import DaemonNotRunningError, MmwdError
 from mmwd.texts import tr

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from mmwd.masking import Fingerprint, Masker, find_fingerprints
 from mmwd.memory.store.entries import Note, NoteField, NoteRedaction, Ranges
-from mmwd.memory.store.masks import REDACTED, Masks
 from mmwd.memory.store.model import Mask, content_id
-from mmwd.memory.store.redaction import starred
+from mmwd.memory.store.secrets.masks import REDACTED, Masks
+from mmwd.memory.store.secrets.redaction import starred
 
 _OWN: tuple[NoteField, ...] = ("text", "fact_key", "source_id", "source_hash", "workspace")
 

@@ -10,8 +10,8 @@ from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.entries import Ranges, Redaction, Spot
 from mmwd.memory.store.frame_table import Frame
 from mmwd.memory.store.frames import Block, is_filler
-from mmwd.memory.store.masks import REDACTED, Masks
 from mmwd.memory.store.model import Branch, Mask, Position, Segment, Tree, content_id
+from mmwd.memory.store.secrets.masks import REDACTED, Masks
 
 MAX_SECRET_BYTES = 16 << 10
 _BEFORE, _AFTER = 16 << 10, 16 << 10  # How much of a long line its tag is taken from.

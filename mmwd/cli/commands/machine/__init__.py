@@ -1,0 +1,1 @@
+"""Commands that set up and look after mmwd on this computer."""

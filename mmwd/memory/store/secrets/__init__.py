@@ -1,0 +1,1 @@
+"""Masks in what is already stored."""
