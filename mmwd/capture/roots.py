@@ -5,6 +5,7 @@ import stat
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,12 +22,25 @@ class Root(NamedTuple):
     folder: str
 
     def trees(self) -> list["SourceTree"]:
-        return [SourceTree(self, str(Path(self.folder, name))) for name in CLIENTS[self.client].trees]
+        client = CLIENTS[self.client]
+        for above, star, below in (each.partition("/*") for each in client.other_folders):
+            if star and os.path.basename(above) == os.path.basename(self.folder):
+                return [SourceTree(self, self.folder, Path(f"*{below}", name).parts) for name in client.trees]
+        return [SourceTree(self, str(Path(self.folder, name))) for name in client.trees]
 
 
 class SourceTree(NamedTuple):
     root: Root
     folder: str
+    between: tuple[str, ...] = ()  # If it holds many trees of one form: patterns for the names on the way to each.
+
+    def relative(self, path: str) -> str | None:
+        """The path as the client knows it. Empty on the way to a tree, and None off that way."""
+        below = path[len(self.folder) + 1 :]
+        if not (self.between and below):
+            return below
+        names = below.split("/")
+        return "/".join(names[len(self.between) :]) if all(map(fnmatchcase, names, self.between)) else None
 
 
 class SourceFile(NamedTuple):
@@ -48,7 +62,12 @@ class SourceFile(NamedTuple):
 
     @property
     def relative(self) -> str:
-        return self.path[len(self.tree.folder) + 1 :]
+        return self.tree.relative(self.path) or ""
+
+    @property
+    def base(self) -> Path:
+        """The folder to which `relative` is relative."""
+        return Path(self.path.removesuffix(self.relative))
 
 
 def shown_path(path: str) -> str:
@@ -59,10 +78,19 @@ def _root(client: str, folder: str | Path) -> Root:
     return Root(client, os.path.realpath(os.path.expanduser(str(folder).strip())))
 
 
+def roots_in_home(home: str | Path) -> list[Root]:
+    """Each client's default folders, its usual one first."""
+    return [
+        _root(name, Path(home, folder.partition("/*")[0]))
+        for name, client in CLIENTS.items()
+        for folder in dict.fromkeys(filter(None, (client.default_folder, *client.other_folders)))
+    ]
+
+
 def named_roots(environment: Mapping[str, str]) -> list[Root]:
     """The folders that variables name. MMW_SESSIONS_HOME stands in for the home and all the others."""
     if home := environment.get("MMW_SESSIONS_HOME", "").strip():
-        return [_root(name, Path(home, client.default_folder)) for name, client in CLIENTS.items()]
+        return roots_in_home(home)
     return [_root(name, folder) for name, client in CLIENTS.items() for folder in client.named_folders(environment)]
 
 
@@ -70,7 +98,7 @@ def find_roots(environment: Mapping[str, str], config: Config) -> list[Root]:
     """For each client, the first is the one that it uses under these variables."""
     roots = named_roots(environment)
     if not environment.get("MMW_SESSIONS_HOME", "").strip():
-        roots += [_root(name, Path.home() / client.default_folder) for name, client in CLIENTS.items()]
+        roots += roots_in_home(Path.home())
     for name, folders in config.roots.items():
         if name.lower() not in CLIENTS:
             raise MmwdError(
@@ -89,7 +117,8 @@ def is_concerned(trees: Iterable[SourceTree], path: str) -> bool:
 
 
 def look_at(tree: SourceTree, path: str) -> SourceFile | None:
-    file = stat_file(tree, path) if CLIENTS[tree.root.client].wants(path[len(tree.folder) + 1 :]) else None
+    relative = tree.relative(path)
+    file = stat_file(tree, path) if relative and CLIENTS[tree.root.client].wants(relative) else None
     return file._replace(stamp=_with_log(path, file.stamp)) if file and file.is_database else file
 
 
@@ -138,7 +167,7 @@ def walk(
     folders, seen = [(start, os.path.islink(start))], set()
     while folders:
         folder, is_link = folders.pop()
-        if folder != tree.folder and not CLIENTS[tree.root.client].enters(folder[len(tree.folder) + 1 :]):
+        if (relative := tree.relative(folder)) is None or (relative and not CLIENTS[tree.root.client].enters(relative)):
             continue
         try:
             found = os.stat(folder)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from mmwd.clients.rows import Table
+from mmwd.clients.setup import Setup
 from mmwd.clients.work.records import Follower, Record, Stream
 from mmwd.clock import from_iso
 
@@ -36,10 +37,13 @@ class Client(ABC):
 
     name: str
     title: str
-    variable: str  # Moves the client's folder.
+    variable = ""  # Moves the client's folder. Its name ends in _HOME, _DIR or _DB, or the shim does not hand it on.
     below_variable = ""  # Where that folder then is, inside the one that the variable names.
-    default_folder: str
-    trees: tuple[str, ...]  # The parts of that folder that hold sessions.
+    other_variables: tuple[str, ...] = ()  # For its own `named_folders`.
+    default_folder = ""  # Below the home. A client whose sessions are only ever imported has none.
+    other_folders: tuple[str, ...] = ()  # Looked in too, on any platform. With `*`, for many folders of one form.
+    trees: tuple[str, ...] = (".",)  # The parts of such a folder that hold sessions.
+    is_restorable = True  # If not, it needs neither `place` nor `resume_command`.
     follower: type[Follower] = Follower
     lists: tuple[str, ...] = ()  # Files in that folder that say something of each session, such as its name.
     retention_setting = ""  # If it deletes sessions after 30 days, the setting that changes this.
@@ -50,6 +54,10 @@ class Client(ABC):
     echo_kinds: frozenset[str] = frozenset()  # Records that repeat text from elsewhere in the session.
     setting_kinds: frozenset[str] = frozenset()  # Records that hold none of the conversation.
     structure_keys: frozenset[bytes] = frozenset()  # Keys, beyond ids and types, whose values must stay.
+
+    def setups(self) -> list[Setup]:
+        """The programs of this client that `install` registers mmwd in, under this process's variables."""
+        return []
 
     def named_folders(self, environment: Mapping[str, str]) -> list[str]:
         """The client's folders, if these variables move them."""
@@ -87,9 +95,9 @@ class Client(ABC):
         """The entries of one of its `lists`, in order."""
         raise NotImplementedError
 
-    @abstractmethod
     def place(self, root: Path, stream: Stream, folder: str, started: int) -> Path:
         """Where the client looks for this stream when it runs in `folder`."""
+        raise NotImplementedError
 
     def sequel_name(self, session: str, begun: int, file_id: str) -> str:
         """A stream's name for a further file that was stored with none. Its id is known if another goes on from it."""
@@ -115,8 +123,9 @@ class Client(ABC):
         """What a person must do before a session in this file can be resumed."""
         return ""
 
-    @abstractmethod
-    def resume_command(self, session: str, folder: str) -> str: ...
+    def resume_command(self, session: str, folder: str) -> str:
+        """Empty if the client has none."""
+        return ""
 
     def command_after_restore(self, session: str, folder: str, file: str) -> str:
         return self.resume_command(session, folder)

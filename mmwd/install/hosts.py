@@ -3,14 +3,15 @@
 import os
 import re
 import shutil
-import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
+
+import msgspec
 
 from mmwd.clients import CLIENTS
-from mmwd.errors import MmwdError
+from mmwd.clients.setup import EDITOR_REFERENCE, Setup, app_data, moved
+from mmwd.errors import MmwdError, UsageError
 from mmwd.install.document import Document
 from mmwd.launch.folders import state_folder
 from mmwd.texts import tr
@@ -21,26 +22,9 @@ Entry = dict[str, Any]
 _BASIC_VARIABLES = ("HOME", "PATH", "LANG", "SHELL", "USER", "TMPDIR")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|AUTH|CREDENTIAL", re.IGNORECASE)
 _DESKTOP_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
-_EDITOR_REFERENCE = r"\$\{env:(?P<name>\w+)\}"
 
 
-@dataclass(frozen=True)
-class Host:
-    name: str
-    title: str
-    folder: Path
-    config: Path
-    program: str = ""
-    table: str = "mcpServers"
-    kind: str = ""  # The entry's `type`.
-    variables_key: str = "env"
-    hook_file: str = ""
-    is_strict_json: bool = False
-    inherits: Literal["all", "no_secrets", "basic", "desktop"] = "all"
-    reference: str = ""  # How its config names a variable.
-    discovers: bool = False  # Whether it opens with `server/discover`.
-    project_files: tuple[str, ...] = ()
-    merges: bool = False  # Whether a project's entry adds to the user-wide one, rather than replacing it.
+class Host(Setup, frozen=True):
     section: tuple[str, ...] = ()  # The keys above `table`.
 
     @property
@@ -48,7 +32,8 @@ class Host:
         return *self.section, self.table, SERVER
 
     def is_present(self) -> bool:
-        return self.folder.is_dir() or self.config.exists() or bool(self.program and shutil.which(self.program))
+        has_files = any(path.exists() for path in (self.folder, self.config, *self.traces))
+        return has_files or bool(self.program and shutil.which(self.program))
 
     def read(self) -> Document:
         return Document(self.config, is_strict_json=self.is_strict_json)
@@ -74,17 +59,18 @@ class Host:
 
     def new_entry(self, agent: Path, old: Entry) -> Entry:
         """What a person has added to the old entry stays."""
-        entry = {"type": self.kind} if self.kind else {}
-        command = {"command": [str(agent)] if self.kind == "local" else str(agent)}
+        entry = ({"type": self.kind} if self.kind else {}) | dict(self.options)
+        command = {"command": [str(agent)] if self.is_command_list else str(agent)}
         kept = {key: value for key, value in old.items() if key not in ("type", "args", self.variables_key)}
         given = old.get(self.variables_key) or {}
         variables = {name: given[name] for name in given if name not in _folder_names()} | folder_variables()
+        variables = {**self.variables, **variables}
         return entry | kept | command | ({self.variables_key: variables} if variables else {})
 
     def expand(self, text: str) -> str:
         def value(found: re.Match[str]) -> str:
             default = found.groupdict().get("default")
-            unset = found[0] if self.name in ("claude", "gemini") else ""
+            unset = found[0] if self.keeps_unset else ""
             return os.environ.get(found["name"], unset if default is None else default)
 
         return re.sub(self.reference, value, text) if self.reference else text
@@ -104,7 +90,8 @@ class Host:
 
 
 def _folder_names() -> list[str]:
-    return ["MMW_AGENT_HOME", "MMW_SESSIONS_HOME", "OPENCODE_DB", *(client.variable for client in CLIENTS.values())]
+    own = (name for client in CLIENTS.values() for name in (client.variable, *client.other_variables) if name)
+    return ["MMW_AGENT_HOME", "MMW_SESSIONS_HOME", *own]
 
 
 def named_folder(name: str, environment: Mapping[str, str] = os.environ) -> str:
@@ -114,10 +101,9 @@ def named_folder(name: str, environment: Mapping[str, str] = os.environ) -> str:
 
 def folder_variables() -> dict[str, str]:
     """Services, Codex and desktop programs get none of the terminal's variables, so these are written down."""
-    variables = {name: folder for name in _folder_names() if (folder := named_folder(name))}
-    if not os.path.isabs(os.environ.get("OPENCODE_DB", "").strip()):  # A bare name is a file in the usual folder.
-        variables.pop("OPENCODE_DB", None)
-    return variables
+    # A database's bare name is a file in the usual folder.
+    names = (name for name in _folder_names() if not name.endswith("_DB") or os.path.isabs(os.environ.get(name, "")))
+    return {name: folder for name in names if (folder := named_folder(name))}
 
 
 def has_default_state() -> bool:
@@ -125,15 +111,22 @@ def has_default_state() -> bool:
 
 
 def all_hosts() -> list[Host]:
-    home = Path.home()
+    declared = (Host(**msgspec.structs.asdict(setup)) for client in CLIENTS.values() for setup in client.setups())
+    return sorted({host.name: host for host in (*_undeclared(), *declared)}.values(), key=lambda host: host.name)
 
-    def moved(variable: str, default: Path) -> Path:
-        return Path(named_folder(variable) or default)
 
-    xdg = moved("XDG_CONFIG_HOME", home / ".config")
-    apps = home / "Library/Application Support" if sys.platform == "darwin" else xdg
+def host_named(wanted: str) -> Host:
+    hosts = all_hosts()
+    for host in hosts:
+        if wanted.strip().lower() in (host.name, host.title.lower()):
+            return host
+    names = ", ".join(host.name for host in hosts)
+    raise UsageError(tr("There is no client {wanted!r}. Use one of: {clients}.", wanted=wanted[:40], clients=names))
+
+
+def _undeclared() -> list[Host]:
+    home, apps = Path.home(), app_data()
     codex, gemini = moved("CODEX_HOME", home / ".codex"), moved("GEMINI_CLI_HOME", home) / ".gemini"
-    opencode = xdg / "opencode/opencode.jsonc"
     return [
         Host(
             "claude",
@@ -145,8 +138,11 @@ def all_hosts() -> list[Host]:
             hook_file="settings.json",
             is_strict_json=True,
             reference=r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}",
+            keeps_unset=True,
+            takes_lock=True,
             discovers=True,
             project_files=(".mcp.json",),
+            projects_key="projects",
         ),
         Host(
             "codex",
@@ -169,21 +165,9 @@ def all_hosts() -> list[Host]:
             "gemini",
             hook_file="settings.json",
             inherits="no_secrets",
+            keeps_unset=True,
             reference=r"\$(\{)?(?P<name>\w+)(?(1)\})",
             project_files=(".gemini/settings.json",),
-        ),
-        Host(
-            "opencode",
-            "OpenCode",
-            opencode.parent,
-            opencode if opencode.exists() else opencode.with_suffix(".json"),
-            "opencode",
-            table="mcp",
-            kind="local",
-            variables_key="environment",
-            reference=r"\{env:(?P<name>\w+)\}",
-            project_files=("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"),
-            merges=True,
         ),
         Host(
             "claude-desktop",
@@ -192,6 +176,7 @@ def all_hosts() -> list[Host]:
             apps / "Claude/claude_desktop_config.json",
             is_strict_json=True,
             inherits="desktop",
+            has_project=False,
         ),
         Host(
             "cursor",
@@ -199,7 +184,7 @@ def all_hosts() -> list[Host]:
             home / ".cursor",
             home / ".cursor/mcp.json",
             "cursor",
-            reference=_EDITOR_REFERENCE,
+            reference=EDITOR_REFERENCE,
             project_files=(".cursor/mcp.json",),
         ),
         Host(
@@ -210,7 +195,7 @@ def all_hosts() -> list[Host]:
             "code",
             table="servers",
             kind="stdio",
-            reference=_EDITOR_REFERENCE,
+            reference=EDITOR_REFERENCE,
             project_files=(".vscode/mcp.json",),
         ),
     ]

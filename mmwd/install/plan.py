@@ -5,11 +5,12 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from mmwd.capture.retention import retention_warnings
 from mmwd.errors import MmwdError

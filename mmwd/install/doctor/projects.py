@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from mmwd.errors import MmwdError
 from mmwd.install.doctor.clients import check_entry
@@ -63,6 +64,6 @@ def check_projects(host: Host, passed: list[str]) -> Iterator[Finding]:
         return  # The check of the user-wide config names it.
     for folder in _folders():
         places = [replace(host, config=folder / name) for name in host.project_files if folder / name != host.config]
-        if host.name == "claude":  # Its `--scope local`.
-            places.append(replace(host, section=("projects", str(folder))))
+        if host.projects_key:
+            places.append(replace(host, section=(host.projects_key, str(folder))))
         yield from filter(None, (_check(place, folder, wide, passed) for place in places))

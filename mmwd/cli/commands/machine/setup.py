@@ -16,10 +16,15 @@ from mmwd.texts import tr
 if TYPE_CHECKING:
     from mmwd.install.plan import Plan
 
-_CLIENTS = ("claude", "codex", "gemini", "opencode", "claude-desktop", "cursor", "vscode")
 _SCOPES = click.Choice(["project", "all"], case_sensitive=False)
 _yes_option = click.option("-y", "--yes", is_flag=True, help="Ask nothing.")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
+
+
+def _complete_client(context: click.Context, option: click.Parameter, typed: str) -> list[str]:
+    from mmwd.install.hosts import all_hosts
+
+    return [host.name for host in all_hosts() if host.name.startswith(typed)]
 
 
 def _stop_daemon() -> None:
@@ -52,7 +57,7 @@ def _carry_out(plan: "Plan", *, yes: bool, dry_run: bool) -> bool:
 @click.command()
 @click.option("--scope", type=_SCOPES, help="What a model may read: its own project and notes, or everything.")
 @click.option("--hook/--no-hook", default=None, help="Begin each new session with `mmwctl brief`.")
-@click.option("--client", "clients", multiple=True, type=click.Choice(_CLIENTS, case_sensitive=False), help="Only it.")
+@click.option("--client", "clients", multiple=True, metavar="NAME", shell_complete=_complete_client, help="Only it.")
 @click.option("--no-service", is_flag=True, help="Let clients start the daemon on demand.")
 @click.option("--reset", is_flag=True, help="Drop variables and options that were added to mmwd's entries.")
 @_dry_run_option
@@ -74,12 +79,12 @@ def install(
     mmwctl install --client cursor           one client only
     """
     from mmwd.install.hooks import has_hook
-    from mmwd.install.hosts import all_hosts
+    from mmwd.install.hosts import all_hosts, host_named
     from mmwd.install.plan import Planner
     from mmwd.paths import StateFolder
     from mmwd.settings import load_config
 
-    hosts = [host for host in all_hosts() if (host.name in clients if clients else host.is_present())]
+    hosts = [host_named(name) for name in dict.fromkeys(clients)] or [host for host in all_hosts() if host.is_present()]
     if not (yes or dry_run) and sys.stdin.isatty():
         if scope is None:
             question = tr("May a model read only its own project's sessions, or all of them?")

@@ -26,6 +26,7 @@ import msgspec
 from mmwd import clock
 from mmwd.clients.base import Client, is_folder
 from mmwd.clients.rows import Listed, Row, Table, to_line, to_record
+from mmwd.clients.setup import Setup, moved, xdg_config
 from mmwd.clients.work import tools
 from mmwd.clients.work.messages import Call, Mark, Message, Outcome, Prompt, Prose, Result, flatten
 from mmwd.clients.work.patches import spans_in
@@ -354,7 +355,7 @@ class OpenCode(Client):
     variable = "XDG_DATA_HOME"
     below_variable = "opencode"
     default_folder = ".local/share/opencode"
-    trees = (".",)
+    other_variables = ("OPENCODE_DB",)
     follower = _Follower
     echo_kinds = frozenset({"session"})
     setting_kinds = frozenset({"message"})
@@ -362,6 +363,31 @@ class OpenCode(Client):
         b"slug agent variant permission action reason snapshot hash".split()
     )
     has_database = True
+
+    def setups(self) -> list[Setup]:
+        config = xdg_config() / "opencode/opencode.jsonc"
+        return [
+            Setup(
+                self.name,
+                self.title,
+                config.parent,
+                config if config.exists() else config.with_suffix(".json"),
+                "opencode",
+                traces=(moved(self.variable, Path.home() / ".local/share") / self.below_variable,),
+                table="mcp",
+                kind="local",
+                is_command_list=True,
+                variables_key="environment",
+                reference=r"\{env:(?P<name>\w+)\}",
+                project_files=(
+                    "opencode.json",
+                    "opencode.jsonc",
+                    ".opencode/opencode.json",
+                    ".opencode/opencode.jsonc",
+                ),
+                merges=True,
+            )
+        ]
 
     def named_folders(self, environment: Mapping[str, str]) -> list[str]:
         """A bare name in OPENCODE_DB means a file in the usual folder, where it is found anyway."""
