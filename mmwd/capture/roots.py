@@ -58,7 +58,7 @@ class SourceFile(NamedTuple):
 
     @property
     def is_database(self) -> bool:
-        return CLIENTS[self.tree.root.client].has_database and not (self.session or self.loose)
+        return not (self.session or self.loose) and CLIENTS[self.tree.root.client].is_database(self.relative)
 
     @property
     def relative(self) -> str:

@@ -47,7 +47,7 @@ class Client(ABC):
     follower: type[Follower] = Follower
     lists: tuple[str, ...] = ()  # Files in that folder that say something of each session, such as its name.
     retention_setting = ""  # If it deletes sessions after 30 days, the setting that changes this.
-    has_database = False  # Whether its files are SQLite databases of many sessions.
+    has_database = False  # Whether all its files are databases of many sessions, and a restore is an import.
     files_by_folder = False  # Whether a session's place depends on its working folder.
     needs_parent = False  # Whether a fork cannot be resumed without its parent's file.
     # For blanking what a fork has copied from a forgotten session, so that the client can still load it:
@@ -79,6 +79,14 @@ class Client(ABC):
     def session_in(self, records: list[Record]) -> str:
         """The session whose main transcript begins and ends with these records; empty if they do not tell."""
         return ""
+
+    def is_database(self, relative: str) -> bool:
+        """Whether this file holds many sessions, which `open_table` lists."""
+        return self.has_database
+
+    def watches(self, tree: str, relative: str) -> bool:
+        """Whether this folder, with all below it, is watched for events. `tree` is its name in `trees`."""
+        return not (relative or self.has_database)
 
     def holds_rows(self, relative: str) -> bool:
         """Whether this file is changed in place, and so is read through `open_table`."""
