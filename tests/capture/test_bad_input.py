@@ -212,3 +212,17 @@ def test_health_fails_while_a_clients_latest_sessions_cannot_be_read(machine):
     assert (status["health"], "Claude Code" in status["problems"][0]) == ("failing", True)
     Claude(machine).user("readable again")
     assert machine.sync()["health"] == "ok"
+
+
+def test_records_are_searched_and_read_up_to_900_levels_of_nesting(machine):
+    sessions = [Claude(machine) for _ in range(4)]
+    for number, (opening, closing, depth) in enumerate(
+        [("[", "]", 520), ('{"a":', "}", 520), ("[", "]", 900), ('{"a":', "}", 900)]
+    ):
+        session = sessions[number].user("go").call("mcp__x", {"v": "NESTED"}, [{"v": "NESTED"}])
+        nested = f'{opening * depth}"walrus{number}"{closing * depth}'
+        session.path.write_bytes(session.bytes().replace(b'"NESTED"', nested.encode()))
+    assert machine.sync()["unread"]["damaged_records"] == 0
+    for number, session in enumerate(sessions):
+        assert set(machine.found_in(f"walrus{number}")) == {session.id}
+        assert machine.ctl("show", session.id, "--json").stdout.count(f"walrus{number}") >= 2

@@ -24,6 +24,7 @@ MarkKind = Literal[
     "injected",  # Other words that the client sent in the person's place.
 ]
 
+_ARGUMENT_LEVELS = 32  # An argument that is nested deeper is kept as its text, so that any encoder can take it.
 _TEXT_BLOCKS = ("input_text", "output_text", "summary_text")
 _MEDIA_BLOCKS = ("image", "input_image", "audio", "document", "encrypted_content")
 
@@ -74,6 +75,11 @@ class Call(_Message):
     role: Role = "tool_input"
     is_by_person: bool = False
 
+    def __post_init__(self) -> None:
+        for name, value in self.arguments.items():
+            if not (isinstance(value, str) or _is_shallow(value)):
+                self.arguments[name] = flatten(value)
+
     @property
     def text(self) -> str:
         """A command as it ran, a patch as it was written, and anything else with its arguments' names."""
@@ -118,15 +124,24 @@ def flatten(value: Any) -> str:
     """The text in a tool's arguments or result, without its JSON syntax or its images."""
     if isinstance(value, str):
         return value
-    if isinstance(value, dict):
-        if (kind := value.get("type")) in _MEDIA_BLOCKS:
-            return ""
-        if kind in _TEXT_BLOCKS or (kind and isinstance(value.get("text"), str)):
-            return flatten(value.get("text"))
-        value = list(value.values())
-    if isinstance(value, list):
-        return "\n".join(filter(None, map(flatten, value)))
-    return "" if value is None or isinstance(value, bool) else str(value)
+    texts, waiting = [], [value]
+    while waiting:  # Not by recursion, which would fail on less nesting than the decoder takes.
+        value = waiting.pop()
+        if isinstance(value, dict):
+            if (kind := value.get("type")) in _TEXT_BLOCKS or (kind and isinstance(value.get("text"), str)):
+                waiting += [] if kind in _MEDIA_BLOCKS else [value.get("text")]
+            elif kind not in _MEDIA_BLOCKS:
+                waiting += reversed(value.values())
+        elif isinstance(value, list):
+            waiting += reversed(value)
+        elif not (value is None or isinstance(value, bool) or value == ""):
+            texts.append(str(value))
+    return "\n".join(texts)
+
+
+def _is_shallow(value: Any, levels: int = _ARGUMENT_LEVELS) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return not inner or (levels > 0 and all(_is_shallow(each, levels - 1) for each in inner))
 
 
 def _spelt(value: Any) -> str:

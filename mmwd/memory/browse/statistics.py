@@ -1,9 +1,8 @@
-"""Counts over a whole memory: which devices wrote it, and where secrets were masked."""
+"""Which devices wrote a memory."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from typing import NamedTuple
 
-from mmwd.memory.browse.sessions import masked_in
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.model import Branch, Session
 from mmwd.memory.store.projects.scope import Scope, shows_session
@@ -37,9 +36,3 @@ def device_shares(memory: Memory, scope: Scope) -> dict[str, Share]:
                 max(share.updated, *(branch.updated for branch in own)),
             )
     return dict(shares)
-
-
-def masked_by_session(memory: Memory, scope: Scope) -> dict[Session, Counter[str]]:
-    """The latest session first."""
-    grouped = _branches(memory, scope, memory.archive.masked_branches())
-    return {each: masked_in(grouped[each]) for each in sorted(grouped, key=lambda each: -each.started)}
