@@ -12,13 +12,16 @@ from tests.rig.needs import REPOSITORY
 SOURCE = REPOSITORY / "mmwd"
 # For each package, its rows. The packages of one row do not import each other. Single files are not ranked.
 ROWS = {
-    "mmwd": ["shim", "cli", "daemon hub", "web install", "capture sync mcp", "memory", "clients", "masking", "launch"],
+    "mmwd": [
+        *("shim", "cli", "daemon hub", "web install", "hooks", "handoff", "capture sync mcp"),
+        *("memory", "clients", "masking", "launch"),
+    ],
     "mmwd.memory": ["repair", "erasure", "search", "browse", "index", "store"],
     "mmwd.daemon": ["socket", "commands bridge", "status", "ingest semantic"],
     "mmwd.hub": ["memory_api", "mcp", "indexes"],
 }
 SPEAK_SQL = ("mmwd.memory.store", "mmwd.memory.index", "mmwd.clients")  # The last reads the clients' own databases.
-HUB_TABLES = ("db", "accounts", "sync.devices", "sync.witnesses", "signin.people", "signin.attempts", "signin.oauth")
+HUB_TABLES = "db accounts team.shares sync.devices sync.witnesses signin.people signin.attempts signin.oauth".split()
 _SQL = re.compile(r"\b(SELECT .*FROM|INSERT INTO|UPDATE \w+ SET|DELETE FROM|PRAGMA)\b", re.DOTALL)
 MOST_FILES = 14
 
