@@ -53,6 +53,7 @@ class Summary(msgspec.Struct):
     is_stub: bool  # Nothing of note was asked or done in it.
     agents: int
     masked: dict[str, int]
+    author: str = ""  # The colleague whose it is; empty for the caller's own.
 
     @property
     def is_minor(self) -> bool:

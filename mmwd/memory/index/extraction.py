@@ -112,7 +112,10 @@ class _Extraction:
             line = parsed.line
             while line.end > end:
                 owner, end = next(owners)
-            self._take(parsed, owner.id)
+            try:
+                self._take(parsed, owner.id)
+            except Exception:  # An adapter has made something unfit of this line. The others go on.
+                overview.damaged += 1
             if line.end <= self._branch.fork:
                 overview.damaged = overview.unknown = overview.oversized = 0  # They were counted on the parent branch.
             self._reading.parsed = line.end
@@ -183,5 +186,5 @@ class _Extraction:
             has_failed=isinstance(message, Result) and message.outcome == "failed",
             since_call=call and id - call,
         )
-        self._made.places.append(place)
         self._made.texts.append(searched(role, words, is_minor=is_minor))
+        self._made.places.append(place)

@@ -6,7 +6,7 @@ from io import BytesIO
 
 import msgspec
 
-from mmwd.clients import CLIENTS, Stream
+from mmwd.clients import CLIENTS, Client, Stream
 from mmwd.clients.base import is_own_tool
 from mmwd.clients.lines import read_line
 from mmwd.clients.work.messages import Call, Message, Prose, Result, words_of
@@ -59,6 +59,14 @@ def origin_of(message: Message) -> int:
     return digest(message.origin) if message.origin else 0
 
 
+def _records_in(client: Client, line: bytes) -> tuple[list[Record], bool]:
+    """As `read_line`. A line on which the adapter itself fails is damaged too."""
+    try:
+        return read_line(client, line)
+    except Exception:
+        return [], True
+
+
 def split_lines(chunks: Iterable[bytes], offset: int) -> Iterator[Line]:
     held: list[bytes] = []
     size = 0
@@ -96,12 +104,15 @@ class Parser:
             yield from _side_file(self.stream, lines, overview)
             return
         for line in lines:
-            records, damaged = read_line(self._client, line.data) if line.data else ([], False)
+            records, damaged = _records_in(self._client, line.data) if line.data else ([], False)
             if not line.is_whole and (damaged or not records):
                 return
+            try:
+                said = self._follow(records, line.offset)
+            except Exception:  # An adapter's fault costs its line, and nothing else.
+                said, records, damaged = [], [], True
             overview.damaged += damaged
             overview.oversized += line.data is None
-            said = self._follow(records, line.offset)
             if overview.parent and not overview.is_agent and any(each.message.is_copy for each in said):
                 overview.copied_until = line.end
             yield Parsed(line, records[-1].kind if records else "", records[-1].when if records else 0, said, records)
@@ -160,5 +171,5 @@ def messages_in(stream: Stream, data: bytes) -> list[Message]:
     if client is None or not stream.is_transcript:
         text = data.decode("utf-8-sig", "replace")
         return [Prose(text, "summary") if stream.name.endswith(".md") else Result("", text)]
-    records, _ = read_line(client, data)
+    records, _ = _records_in(client, data)
     return [message for record in records for message in record.messages]

@@ -60,6 +60,7 @@ class Blamed(msgspec.Struct, kw_only=True):
     answer: str = ""
     agent: str  # The sub-agent that did it for that session.
     undone: bool  # The turn was taken back, though the file may not have been.
+    author: str = ""  # The colleague whose it is; empty for the caller's own.
 
 
 class Blame(msgspec.Struct):
