@@ -143,7 +143,7 @@ class Conversation:
                 result = await self._call(params, meta, version)
             case _:
                 raise RpcError(UNKNOWN_METHOD, f"Method not found: {method[:100]}")
-        return {**result, "resultType": "complete", "_meta": {f"{META}serverInfo": self._about()}}
+        return {"resultType": "complete", **result, "_meta": {f"{META}serverInfo": self._about()}}
 
     def _about(self) -> Json:
         return {"name": self._toolbox.name, "version": __version__}

@@ -69,7 +69,7 @@ class Connection:
             await send({"error": describe(error), "code": getattr(error, "exit_code", 1), "again": is_mended})
 
     async def _relay(self, caller: dict[str, str]) -> None:
-        with contextlib.closing(ShimConversation(self._daemon, self._bridges, caller)) as conversation:
+        with contextlib.closing(ShimConversation(self._daemon, self._bridges, caller, self._tell)) as conversation:
             async with anyio.create_task_group() as aside:
                 aside.start_soon(self._tell_changes, conversation)
                 slots, begun = anyio.Semaphore(_CALLS_AT_ONCE, fast_acquire=True), 0
@@ -83,11 +83,14 @@ class Connection:
                 aside.cancel_scope.cancel()
         await self._lines.send(b"bye %d %d" % (begun, self._handover.is_replaced))
 
+    async def _tell(self, message: dict[str, Any]) -> None:
+        await self._lines.send(b"0 %b" % msgspec.json.encode(message))
+
     async def _tell_changes(self, conversation: ShimConversation) -> None:
         with contextlib.suppress(*GONE):
             while True:
                 for notification in await conversation.next_notifications():
-                    await self._lines.send(b"0 %b" % msgspec.json.encode(notification))
+                    await self._tell(notification)
 
     async def _answer(
         self, conversation: ShimConversation, number: int, line: bytes | None, slots: anyio.Semaphore

@@ -1,7 +1,7 @@
-"""A conversation through a shim, which unlike one over plain HTTP can be told that the tools have changed."""
+"""A conversation through a shim. Unlike over plain HTTP, its client can be told of changes and asked for roots."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 import anyio
@@ -9,9 +9,11 @@ import anyio
 from mmwd.daemon.bridge.pool import BridgePool
 from mmwd.daemon.bridge.tools import BridgedTools
 from mmwd.daemon.core import Daemon
+from mmwd.daemon.socket.roots import LegacyRoots, answered_in, question_for
 from mmwd.daemon.tools import LocalTools
+from mmwd.daemon.workspace import ROOTS
 from mmwd.errors import MmwdError
-from mmwd.mcp.protocol import INTERNAL_ERROR, INVALID_REQUEST, META, Conversation, Json, RpcError
+from mmwd.mcp.protocol import INTERNAL_ERROR, INVALID_REQUEST, META, MODERN_VERSIONS, Conversation, Json, RpcError
 from mmwd.settings import load_config
 from mmwd.sync.endpoint import given_endpoint
 
@@ -37,7 +39,10 @@ def _without_odd_schema(tool: Json) -> Json:
 
 
 class ShimConversation(Conversation):
-    def __init__(self, daemon: Daemon, bridges: BridgePool, caller: Mapping[str, str]) -> None:
+    def __init__(
+        self, daemon: Daemon, bridges: BridgePool, caller: Mapping[str, str], send: Callable[[Json], Awaitable[None]]
+    ) -> None:
+        self._roots = LegacyRoots(send)
         self._bridged: BridgedTools | None = None
         self._bad_setting = ""
         try:
@@ -65,6 +70,9 @@ class ShimConversation(Conversation):
         return is_cancel and isinstance(params, dict) and params.get("requestId") in self._subscriptions
 
     async def answer(self, message: Any) -> Json | list[Json] | None:
+        for each in message if isinstance(message, list) else [message]:
+            if isinstance(each, dict):
+                self._roots.hear(each)
         if isinstance(message, dict) and self._ends_listening(message):
             self._subscriptions.remove(message["params"]["requestId"])
         reply = await super().answer(message)
@@ -99,6 +107,13 @@ class ShimConversation(Conversation):
             raise RpcError(INVALID_REQUEST, f"A client may have {_MAX_SUBSCRIPTIONS} subscriptions. Cancel one.")
         asked = params.get("notifications")
         return {"toolsListChanged": True} if isinstance(asked, dict) and asked.get("toolsListChanged") is True else {}
+
+    async def _call(self, params: Json, meta: Json, version: str) -> Json:
+        is_modern = version in MODERN_VERSIONS
+        if is_modern and (question := question_for(params, meta)):
+            return question
+        roots = answered_in(params) if is_modern else await self._roots.current()
+        return await super()._call(params, {**meta, ROOTS: roots}, version)
 
     def _offer(self) -> Json:
         return super()._offer() | ({"capabilities": {"tools": {"listChanged": True}}} if self._bridged else {})

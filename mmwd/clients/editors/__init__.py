@@ -1,0 +1,1 @@
+"""The assistants inside editors, and what their stores have in common."""
