@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -57,7 +56,7 @@ class Admission:
     def describe(self, file: SourceFile, cursor: Cursor, stated: Stated) -> tuple[Session, Writer]:
         self._exclusions = self._exclusions.renewed()  # People exclude projects while the first import runs.
         stream, written = cursor.stream, min(file.written, clock.LATEST)
-        client, tree = CLIENTS[stream.client], Path(file.tree.folder)
+        client, tree = CLIENTS[stream.client], file.base
         known = self._store.archive.session(stream.client, stream.session)
         folders = [*(known.folders if known else ()), *self._exclusions.recorded(stream.client, stream.session)]
         by_place = not (cursor.offset or file.loose)

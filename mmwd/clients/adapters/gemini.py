@@ -21,6 +21,7 @@ from mmwd import clock
 from mmwd.clients.base import HEAD_BYTES, Client, head_of, is_folder
 from mmwd.clients.lines import read_line
 from mmwd.clients.rows import Listed, Row, Table, to_line, to_record
+from mmwd.clients.setup import SHELL_REFERENCE, Setup, moved
 from mmwd.clients.work import tools
 from mmwd.clients.work.messages import Call, Mark, Message, Outcome, Prompt, Prose, Result, flatten
 from mmwd.clients.work.patches import spans_in
@@ -302,12 +303,30 @@ class GeminiCli(Client):
     title = "Gemini CLI"
     variable = "GEMINI_CLI_HOME"
     below_variable = default_folder = ".gemini"
+    other_folders = (".cache/.gemini",)  # In its sandbox on macOS.
     trees = ("tmp",)
     follower = _Follower
     retention_setting = "general.sessionRetention"
     echo_kinds = frozenset({"$patch", "$set", "header", "messages"})
     structure_keys = frozenset(b"startTime lastUpdated kind removeIds orderIds projectHash".split())
     files_by_folder = True
+
+    def setups(self) -> list[Setup]:
+        folder = moved(self.variable, Path.home()) / self.below_variable
+        return [
+            Setup(
+                self.name,
+                self.title,
+                folder,
+                folder / "settings.json",
+                "gemini",
+                hook_file="settings.json",
+                inherits="no_secrets",
+                reference=SHELL_REFERENCE,
+                keeps_unset=True,
+                project_files=(".gemini/settings.json",),
+            )
+        ]
 
     def enters(self, relative: str) -> bool:
         return relative.split("/")[1:2] in ([], ["chats"], ["tool-outputs"])

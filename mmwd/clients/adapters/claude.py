@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from mmwd.clients.base import MEMORY_FOLDER, Client, head_of, quoted_folders
+from mmwd.clients.setup import Setup, app_data, moved, on_each_platform
 from mmwd.clients.work import tools
 from mmwd.clients.work.actions import Action, Other, Todos
 from mmwd.clients.work.messages import Mark, Message, Outcome, Prompt, Prose, Result, flatten
@@ -480,11 +481,45 @@ class ClaudeCode(Client):
     title = "Claude Code"
     variable = "CLAUDE_CONFIG_DIR"
     default_folder = ".claude"
+    other_folders = (
+        "Library/Developer/Xcode/CodingAssistant/ClaudeAgentConfig",
+        *on_each_platform("Claude/local-agent-mode-sessions/*/*/local_*/.claude"),
+    )
     trees = ("projects",)
     follower = _Follower
     retention_setting = "cleanupPeriodDays"
     echo_kinds = _ECHOES
     files_by_folder = True
+
+    def setups(self) -> list[Setup]:
+        home, desktop = Path.home(), app_data() / "Claude"
+        return [
+            Setup(
+                self.name,
+                self.title,
+                moved(self.variable, home / self.default_folder),
+                moved(self.variable, home) / ".claude.json",
+                "claude",
+                kind="stdio",
+                hook_file="settings.json",
+                is_strict_json=True,
+                takes_lock=True,
+                reference=r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}",
+                keeps_unset=True,
+                discovers=True,
+                project_files=(".mcp.json",),
+                projects_key="projects",
+            ),
+            Setup(
+                "claude-desktop",
+                "Claude Desktop",
+                desktop,
+                desktop / "claude_desktop_config.json",
+                has_project=False,
+                is_strict_json=True,
+                inherits="desktop",
+            ),
+        ]
 
     def wants(self, relative: str) -> bool:
         depth = relative.count("/")

@@ -21,6 +21,7 @@ import msgspec
 from mmwd import clock
 from mmwd.clients.base import Client, Listing, is_own_tool
 from mmwd.clients.rows import to_record
+from mmwd.clients.setup import Setup, moved
 from mmwd.clients.work import tools
 from mmwd.clients.work.actions import Action, ChangeKind, Edit, FileEdit, Other, Replacement, Todos
 from mmwd.clients.work.messages import Call, Mark, Message, Outcome, Prompt, Prose, Result, flatten
@@ -516,6 +517,24 @@ class Codex(Client):
     needs_parent = True  # A fork holds no history of its own: it points into its parent's file.
     echo_kinds = _ECHOES
     setting_kinds = frozenset("session_meta turn_context thread_settings_applied additional_tools world_state".split())
+
+    def setups(self) -> list[Setup]:
+        folder = moved(self.variable, Path.home() / self.default_folder)
+        return [
+            Setup(
+                self.name,
+                self.title,
+                folder,
+                folder / "config.toml",
+                "codex",
+                table="mcp_servers",
+                hook_file="hooks.json",
+                inherits="basic",
+                discovers=True,
+                project_files=(".codex/config.toml",),
+                merges=True,
+            )
+        ]
 
     def wants(self, relative: str) -> bool:
         return relative.endswith((".jsonl", ".jsonl.zst"))
