@@ -175,7 +175,11 @@ class Relay:
 
 
 def main() -> None:
-    if sys.argv[1:]:
+    if sys.argv[1:2] == ["--hook"]:
+        from mmwd.hooks.relay import main as run_hook
+
+        run_hook(sys.argv[2:])
+    elif sys.argv[1:]:
         from mmwd.cli.ctl import main as run_command
 
         run_command()

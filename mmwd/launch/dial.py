@@ -10,28 +10,27 @@ from mmwd.launch.errors import StartError, tr
 from mmwd.launch.folders import default_state_folder, named_folder, socket_path, state_folder
 
 _START_TIMEOUT_S = 20
-_FOLDER_VARIABLES = (
-    "MMW_AGENT_HOME",
-    "MMW_SESSIONS_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "GEMINI_CLI_HOME",
-    "XDG_DATA_HOME",
-    "OPENCODE_DB",
-)
-_CALLER_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "SSL_CERT_FILE")
+# The ends of names, so that a new client needs no line here.
+_FOLDER_VARIABLES = ("_HOME", "_DIR", "_DB", "VSCODE_PORTABLE", "VSCODE_APPDATA")
+_CALLER_VARIABLES = ("_SESSION_ID", "SSL_CERT_FILE")
 _DAEMON_VARIABLES = ("HOME", "PATH", "MMW_LANG", "LANG", "LC_", "TZ", "TMPDIR", "SSL_CERT_", "PYTHON", "HF_", "XDG_")
 
 
 def _folders() -> dict[str, str]:
-    return {name: folder for name in _FOLDER_VARIABLES if (folder := named_folder(name))}
+    """A database that is not given by its whole path is a file in its client's folder, or no file at all."""
+    return {
+        name: folder
+        for name, value in os.environ.items()
+        if name.endswith(_FOLDER_VARIABLES) and (value.strip().startswith("/") or not name.endswith("_DB"))
+        if (folder := named_folder(name))
+    }
 
 
 def _greeting(role: str, version: str) -> bytes:
     facts = {
         name: value
         for name, value in os.environ.items()
-        if name.startswith("MMW_") or name in _CALLER_VARIABLES or name.lower().endswith("_proxy")
+        if name.startswith("MMW_") or name.endswith(_CALLER_VARIABLES) or name.lower().endswith("_proxy")
     }
     facts["PID"] = str(os.getpid())
     try:  # noqa: SIM105 (contextlib takes a millisecond to import)
