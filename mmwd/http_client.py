@@ -1,5 +1,6 @@
 """HTTP to an endpoint, for sync, the bridge and the hub. This is the only module that imports httpx."""
 
+import errno
 import os
 import socket
 import ssl
@@ -150,6 +151,15 @@ class Http:
                     "trust store, or name its file as `ca_file` in config.toml.",
                     base=base,
                     cause=cause,
+                )
+            )
+        if is_unsent and sys.platform == "darwin" and os.strerror(errno.EHOSTUNREACH) in cause:
+            return UnreachableError(
+                tr(
+                    "{cause} ({base}). If the server is on your local network, macOS may be refusing access to it: "
+                    "allow Python in System Settings > Privacy & Security > Local Network.",
+                    cause=cause,
+                    base=base,
                 )
             )
         kind = UnreachableError if is_unsent else BrokenOffError

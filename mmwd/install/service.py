@@ -119,10 +119,15 @@ class Launchd(Service):
 
     def __init__(self) -> None:
         self.paths = [Path.home() / "Library/LaunchAgents/mmwd.plist"]
+        self._errors = Path.home() / "Library/Logs/mmwd.log"  # For a failure before the daemon's own log is open.
         self._domain = f"gui/{os.getuid()}"
 
     def texts(self, programs: Path) -> list[str]:
-        own = {"ProgramArguments": [str(programs / "mmwd")], "EnvironmentVariables": folder_variables()}
+        own = {
+            "ProgramArguments": [str(programs / "mmwd"), "--unless-running"],  # launchd would else try for ever.
+            "EnvironmentVariables": folder_variables(),
+            "StandardErrorPath": str(self._errors),
+        }
         return [plistlib.dumps(plistlib.loads(_template("mmwd.plist").encode()) | own).decode()]
 
     def is_usable(self) -> bool:
@@ -136,6 +141,8 @@ class Launchd(Service):
         return "state = running" in (self._state() or "")
 
     def _start(self) -> None:
+        self._errors.parent.mkdir(parents=True, exist_ok=True)
+        run("launchctl", "enable", f"{self._domain}/mmwd")  # A label that was once disabled cannot be loaded.
         run("launchctl", "bootstrap", self._domain, str(self.paths[0]))
 
     def _stop(self) -> None:

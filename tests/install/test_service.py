@@ -69,9 +69,13 @@ def test_the_launchd_agent_is_loaded_unloaded_and_runs_the_daemon(machine, monke
     assert (service.is_current(BIN), service.is_running()) == (True, True)
     domain, path = f"gui/{os.getuid()}", service.paths[0]
     changes = [call for call in (machine.home / "calls").read_text().splitlines() if not call.startswith("print")]
-    assert changes == [f"bootstrap {domain} {path}", f"bootout {domain}/mmwd", f"bootstrap {domain} {path}"]
+    start = [f"enable {domain}/mmwd", f"bootstrap {domain} {path}"]
+    assert changes == [*start, f"bootout {domain}/mmwd", *start]
     monkeypatch.undo()
-    with subprocess.Popen(plistlib.loads(path.read_bytes())["ProgramArguments"], env=machine.env) as process:
+    agent = plistlib.loads(path.read_bytes())
+    with subprocess.Popen(agent["ProgramArguments"], env=machine.env) as process:
         pid = eventually(machine.daemon).pid
+        second = machine.run(*agent["ProgramArguments"])  # launchd starts again whatever exits with a failure.
         machine.ctl("stop")
-    assert (pid, process.returncode) == (process.pid, 0)
+    assert (pid, process.returncode, second.returncode) == (process.pid, 0, 0)
+    assert os.path.isdir(os.path.dirname(agent["StandardErrorPath"]))

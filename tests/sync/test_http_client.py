@@ -1,14 +1,18 @@
 """What becomes of a request when the other side stalls or hangs up. The servers are the test's own, on loopback."""
 
 import asyncio
+import errno
 import socket
 from contextlib import aclosing
+from types import SimpleNamespace
 
+import anyio
 import psutil
 import pytest
 
 from mmwd.endpoint import BrokenOffError, Endpoint, UnreachableError
 from mmwd.http_client import Http, read_body
+from mmwd.install.doctor.local import check_sync
 from mmwd.settings import Config
 
 
@@ -58,3 +62,21 @@ def test_a_call_through_a_proxy_that_hangs_up_was_never_sent(listener):
 def test_an_address_that_cannot_be_used_is_named_without_a_traceback(machine, address):
     said = machine.ctl("login", code=1, MMW_ENDPOINT=address, MMW_API_KEY="key").stderr
     assert ("address" in said, "Traceback" in said, "sesame" in said) == (True, False, False)
+
+
+@pytest.mark.parametrize("platform", ["darwin", "linux"])
+def test_no_route_names_the_local_network_permission_on_a_mac(listener, monkeypatch, platform):
+    async def refuse(*_, **__):
+        raise OSError(errno.EHOSTUNREACH, "refused by the system")
+
+    async def call():
+        async with aclosing(Http(Endpoint(url_of(listener), "key"), Config())) as http:
+            monkeypatch.setattr(anyio, "connect_tcp", refuse)
+            monkeypatch.setattr("mmwd.http_client.sys", SimpleNamespace(platform=platform))
+            with pytest.raises(UnreachableError, match="No route to host") as caught:
+                await post(http, url_of(listener))
+        return str(caught.value)
+
+    cycle = {"state": "offline", "error": asyncio.run(call())}
+    [finding] = check_sync({"not_covered_by_consent": [], "last_cycle": cycle})
+    assert ("Local Network" in finding.cause, "LocalNetwork" in finding.fix) == (platform == "darwin",) * 2

@@ -79,6 +79,12 @@ def check_status(status: dict[str, Any]) -> Iterator[Finding]:
         )
 
 
+def local_network_fix(error: str) -> str:
+    """A terminal needs no such permission, so the daemon's error may be the only sign."""
+    pane = "x-apple.systempreferences:com.apple.preference.security?Privacy_LocalNetwork"
+    return f"open '{pane}'" if "Local Network" in error else ""
+
+
 def check_sync(status: dict[str, Any]) -> Iterator[Finding]:
     """For a hub that has accepted the key."""
     for source in status["not_covered_by_consent"]:
@@ -89,6 +95,6 @@ def check_sync(status: dict[str, Any]) -> Iterator[Finding]:
         cause = tr("The plan's volume is used up, so no sessions are uploaded. Forget some, or ask for more room.")
         yield Finding("sync_failing", cause, "mmwctl forget --before 90d")
     elif cycle["state"] in ("server_busy", "error", "offline"):
-        yield Finding(
-            "sync_failing", tr("The last sync failed: {error}", error=cycle["error"] or cycle["state"]), "mmwctl sync"
-        )
+        error = cycle["error"] or cycle["state"]
+        fix = local_network_fix(error) or "mmwctl sync"
+        yield Finding("sync_failing", tr("The last sync failed: {error}", error=error), fix)

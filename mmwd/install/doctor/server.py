@@ -10,6 +10,7 @@ import msgspec
 
 from mmwd.errors import MmwdError
 from mmwd.install.doctor.findings import Finding, Kind, edit
+from mmwd.install.doctor.local import local_network_fix
 from mmwd.launch.credentials import credentials_fault
 from mmwd.paths import StateFolder
 from mmwd.settings import Config, load_config
@@ -98,6 +99,8 @@ def _explain(error: MmwdError, endpoint: Endpoint, state: StateFolder, relogin: 
         return _check_other_server(endpoint, config, relogin)
     if isinstance(error, failures.NoticeError):
         return Finding("subscription", str(error), "mmwctl status")
+    if fix := local_network_fix(underlying):
+        return Finding("unreachable", underlying, fix)
     is_bad_ca_file = isinstance(error.__cause__, OSError) and not isinstance(error, failures.HubError)
     if "CERTIFICATE_VERIFY_FAILED" in underlying or is_bad_ca_file:
         return Finding("certificate", str(error), edit(state.config))
