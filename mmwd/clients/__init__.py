@@ -19,14 +19,12 @@ class _Clients(Mapping[str, Client]):
     def __init__(self) -> None:
         files = os.listdir(os.path.join(os.path.dirname(__file__), "adapters"))
         stems = [each.removesuffix(".py") for each in files if each.endswith(".py") and each[0].isalpha()]
-        modules = {stem: stem for stem in ("claude", "codex", "gemini")}
-        modules |= {stem.replace("_", "-"): f"adapters.{stem}" for stem in stems}
-        self._modules = dict(sorted(modules.items()))
+        self._modules = {stem.replace("_", "-"): stem for stem in sorted(stems)}
         self._loaded: dict[str, Client] = {}
 
     def __getitem__(self, name: str) -> Client:
         if name not in self._loaded:
-            members = vars(import_module(f"{__name__}.{self._modules[name]}")).values()
+            members = vars(import_module(f"{__name__}.adapters.{self._modules[name]}")).values()
             [adapter] = (each for each in members if isinstance(each, type) and vars(each).get("name") == name)
             self._loaded.setdefault(name, adapter())
         return self._loaded[name]

@@ -47,7 +47,8 @@ class Client(ABC):
     follower: type[Follower] = Follower
     lists: tuple[str, ...] = ()  # Files in that folder that say something of each session, such as its name.
     retention_setting = ""  # If it deletes sessions after 30 days, the setting that changes this.
-    has_database = False  # Whether all its files are databases of many sessions, and a restore is an import.
+    has_database = False  # Whether all its files are databases of many sessions.
+    is_converted = False  # Whether a restore writes `documents` made of the stored lines, rather than those lines.
     files_by_folder = False  # Whether a session's place depends on its working folder.
     needs_parent = False  # Whether a fork cannot be resumed without its parent's file.
     # For blanking what a fork has copied from a forgotten session, so that the client can still load it:
@@ -119,6 +120,10 @@ class Client(ABC):
         """Before a restore, make whatever else the client needs to find sessions of `folder`."""
         return
 
+    def documents(self, root: Path, session: str, folder: str, lines: Iterable[bytes]) -> dict[Path, bytes]:
+        """If it `is_converted`: the whole files that a restore writes. `command_after_restore` gets the first."""
+        return {self.place(root, Stream(self.name, session), folder, 0): self.to_import(session, lines)}
+
     def to_import(self, session: str, lines: Iterable[bytes]) -> bytes:
         """For a client with a database: the document from which it imports this session."""
         raise NotImplementedError
@@ -187,4 +192,4 @@ def quoted_folders(strings: list[bytes]) -> list[str]:
 
 
 def is_own_tool(name: str) -> bool:
-    return name.lower().startswith(("mcp__mmw", "mcp_mmw", "mmwd_", "mmw_"))
+    return name.lower().startswith(("mcp__mmw", "mcp_mmw", "mmwd_", "mmw_", "mmwd-", "mmw-"))

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from mmwd.clients import CLIENTS
-from mmwd.clients.setup import EDITOR_REFERENCE, Setup, app_data, moved
+from mmwd.clients.setup import EDITOR_REFERENCE, Setup, app_data
 from mmwd.errors import MmwdError, UsageError
 from mmwd.install.document import Document
 from mmwd.launch.folders import state_folder
@@ -126,58 +126,7 @@ def host_named(wanted: str) -> Host:
 
 def _undeclared() -> list[Host]:
     home, apps = Path.home(), app_data()
-    codex, gemini = moved("CODEX_HOME", home / ".codex"), moved("GEMINI_CLI_HOME", home) / ".gemini"
     return [
-        Host(
-            "claude",
-            "Claude Code",
-            moved("CLAUDE_CONFIG_DIR", home / ".claude"),
-            moved("CLAUDE_CONFIG_DIR", home) / ".claude.json",
-            "claude",
-            kind="stdio",
-            hook_file="settings.json",
-            is_strict_json=True,
-            reference=r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}",
-            keeps_unset=True,
-            takes_lock=True,
-            discovers=True,
-            project_files=(".mcp.json",),
-            projects_key="projects",
-        ),
-        Host(
-            "codex",
-            "Codex",
-            codex,
-            codex / "config.toml",
-            "codex",
-            table="mcp_servers",
-            hook_file="hooks.json",
-            inherits="basic",
-            discovers=True,
-            project_files=(".codex/config.toml",),
-            merges=True,
-        ),
-        Host(
-            "gemini",
-            "Gemini CLI",
-            gemini,
-            gemini / "settings.json",
-            "gemini",
-            hook_file="settings.json",
-            inherits="no_secrets",
-            keeps_unset=True,
-            reference=r"\$(\{)?(?P<name>\w+)(?(1)\})",
-            project_files=(".gemini/settings.json",),
-        ),
-        Host(
-            "claude-desktop",
-            "Claude Desktop",
-            apps / "Claude",
-            apps / "Claude/claude_desktop_config.json",
-            is_strict_json=True,
-            inherits="desktop",
-            has_project=False,
-        ),
         Host(
             "cursor",
             "Cursor",

@@ -362,7 +362,7 @@ class OpenCode(Client):
     structure_keys = frozenset(b"tool callID messageID parentID projectID providerID modelID".split()) | frozenset(
         b"slug agent variant permission action reason snapshot hash".split()
     )
-    has_database = True
+    has_database = is_converted = True
 
     def setups(self) -> list[Setup]:
         config = xdg_config() / "opencode/opencode.jsonc"
