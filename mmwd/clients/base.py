@@ -128,6 +128,10 @@ class Client(ABC):
         """For a client with a database: the document from which it imports this session."""
         raise NotImplementedError
 
+    def companions(self, transcript: Path, session: str, folder: str) -> dict[Path, bytes]:
+        """Files without which the client would not find a restored transcript. None is written over one that exists."""
+        return {}
+
     def keepsake(self, tail: bytes) -> bytes:
         """A line to add to a restored transcript that ends so, if the client would otherwise delete it as old."""
         return b""

@@ -41,7 +41,7 @@ class Table(ABC):
 
     @abstractmethod
     def removal(self, row: str) -> dict[str, Any]:
-        """The record that says that the client has deleted a row."""
+        """The record that says that the client has deleted a row; empty if there is nothing to say."""
 
     def stage(self, record: dict[str, Any]) -> object:
         """How far along a row is. Unlike its bytes, this is the same in a copy that was masked and imported."""

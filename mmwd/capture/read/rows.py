@@ -24,21 +24,24 @@ _SETTLED_MS = 2000
 
 
 def capture_rows(store: Store, admission: Admission, file: SourceFile) -> None:
-    client, cursors = CLIENTS[file.tree.root.client], Cursors(store.db)
-    with client.open_table(file.on_disk) as table:
-        stream = Stream(client.name, file.session or table.sessions()[0].session)
-        check_names(stream)
-        cursor = cursors.get(file.path)
-        if not cursor or cursor.stream != stream or admission.has_lost(cursor):
-            cursors.drop([file.path])
-            cursor = Cursor(stream)
-        versions = table.versions(stream.session)
-        try:
-            admission.refuse_forgotten(stream)
-            _Follower(store, admission, file, table, cursor).follow(versions)
-        except ForgottenError:
-            cursors.drop([file.path])
-            cursor = Cursor(stream, state="forgotten")
+    with CLIENTS[file.tree.root.client].open_table(file.on_disk) as table:
+        capture_table(store, admission, file, table)
+
+
+def capture_table(store: Store, admission: Admission, file: SourceFile, table: Table) -> None:
+    cursors, stream = Cursors(store.db), Stream(file.tree.root.client, file.session or table.sessions()[0].session)
+    check_names(stream)
+    cursor = cursors.get(file.path)
+    if not cursor or cursor.stream != stream or admission.has_lost(cursor):
+        cursors.drop([file.path])
+        cursor = Cursor(stream)
+    versions = table.versions(stream.session)
+    try:
+        admission.refuse_forgotten(stream)
+        _Follower(store, admission, file, table, cursor).follow(versions)
+    except ForgottenError:
+        cursors.drop([file.path])
+        cursor = Cursor(stream, state="forgotten")
     cursor.stamp, cursor.rows, cursor.size = file.stamp, len(versions), 0
     cursors.put(file.path, cursor)
 
@@ -83,7 +86,8 @@ class _Follower:
             if len(self._lines) > CHUNK_BYTES and not self._store_lines():
                 return
         for name in sorted(known.keys() - versions.keys()):
-            self._lines += to_line(self._table.removal(name))
+            if removal := self._table.removal(name):
+                self._lines += to_line(removal)
             self._seen[name] = None
         self._store_lines()
 
@@ -113,7 +117,9 @@ class _Follower:
     def _admit(self, data: bytes = b"") -> tuple[Session, Writer] | None:
         client = CLIENTS[self._cursor.stream.client]
         folders = [*self._table.folders(self._session), *client.folders(data)]
-        about = self._admission.describe(self._file, self._cursor, Stated(folders, *client.time_span(data)))
+        about = self._admission.describe(
+            self._file, self._cursor, Stated(folders, *client.time_span(data), client.remote(data))
+        )
         if not self._admission.admits(self._cursor, about[0]):
             return None
         self._cursor.state = "read"
