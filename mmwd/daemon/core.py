@@ -16,6 +16,7 @@ from mmwd.daemon.ingest.scheduler import Scheduler
 from mmwd.daemon.semantic.manager import Semantic
 from mmwd.daemon.supervisor import Supervisor
 from mmwd.daemon.syncing import Syncing
+from mmwd.daemon.team.client import TeamClient
 from mmwd.errors import DamagedError, MmwdError
 from mmwd.mcp.tools import Context
 from mmwd.memory.memory import Memory
@@ -23,6 +24,7 @@ from mmwd.memory.store.model import Folder
 from mmwd.memory.store.notes import Provenance
 from mmwd.memory.store.projects.scope import Within
 from mmwd.memory.store.store import Store
+from mmwd.memory.team.team import Team
 from mmwd.paths import StateFolder
 from mmwd.settings import Config, load_config
 from mmwd.sync.link import Identity, identity
@@ -57,6 +59,7 @@ class Daemon:
         self.syncing = Syncing(
             state, self.memory, self.roots, lambda: self.ingest.wake(), lambda: self.ingest.capture_all()
         )
+        self.colleagues = TeamClient(state, self.store, self.syncing, self.tool_threads)
         polls = self.config.watcher == "portable"
         self.ingest: Scheduler = Scheduler(state, memory, lambda: self.device.id, self._notice_change, polls)
         self.ingest.add_roots(settings.roots)
@@ -112,6 +115,10 @@ class Daemon:
         within = Within(here, lambda note: exclusions().is_private(note))
         return Context(self.memory, None if scope == "all" else within, here, self.provenance(folder))
 
+    def team(self, caller: Mapping[str, str]) -> Team:
+        """For a person, who may name any project. Call it in a worker thread."""
+        return self.colleagues.team(lambda: self.folder_of(caller), may_roam=True)
+
     def provenance(self, folder: Folder | None) -> Provenance:
         """A note that is saved from the home folder, or from the root, is of no project."""
         if (
@@ -128,4 +135,5 @@ class Daemon:
             tasks.start_soon(self.supervisor.keep, "capture", self.ingest.run)
             tasks.start_soon(self.supervisor.keep, "watcher", self.ingest.watch)
             tasks.start_soon(self.supervisor.keep, "sync", self.syncing.run)
+            tasks.start_soon(self.supervisor.keep, "team", self.colleagues.run)
             tasks.start_soon(self.supervisor.keep, "semantic", self.semantic.run)

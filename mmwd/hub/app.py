@@ -20,6 +20,7 @@ from mmwd.hub.refusals import DatabaseDownError
 from mmwd.hub.signin.people import PREFIX
 from mmwd.hub.signin.routes import sign_in_routes
 from mmwd.hub.sync.routes import sync_routes
+from mmwd.hub.team.routes import team_routes
 
 
 async def _in_json(_: Request, error: Exception) -> Response:
@@ -64,6 +65,7 @@ def make_app(hub: Hub) -> Starlette:
         mcp_route(hub, "/mcp", "person", PersonTools),
         mcp_route(hub, "/v1/mcp", "service", ServiceTools),
         *sync_routes(hub),
+        *team_routes(hub),
         *service_routes(hub),
         *_probes(hub),
         *sign_in_routes(hub),

@@ -17,10 +17,12 @@ from mmwd.hub.http.rate_limits import RateLimits
 from mmwd.hub.indexes.index_cache import IndexCache
 from mmwd.hub.indexes.janitor import Janitor
 from mmwd.hub.indexes.outdated import find_outdated
+from mmwd.hub.indexes.warmer import Warmer
 from mmwd.hub.memory_api.facts.background import BackgroundReader
 from mmwd.hub.options import Options
 from mmwd.hub.refusals import DatabaseDownError
 from mmwd.hub.sync.waiters import Change, Waiters
+from mmwd.hub.team.showing import Showing
 from mmwd.logs import describe, log
 
 _LONGEST_RETRY_S = 30
@@ -34,6 +36,7 @@ class Hub:
         self.auth = Auth(storage, self.limits, options)
         self.indexes = IndexCache(storage, options)
         self.janitor = Janitor(storage, self.indexes, self.changed)
+        self.warmer, self.showing = Warmer(storage, self.indexes), Showing()
         self.reader = BackgroundReader(storage, options.model, self.changed)
         self._replicas = storage.postgres and Replicas(storage.postgres)
         self._on_loop: Callable[..., object]
@@ -47,7 +50,11 @@ class Hub:
         except Exception as error:
             log("start_failed", "error", error=describe(error))
             self.janitor.suspect()
-        steps: dict[str, Callable[[], None]] = {"janitor": self.janitor.step, "reader": self.reader.step}
+        steps: dict[str, Callable[[], None]] = {
+            "janitor": self.janitor.step,
+            "reader": self.reader.step,
+            "warmer": self.warmer.step,
+        }
         if self._replicas:
             steps["sender"] = self._replicas.send
             steps["listener"] = partial(self._replicas.listen, self._rejoin, self._wake, self.janitor.check_index)
@@ -84,6 +91,7 @@ class Hub:
             self._replicas.tell(Change(memory, known_to))
 
     def _wake(self, change: Change) -> None:
+        self.warmer.notice_change(change.memory)
         self._on_loop(self.waiters.announce, change)
 
     def _check_indexes(self) -> None:

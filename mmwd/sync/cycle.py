@@ -67,7 +67,7 @@ class Syncer:
         self.uploaded = self.downloaded = 0
         self.transferring_since = self.answered_at = 0.0
         self._batch_bytes = BATCH_BYTES
-        self._uploads = self._is_waiting = False
+        self._uploads = self._is_waiting = self.has_heard = False
         self._heard_at = 0.0
         self.behind_ms = self._erased = 0
         self._report: wire.Report | None = None
@@ -192,6 +192,8 @@ class Syncer:
             changes = await self.hub.call("changes", wire.ChangesCall(caller, progress.since), wire.Changes)
             self._accept(changes.standing)
             self._heard_at, self.behind_ms = time.monotonic(), changes.now - clock.now()
+            await to_thread.run_sync(linking.hear_shared, self._device.state, self.link, changes.shared)
+            self.has_heard = True
             await to_thread.run_sync(self.puller.take_changes, changes, caller.device)
             if changes.entries:
                 self._device.hear_change()

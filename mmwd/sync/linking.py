@@ -3,8 +3,11 @@
 import contextlib
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
 import anyio
+import msgspec
 from msgspec.structs import replace
 
 from mmwd import clock
@@ -12,7 +15,7 @@ from mmwd.errors import MmwdError
 from mmwd.logs import log
 from mmwd.paths import StateFolder
 from mmwd.restrictions import add_restriction, restrictions
-from mmwd.settings import load_config, save_json
+from mmwd.settings import load_config, load_json, save_json
 from mmwd.sync import wire
 from mmwd.sync.endpoint import Endpoint, given_endpoint
 from mmwd.sync.failures import HubError
@@ -20,6 +23,9 @@ from mmwd.sync.link import Link, Receipt, hash_of, identity, load_link, load_rec
 from mmwd.sync.remote import Remote, ask_account, ask_account_once, ask_quickly, connect
 from mmwd.sync.report import Check, check
 from mmwd.texts import tr
+
+T = TypeVar("T")
+_COMMAND_S = 15
 
 
 def current_endpoint(state: StateFolder, environment: Mapping[str, str]) -> Endpoint | None:
@@ -35,6 +41,31 @@ def require_link(state: StateFolder) -> Link:
     if link := load_link(state):
         return link
     raise MmwdError(tr("This computer is not linked to a hub. Run `mmwctl login`."))
+
+
+class _Shared(msgspec.Struct):
+    account: str
+    names: list[str]
+
+
+def _shared_file(state: StateFolder) -> Path:
+    return state.root / "team.json"
+
+
+def shared_names(state: StateFolder) -> list[str] | None:
+    """The projects that colleagues share, as the hub last told. None outside an organisation."""
+    with contextlib.suppress(MmwdError):  # It is written again at the next contact.
+        known = load_json(_shared_file(state), _Shared)
+        if known and (link := load_link(state)) and link.account == known.account:
+            return known.names
+    return None
+
+
+def hear_shared(state: StateFolder, link: Link, names: list[str] | None) -> None:
+    if names is None:
+        _shared_file(state).unlink(missing_ok=True)
+    elif names != shared_names(state):
+        save_json(_shared_file(state), _Shared(link.account, names))
 
 
 def check_key(state: StateFolder, endpoint: Endpoint) -> wire.Account:
@@ -86,6 +117,17 @@ def tell_hub(state: StateFolder, link: Link, *, revoke: str = "", leave: bool = 
     return anyio.run(once)
 
 
+def call_hub(state: StateFolder, name: str, call: msgspec.Struct, answer: type[T]) -> T:
+    """One call from a command, with this device's credential."""
+
+    async def once() -> T:
+        link = await enrolled(state, require_link(state))
+        async with connect(link.endpoint, load_config(state.config)) as hub:
+            return await ask_quickly(hub, name, call, answer, _COMMAND_S)
+
+    return anyio.run(once)
+
+
 def login(
     state: StateFolder, endpoint: Endpoint, account: wire.Account, download: tuple[str, ...] = (), name: str = ""
 ) -> Link:
@@ -106,7 +148,7 @@ def login(
         link = replace(link, endpoint=replace(endpoint, key=link.endpoint.key))
     else:
         link = anyio.run(partial(_enrol, state, link, is_stored_key=False))
-    tell_hub(state, link)
+    hear_shared(state, link, tell_hub(state, link).shared)
     save_json(state.link, link)
     return link
 
@@ -129,6 +171,7 @@ def unlink(state: StateFolder) -> Link | None:
     link = load_link(state)
     withdraw_consent(state)
     state.link.unlink(missing_ok=True)
+    _shared_file(state).unlink(missing_ok=True)
     return link
 
 

@@ -32,11 +32,11 @@ async def connect(endpoint: Endpoint, config: Config) -> AsyncIterator[Remote]:
         await hub.close()
 
 
-async def ask_quickly(hub: Remote, name: str, call: msgspec.Struct, answer: type[T]) -> T:
+async def ask_quickly(hub: Remote, name: str, call: msgspec.Struct, answer: type[T], patience_s: int = _CHECK_S) -> T:
     """Someone is waiting for this answer, so it gives up early."""
-    with anyio.move_on_after(_CHECK_S):
+    with anyio.move_on_after(patience_s):
         return await hub.call(name, call, answer)
-    raise UnreachableError(tr("no answer within {check_s} s. Check the address and the network.", check_s=_CHECK_S))
+    raise UnreachableError(tr("no answer within {check_s} s. Check the address and the network.", check_s=patience_s))
 
 
 async def ask_account(hub: Remote, call: wire.AccountCall) -> wire.Account:

@@ -1,11 +1,12 @@
 """What a device and a hub say to each other: MessagePack, one POST a call."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from mmwd.memory.store.entries import Entry, Rule
-from mmwd.memory.store.model import NO_NUL, Label, Mask, Offset, RemoteBranch, Session, Time, Witness
+from mmwd.memory.store.model import NO_NUL, Key, Label, Mask, Offset, RemoteBranch, Session, Time, Witness
+from mmwd.memory.store.projects.extent import Extent
 from mmwd.restrictions import KEPT
 
 PREFIX = "/sync/v2/"
@@ -98,6 +99,7 @@ class Account(msgspec.Struct):
     gone: list[str] = []  # The names of devices that have logged out. Each keeps its copy.
     is_erasing: bool = False
     restriction: str = ""  # The latest that the caller has told of.
+    shared: list[Label] | None = None  # The common names of what colleagues share; None outside an organisation.
 
 
 class ChangesCall(msgspec.Struct, array_like=True):
@@ -115,6 +117,7 @@ class Changes(msgspec.Struct, omit_defaults=True):
     names: dict[str, Name] = {}
     restriction: Name = ""
     now: Time = 0
+    shared: list[Label] | None = None
 
 
 class Piece(msgspec.Struct, array_like=True):
@@ -163,3 +166,76 @@ class FetchCall(msgspec.Struct, array_like=True):
 class Fetched(msgspec.Struct, array_like=True):
     pieces: list[Piece]
     answered: int  # How many of the starts were dealt with.
+
+
+class Share(msgspec.Struct, frozen=True, cache_hash=True):
+    """A project's notes, and perhaps its sessions."""
+
+    extent: Extent
+    sessions: bool
+    since: Time = 0
+
+
+class Named(msgspec.Struct):
+    id: Key
+    is_whole: bool = False  # Otherwise it may be the start of a session's id.
+
+
+class Plan(msgspec.Struct):
+    """What a person has named, as their daemon knows it."""
+
+    extent: Extent | None
+    sessions: list[Named]
+
+
+class Undo(msgspec.Struct):
+    name: Label
+    extent: Extent | None = None  # If the device knows a project of that name.
+    only_sessions: bool = False
+
+
+class ShareCall(msgspec.Struct):
+    """With nothing in it, it lists the shares."""
+
+    share: Share | None = None
+    org: Name = ""  # The one that the person agreed to.
+    undo: Undo | None = None
+    hold: Annotated[list[Named], msgspec.Meta(max_length=MAX_PIECES)] = []
+    release: Annotated[list[Named], msgspec.Meta(max_length=MAX_PIECES)] = []
+    is_preview: bool = False
+
+
+class Cover(msgspec.Struct):
+    """What a share shows now."""
+
+    share: Share
+    folders: list[str]
+    notes: int
+    sessions: int
+    held: int
+    left_out: int  # Further sessions of the project: they worked elsewhere too, or come from one that is not shown.
+    latest: dict[str, str]  # Titles by id.
+
+
+class Offered(msgspec.Struct):
+    owner: str
+    project: str
+    sessions: bool
+    since: Time
+
+
+class Sharing(msgspec.Struct):
+    org: str
+    members: list[str] = []  # The others.
+    shares: list[Cover] = []
+    held: list[str] = []  # After a change, the sessions that it named.
+    offered: list[Offered] = []
+    ended: list[str] = []
+
+
+class AuditCall(msgspec.Struct):
+    limit: Annotated[int, msgspec.Meta(ge=1, le=10_000)]
+
+
+class Trail(msgspec.Struct):
+    events: list[dict[str, Any]]  # The oldest first.

@@ -7,10 +7,12 @@ from pathlib import Path
 import click
 
 from mmwd.cli.hub.values import iso, read_bytes, read_days, read_moment
-from mmwd.cli.output import json_option, local_time, print_json, print_table, say
+from mmwd.cli.output import json_option, local_time, print_json, print_table, safe, say
+from mmwd.errors import UsageError
 from mmwd.hub.accounts.accounts import Account, checked_name
 from mmwd.hub.accounts.export_delete import delete, export
 from mmwd.hub.db.storage import Storage, data_folder
+from mmwd.hub.team.limited import limits_named
 from mmwd.texts import size, tr
 
 
@@ -24,19 +26,34 @@ def key() -> None:
 @click.option("--read-only", is_flag=True)
 @click.option("--expires", default="never", help="A day, a time, or a span such as 90d.")
 @click.option("--service", is_flag=True, help="A key for an app, which reaches its end users' memories.")
+@click.option(
+    "--project",
+    multiple=True,
+    metavar="NAME",
+    help="A key for /mcp that reaches only this project; repeat it for more.",
+)
 @json_option
-def add_key(account: str, read_only: bool, expires: str, service: bool, as_json: bool) -> None:
+def add_key(
+    account: str, read_only: bool, expires: str, service: bool, project: tuple[str, ...], as_json: bool
+) -> None:
     """Make a key, and the account if it is new. The key is shown only this once.
 
     \b
     mmw-hub key add me
     mmw-hub key add me --read-only --expires 90d
+    mmw-hub key add me --read-only --project github.com/acme/shop
     mmw-hub key add shop --service --json
     """
-    accounts = Storage(data_folder()).accounts
+    if service and project:
+        raise UsageError(tr("A service key reaches end users, who have no projects. Leave out --service or --project."))
+    storage, until = Storage(data_folder()), read_moment(expires)
+    accounts = storage.accounts
+    limits = limits_named(storage, accounts.ensure(account), project) if project else ()
     made, secret = accounts.add_key(
-        account, kind="service" if service else "person", writes=not read_only, expires=read_moment(expires)
+        account, kind="service" if service else "person", writes=not read_only, expires=until, projects=limits
     )
+    for each in limits:
+        click.echo(safe(tr("It reaches {names}.", names=", ".join(each.names))), err=True)
     if as_json:
         print_json({"key": secret, "id": made.id, "account": accounts.named(account).name})
     else:
@@ -63,6 +80,7 @@ def list_keys(account: str | None, as_json: bool) -> None:
         listed = [
             {"id": k.id, "account": names[k.account], "kind": k.kind, "writes": k.writes}
             | {"created": iso(k.created), "expires": iso(k.expires), "revoked": iso(k.revoked)}
+            | {"projects": [each.name for each in k.projects]}
             for k in keys
         ]
         print_json({"keys": listed})
@@ -74,10 +92,11 @@ def list_keys(account: str | None, as_json: bool) -> None:
             k.kind,
             tr("revoked") if k.revoked else tr("read, write") if k.writes else tr("read"),
             local_time(iso(k.expires)),
+            ", ".join(each.name for each in k.projects) or tr("all"),
         )
         for k in keys
     ]
-    print_table(("ID", tr("ACCOUNT"), tr("KIND"), tr("MAY"), tr("EXPIRES")), rows)
+    print_table(("ID", tr("ACCOUNT"), tr("KIND"), tr("MAY"), tr("EXPIRES"), tr("PROJECTS")), rows)
 
 
 @key.command("revoke")
@@ -163,7 +182,7 @@ def set_account(name: str, as_json: bool, **given: str | None) -> None:
     }
     columns = {option: readers[option](text) for option, text in given.items() if text is not None}
     storage = Storage(data_folder())
-    _print_accounts(storage, [storage.accounts.change(name, **columns)], as_json)
+    _print_accounts(storage, [storage.change_account(name, **columns)], as_json)
 
 
 @account.command("list")

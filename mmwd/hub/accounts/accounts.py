@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 import string
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -12,6 +13,7 @@ from mmwd import clock
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.hub.accounts.audit import OPERATOR, Audit
 from mmwd.hub.refusals import RefusalError
+from mmwd.memory.store.projects.extent import Extent
 from mmwd.memory.store.sql.database import Database
 from mmwd.sync.wire import NOTICE
 from mmwd.texts import tr
@@ -45,6 +47,10 @@ class Account(msgspec.Struct, frozen=True):
     def notice(self) -> str:
         return NOTICE + _NOTICES[self.subscription] if self.subscription in _NOTICES else ""
 
+    @property
+    def reads(self) -> bool:
+        return self.subscription in ("active", "grace")
+
 
 class Key(msgspec.Struct, frozen=True):
     id: str
@@ -54,6 +60,7 @@ class Key(msgspec.Struct, frozen=True):
     created: int
     expires: int | None
     revoked: int | None
+    projects: tuple[Extent, ...] = ()
 
 
 class Access(msgspec.Struct, frozen=True):
@@ -65,10 +72,11 @@ class Access(msgspec.Struct, frozen=True):
     reads_transcripts: bool = True
     is_grant: bool = False  # A person let an app in, so it reaches their own memory and no end user's.
     device: str = ""  # If the bearer is a device's own credential.
+    projects: tuple[Extent, ...] = ()  # If it reaches only these.
 
     @property
     def reads(self) -> bool:
-        return self.account.subscription in ("active", "grace")
+        return self.account.reads
 
     @property
     def writes(self) -> bool:
@@ -77,7 +85,7 @@ class Access(msgspec.Struct, frozen=True):
 
 _ACCOUNT_COLUMNS = ", ".join(Account.__struct_fields__)
 _KEY_COLUMNS = ", ".join(Key.__struct_fields__)
-_STANDING = ", ".join(
+STANDING = ", ".join(
     [
         "(SELECT access_until FROM orgs WHERE orgs.name = org)",
         *(f"accounts.{each}" for each in Account.__struct_fields__),
@@ -85,10 +93,10 @@ _STANDING = ", ".join(
 )
 _VALID = "keys.revoked IS NULL AND (expires IS NULL OR expires > ?)"
 _BY_KEY = f"""
-    SELECT keys.id, kind, writes, '', 0, {_STANDING} FROM keys JOIN accounts ON accounts.id = keys.account
+    SELECT keys.id, kind, writes, projects, '', 0, {STANDING} FROM keys JOIN accounts ON accounts.id = keys.account
     WHERE hash = ? AND {_VALID}
     UNION ALL
-    SELECT keys.id, kind, writes, device, registrations.revoked, {_STANDING} FROM credentials
+    SELECT keys.id, kind, writes, projects, device, registrations.revoked, {STANDING} FROM credentials
     JOIN keys ON keys.id = credentials.key JOIN accounts ON accounts.id = keys.account
     JOIN registrations ON registrations.memory = keys.account AND registrations.id = device
     WHERE credentials.hash = ? AND {_VALID}
@@ -115,11 +123,21 @@ def _lapsed(account: Account) -> Account:
     return msgspec.structs.replace(account, subscription="grace" if is_in_grace else "suspended")
 
 
-def _admitted(org_until: int | None, *columns: Any) -> Account:
+def standing_of(org_until: int | None, *columns: Any) -> Account | None:
+    """From the columns of STANDING. None if its access or its organisation's has ended."""
     account = _lapsed(Account(*columns))
-    if any(until and until <= clock.now() for until in (account.access_until, org_until)):
-        raise RefusalError(403, "this account's access has ended")
-    return account
+    return None if any(until and until <= clock.now() for until in (account.access_until, org_until)) else account
+
+
+def _admitted(*columns: Any) -> Account:
+    if account := standing_of(*columns):
+        return account
+    raise RefusalError(403, "this account's access has ended")
+
+
+@lru_cache(1024)
+def limits_in(column: str) -> tuple[Extent, ...]:
+    return msgspec.json.decode(column, type=tuple[Extent, ...])
 
 
 def checked_name(name: str) -> str:
@@ -193,7 +211,10 @@ class Accounts:
 
     def _keys(self, where: str, *arguments: object) -> list[Key]:
         rows = self._db.rows(f"SELECT {_KEY_COLUMNS} FROM keys WHERE {where} ORDER BY created", *arguments)
-        return [Key(row[0], row[1], row[2], bool(row[3]), *row[4:]) for row in rows]
+        return [
+            Key(id, account, kind, bool(writes), created, expires, revoked, limits_in(projects))
+            for id, account, kind, writes, created, expires, revoked, projects in rows
+        ]
 
     def add_key(
         self,
@@ -202,6 +223,7 @@ class Accounts:
         kind: KeyKind = "person",
         writes: bool = True,
         expires: int | None = None,
+        projects: tuple[Extent, ...] = (),
         actor: str = OPERATOR,
     ) -> tuple[Key, str]:
         """Gives the secret too, which cannot be had again."""
@@ -214,9 +236,10 @@ class Accounts:
             created=clock.now(),
             expires=expires,
             revoked=None,
+            projects=projects,
         )
         self._db.run(
-            f"INSERT INTO keys (hash, {_KEY_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
+            f"INSERT INTO keys (hash, {_KEY_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?)",
             hashed(secret),
             key.id,
             key.account,
@@ -224,9 +247,11 @@ class Accounts:
             int(writes),
             key.created,
             expires,
+            msgspec.json.encode(projects).decode(),
         )
+        limits = {"projects": [each.name for each in projects]} if projects else {}
         self._audit.record(
-            checked_name(name), "key_added", actor, key=key.id, kind=kind, writes=writes, expires=expires
+            checked_name(name), "key_added", actor, key=key.id, kind=kind, writes=writes, expires=expires, **limits
         )
         return key, secret
 
@@ -240,16 +265,16 @@ class Accounts:
 
     def current(self, account_id: str) -> Account | None:
         """The account behind a bearer, refused if its access or its organisation's has ended."""
-        row = self._db.row(f"SELECT {_STANDING} FROM accounts WHERE id = ?", account_id)
+        row = self._db.row(f"SELECT {STANDING} FROM accounts WHERE id = ?", account_id)
         return _admitted(*row) if row else None
 
     def admit(self, secret: str, kind: KeyKind | None) -> Access | None:
         """Read from the database on every call, so that a revocation holds at once."""
-        for key, key_kind, writes, device, is_revoked, *standing in self._db.rows(
+        for key, key_kind, writes, projects, device, is_revoked, *standing in self._db.rows(
             _BY_KEY, *(hashed(secret), clock.now()) * 2
         ):
             if is_revoked:
                 raise RefusalError(403, "this device was revoked")
             if kind in (None, key_kind):
-                return Access(_admitted(*standing), key, bool(writes), device=device)
+                return Access(_admitted(*standing), key, bool(writes), device=device, projects=limits_in(projects))
         return None

@@ -76,6 +76,7 @@ def export(storage: Storage, name: str, end_user: str | None, target: Path, acto
                 "account": account,
                 "keys": storage.accounts.keys(account),
                 "apps": Grants(storage).of(account),
+                "sharing": storage.shares.of(account),
                 "devices": Devices(storage.db, account.id).all(),
                 "audit": storage.audit.latest(account.name, 1 << 60, account.created),
             }
@@ -98,6 +99,7 @@ def delete(storage: Storage, name: str, end_user: str | None) -> None:
     with db.transaction():
         if end_user is None:
             storage.accounts.delete(account)
+            storage.audit.drop_reads(account.name)
             storage.audit.record(account.name, "account_deleted", memories=len(memories))
         else:
             storage.audit.record(account.name, "end_user_deleted", memory=memories[0])

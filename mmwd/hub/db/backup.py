@@ -20,6 +20,7 @@ from mmwd.hub.db.storage import (
     open_postgres,
     require_one_database,
 )
+from mmwd.hub.team.shares import Shares
 from mmwd.memory.repair.rebuilding import close_incident
 from mmwd.memory.store.sql.database import Database, placeholders
 from mmwd.memory.store.sql.guarded import suspect_mark
@@ -65,6 +66,7 @@ def restore(backup: Path, folder: Path) -> None:
                     raise sqlite3.DatabaseError(fault[:100])
             with closing(Sqlite(staged, SCHEMAS, durable=False)) as restored:
                 restored.run("PRAGMA user_version=0")  # Even a copy of the hub's own file is to be a new database.
+                Shares(restored).end_all()  # Only the present database knows which of them still stand.
                 if database_url() or (folder / SQLITE_FILE).exists() or spare_path(folder / SQLITE_FILE).exists():
                     with closing(Storage(folder, is_owner=True).db) as present:
                         carry_over(present, restored)

@@ -31,6 +31,7 @@ def _repeat_deletions(present: Database, restored: Database) -> None:
                 for memory in (account.id, *users.of(account.id).values()):
                     deletion.delete_memory(restored, memory)
                 accounts.delete(account)
+                Audit(restored).drop_reads(account.name)
 
 
 def _repeat_erasures(present: Store, restored: Store) -> None:

@@ -9,7 +9,7 @@ MEMORY_TABLES = (
     *("holes", "masks", "erased", "verdicts", "erasure_reports", "items", "removed_items"),
     *("registrations", "witnesses", "end_users", "memories"),
 )
-ACCOUNT_TABLES = ("keys", "credentials", *SIGN_IN_TABLES)
+ACCOUNT_TABLES = ("keys", "credentials", "shares", *SIGN_IN_TABLES)
 
 
 def delete_credentials(db: Database, account: str) -> None:

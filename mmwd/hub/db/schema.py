@@ -45,4 +45,12 @@ HUB = [
     ALTER TABLE registrations ADD COLUMN restriction TEXT NOT NULL DEFAULT '';
     UPDATE memories SET cleared = 0;
     """,
+    """
+    CREATE TABLE shares (
+        account TEXT PRIMARY KEY,
+        body TEXT NOT NULL   -- JSON: its shares, and the sessions that it holds back
+    );
+    CREATE INDEX accounts_by_org ON accounts (org);
+    ALTER TABLE keys ADD COLUMN projects TEXT NOT NULL DEFAULT '[]';
+    """,
 ]

@@ -26,6 +26,7 @@ SIGN_IN = [
     );
     CREATE INDEX tokens_by_grant ON tokens (grant_id, kind, expires);
     CREATE INDEX tokens_by_expiry ON tokens (expires);
-    """
+    """,
+    "ALTER TABLE grants ADD COLUMN projects TEXT NOT NULL DEFAULT '[]'",
 ]
 SIGN_IN_TABLES = ("passwords", "invitations", "browsers", "grants", "tokens")  # Those with an `account` column.

@@ -8,13 +8,14 @@ from typing import IO, TYPE_CHECKING
 
 from mmwd.errors import DamagedError, MmwdError, UsageError
 from mmwd.files import private_folder, try_lock
-from mmwd.hub.accounts.accounts import Access, Accounts
+from mmwd.hub.accounts.accounts import Access, Account, Accounts
 from mmwd.hub.accounts.audit import Audit
 from mmwd.hub.accounts.end_users import EndUsers
 from mmwd.hub.db.schema import HUB
 from mmwd.hub.db.signin_schema import SIGN_IN
 from mmwd.hub.db.work import Work
 from mmwd.hub.refusals import RefusalError
+from mmwd.hub.team.shares import Shares
 from mmwd.memory.repair.rebuilding import incident, open_sound
 from mmwd.memory.store.sql.database import Database, Schemas
 from mmwd.memory.store.sql.guarded import GuardedSqlite
@@ -81,6 +82,7 @@ class Storage:
         self.db: Database = self.postgres or self._open_file(is_owner)
         self.accounts = Accounts(self.db)
         self.audit = Audit(self.db)
+        self.shares = Shares(self.db)
         self.work = Work(self.db)
         self.end_users = EndUsers(self.db)
         self.store = lru_cache(_OPEN_STORES)(lambda memory: Store(self.db, memory))
@@ -93,6 +95,14 @@ class Storage:
 
     def is_damaged(self) -> bool:
         return bool(incident(self.file) or self.work.count("new_holes"))
+
+    def change_account(self, name: str, **columns: object) -> Account:
+        """Whoever leaves an organisation shares nothing with the next, nor with it if they come back."""
+        account = self.accounts.named(name)
+        with self.db.transaction(account.id):
+            if columns.get("org", account.org) != account.org:
+                self.shares.end(account.id)
+            return self.accounts.change(name, **columns)
 
     def is_low_on_disk(self) -> bool:
         """The reserve keeps room for tombstones, which must get through."""

@@ -56,6 +56,8 @@ class Auth:
             self._admitted.popitem(last=False)
         request.scope["credential"] = access.credential
         self._limits.accounts.spend(access.account.id)
+        if access.projects and request.scope["path"] != "/mcp":
+            raise RefusalError(403, "this key or connection is limited to projects, so it works only at /mcp")
         return access
 
     def require_writing(self, request: Request, access: Access) -> None:

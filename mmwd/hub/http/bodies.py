@@ -3,6 +3,7 @@
 from codecs import BOM_UTF8
 from typing import Any
 
+import msgspec
 from starlette.requests import Request
 
 from mmwd.hub.refusals import RefusalError
@@ -33,3 +34,11 @@ async def read_body(request: Request, limit: int) -> bytes:
 async def read_json(request: Request) -> Any:
     """An empty body is an empty object. Raises RpcError for what is not JSON."""
     return decode((await read_body(request, MAX_JSON_BYTES)).removeprefix(BOM_UTF8) or b"{}")
+
+
+def decoded(body: bytes, kind: type[msgspec.Struct]) -> Any:
+    """A device's call."""
+    try:
+        return msgspec.msgpack.decode(body, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise RefusalError(422, "The request is not understood. Upgrade mmwd on both sides.") from error

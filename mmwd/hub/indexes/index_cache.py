@@ -46,6 +46,7 @@ class _Slot:
     used: float = 0
     examined: float = -math.inf
     is_closed: bool = False
+    away: int = 0  # Readers that have let go of the lock, and will be back.
 
     @property
     def is_working(self) -> bool:
@@ -108,7 +109,7 @@ class IndexCache:
     def _close_if_free(self, memory_id: str) -> None:
         if (slot := self._slots.get(memory_id)) and slot.lock.acquire(blocking=False):
             try:
-                if not (slot.is_working or slot.is_closed):
+                if not (slot.is_working or slot.is_closed or slot.away):
                     self._close(slot, memory_id)
             finally:
                 slot.lock.release()
@@ -154,20 +155,32 @@ class IndexCache:
         yield memory
 
     @contextmanager
-    def reading(self, memory_id: str) -> Iterator[Reading]:
+    def reading(self, memory_id: str, patience_s: float = _PATIENCE_S) -> Iterator[Reading]:
         """The index holds all that was stored before, unless there is too much of it to wait for."""
         with self._locked(memory_id) as slot:
             if not slot.is_working:
                 self._catch_up(slot, memory_id)
             memory = self._opened(slot, memory_id)
             if slot.work and not memory.is_indexed():
-                wait([slot.work], _PATIENCE_S)
+                wait([slot.work], min(patience_s, _PATIENCE_S))
             try:
                 yield Reading(memory, not slot.work or memory.is_indexed())
             except BaseException as error:  # A panic in tantivy is no Exception.
                 if is_damage(error) and not slot.is_working:
                     self._examine(slot, memory)
                 raise
+
+    @contextmanager
+    def aside(self, memory_id: str) -> Iterator[None]:
+        """Inside `reading`, lets go of that memory for as long as others are read. It stays open."""
+        slot = self._slots[memory_id]
+        slot.away += 1
+        slot.lock.release()
+        try:
+            yield
+        finally:
+            slot.lock.acquire()
+            slot.away -= 1
 
     def _examine(self, slot: _Slot, memory: Memory) -> None:
         """The failure may be a bug, so this is not done often. The next request builds a damaged index again."""

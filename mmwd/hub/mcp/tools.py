@@ -5,17 +5,20 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
 from starlette.requests import Request
 
-from mmwd.clients import CLIENTS
+from mmwd.clients import client_behind
 from mmwd.hub.accounts.accounts import Access
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
+from mmwd.hub.team.colleagues import limits_of
+from mmwd.hub.team.limited import folder_for_notes
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
 from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context, Tool
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.notes import Provenance
-from mmwd.memory.store.projects.scope import Within
+from mmwd.memory.store.projects.scope import Scope, Within
 
 _INCOMPLETE = "This answer is incomplete: the hub is still indexing this memory. Ask again shortly."
 
@@ -50,11 +53,15 @@ class PersonTools:
         """With no session, a legacy client's name is known only from its User-Agent."""
         about = meta.get(f"{META}clientInfo")
         name = str(about.get("name", "") if isinstance(about, dict) else self._request.headers.get("user-agent", ""))
-        client = next((known for known in CLIENTS if known in name.lower()), name.partition("/")[0][:64])
+        client = client_behind(name) or name.partition("/")[0][:64]
         return Provenance(device="hub", client=client, session=str(meta.get("threadId") or "")[:200])
 
     def _context(self, memory: Memory, by: Provenance) -> Context:
-        return Context(memory, None if self._access.reads_transcripts else Within(), frozenset(), by)
+        scope: Scope = None if self._access.reads_transcripts else Within()
+        if limits := limits_of(self._access):
+            scope = self._hub.showing.shown(memory, limits).scope
+            by = replace(by, folder=folder_for_notes(memory.store.projects(), limits[0].extent))
+        return Context(memory, scope, frozenset(), by)
 
     def _write(self, tool: Tool[Any], given: object, by: Provenance) -> str:
         hub, access = self._hub, self._access
@@ -70,5 +77,9 @@ class PersonTools:
             raise RefusalError(402, self._access.account.notice)
         with self._hub.indexes.reading(self._access.account.id) as reading:
             answer = tool.run(self._context(reading.memory, by), given)
+        if self._access.is_grant or self._access.projects:  # These are in other hands than the owner's.
+            access, projects = self._access, ", ".join(each.name for each in self._access.projects)
+            name = access.account.name
+            self._hub.storage.audit.record_reads(name, access.credential, tool.name, [(name, projects, "")])
         warning = "" if reading.is_complete else _INCOMPLETE
         return "\n".join(filter(None, [answer, warning, self._access.account.notice]))

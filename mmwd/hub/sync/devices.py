@@ -130,6 +130,9 @@ class Devices:
             if each.revoked != _GONE
         ]
 
+    def names(self) -> dict[str, str]:
+        return {each.id: each.name for each in self._registrations()}
+
     def gone(self) -> list[str]:
         return [each.name for each in self._registrations() if each.revoked == _GONE]
 

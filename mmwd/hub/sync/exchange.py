@@ -79,7 +79,8 @@ class Exchange:
             self._audit("device_revoked", device=self._devices.revoke(call.revoke))
         standing, devices = self._standing(self._witnesses.glance()), self._devices
         is_erasing = self._storage.work.is_uncleared(self._memory)
-        return wire.Account(self._access.account.name, standing, devices.all(), devices.gone(), is_erasing, restriction)
+        account, shared = self._access.account, self._storage.shares.names_for(self._access.account)
+        return wire.Account(account.name, standing, devices.all(), devices.gone(), is_erasing, restriction, shared)
 
     def latest(self, call: wire.ChangesCall) -> int:
         return self._admit(call.caller)[0].seq
@@ -92,7 +93,8 @@ class Exchange:
 
     def changes(self, call: wire.ChangesCall) -> wire.Changes:
         now, admitted = self._admit(call.caller)
-        return replace(self._changes(call, now), restriction=admitted.restriction, now=clock.now())
+        shared = self._storage.shares.names_for(self._access.account)
+        return replace(self._changes(call, now), restriction=admitted.restriction, now=clock.now(), shared=shared)
 
     def _changes(self, call: wire.ChangesCall, now: Glance) -> wire.Changes:
         standing, witness, ledger = self._standing(now), self._witnesses.of(now), self._store.ledger
@@ -148,6 +150,12 @@ class Exchange:
         self._admit(call.caller)
         if not self._access.reads:
             raise RefusalError(402, self._access.account.notice)
+        fetched = self._fetch(call)
+        access, labels = self._access, set(map(self._store.projects().label_of, (p.session for p in fetched.pieces)))
+        self._storage.audit.record_downloads(access.account.name, access.credential, access.device, labels)
+        return fetched
+
+    def _fetch(self, call: wire.FetchCall) -> wire.Fetched:
         budget, names = Budget(), self._archive.device_names()
         pieces: list[wire.Piece] = []
         for answered, (branch_id, start) in enumerate(call.starts):

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from mmwd.hub.accounts.accounts import Access
-from mmwd.hub.http.bodies import declared_size, read_body
+from mmwd.hub.http.bodies import declared_size, decoded, read_body
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.sync.exchange import Exchange
@@ -29,13 +29,6 @@ _CALLS: dict[str, tuple[type[msgspec.Struct], Callable[[Exchange, Any], Any]]] =
     "fetch": (wire.FetchCall, Exchange.fetch),
     "push": (wire.PushCall, Exchange.push),
 }
-
-
-def _decoded(body: bytes, kind: type[msgspec.Struct]) -> Any:
-    try:
-        return msgspec.msgpack.decode(body, type=kind)
-    except (ValueError, RecursionError) as error:
-        raise RefusalError(422, "The request is not understood. Upgrade mmwd on both sides.") from error
 
 
 def _perform(hub: Hub, access: Access, name: str, call: Any) -> object:
@@ -71,7 +64,7 @@ def sync_routes(hub: Hub) -> list[Route]:
     async def answer(name: str, request: Request) -> Response:
         access = await hub.auth.admit(request, "person")
         with hub.limits.carrying(access.account.id, declared_size(request, wire.MAX_BODY_BYTES)):
-            call = _decoded(await read_body(request, wire.MAX_BODY_BYTES), _CALLS[name][0])
+            call = decoded(await read_body(request, wire.MAX_BODY_BYTES), _CALLS[name][0])
             if name == "wait":
                 result = await _wait(hub, access, call)
             else:

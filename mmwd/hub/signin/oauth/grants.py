@@ -6,9 +6,10 @@ from typing import Literal
 import msgspec
 
 from mmwd import clock
-from mmwd.hub.accounts.accounts import Access, Account, hashed
+from mmwd.hub.accounts.accounts import Access, Account, hashed, limits_in
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.options import Options
+from mmwd.memory.store.projects.extent import Extent
 
 Kind = Literal["code", "access", "refresh"]
 
@@ -30,6 +31,11 @@ class Grant(msgspec.Struct, frozen=True):
     transcripts: int
     created: int
     renewed: int | None  # None until its code is exchanged.
+    projects: str = "[]"  # JSON.
+
+    @property
+    def limits(self) -> tuple[Extent, ...]:
+        return limits_in(self.projects)
 
 
 class Token(msgspec.Struct, frozen=True):
@@ -77,16 +83,20 @@ class Grants:
         *,
         writes: bool,
         transcripts: bool,
+        projects: tuple[Extent, ...] = (),
     ) -> str:
         """Gives the authorization code."""
-        name = f"g-{secrets.token_hex(6)}"
-        grant = Grant(name, account.id, app, redirect, audience, int(writes), int(transcripts), clock.now(), None)
+        name, limits = f"g-{secrets.token_hex(6)}", msgspec.json.encode(projects).decode()
+        grant = Grant(
+            name, account.id, app, redirect, audience, int(writes), int(transcripts), clock.now(), None, limits
+        )
         with self._db.transaction():
             self._db.run("DELETE FROM grants WHERE id NOT IN (SELECT grant_id FROM tokens)")
             self._end_other_choices(grant)
-            self._db.run("INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *msgspec.structs.astuple(grant))
+            self._db.run("INSERT INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *msgspec.structs.astuple(grant))
+            named = {"projects": [each.name for each in projects]} if projects else {}
             self._audit.record(
-                account.name, "app_connected", "page", grant=name, writes=writes, transcripts=transcripts
+                account.name, "app_connected", "page", grant=name, writes=writes, transcripts=transcripts, **named
             )
             return self._issue(grant, "code", writes, _CODE_S, challenge)
 
@@ -94,7 +104,11 @@ class Grants:
         """A hosted app registers afresh for each connection, so it is known by its address too."""
         for old in self._select("account = ?", new.account):
             is_same_app = old.app == new.app or (old.redirect == new.redirect and old.redirect.startswith("https:"))
-            if is_same_app and (old.writes, old.transcripts) != (new.writes, new.transcripts):
+            if is_same_app and (old.writes, old.transcripts, old.projects) != (
+                new.writes,
+                new.transcripts,
+                new.projects,
+            ):
                 self.revoke(old, "page")
 
     def find(self, secret: str, kind: Kind) -> Token | None:
@@ -135,4 +149,5 @@ class Grants:
             return None
         if (account := self._accounts.current(token.grant.account)) is None:
             return None
-        return Access(account, token.grant.id, token.writes, bool(token.grant.transcripts), is_grant=True)
+        grant = token.grant
+        return Access(account, grant.id, token.writes, bool(grant.transcripts), is_grant=True, projects=grant.limits)

@@ -1,0 +1,1 @@
+"""Asking the hub for colleagues' work."""

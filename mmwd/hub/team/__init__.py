@@ -1,0 +1,1 @@
+"""Shared projects: who has granted what, and answers from colleagues' memories."""
