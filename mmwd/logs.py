@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import sys
 import traceback
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -17,6 +18,8 @@ _logger: Any = None
 
 def start_log(path: Path | None) -> None:
     """Log to a file and one older copy of it, or to stderr."""
+    # structlog and httpx each load it for a console that a server never draws, at 5 MB and 35 ms.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
     _lines.addHandler(
         RotatingFileHandler(path, maxBytes=MAX_LOG_BYTES, backupCount=1, encoding="utf-8")
         if path
@@ -31,7 +34,7 @@ def log(event: str, level: str = "info", **fields: object) -> None:
     global _logger
     if _logger is None:
         try:
-            import structlog  # It takes as long to import as the rest of the daemon.
+            import structlog  # Not before the first answers.
         except OSError:  # With no descriptor left, the event is lost, as it is on a full disk.
             return
         processors = structlog.processors
