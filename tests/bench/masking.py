@@ -22,6 +22,7 @@ from tests.masking.leaks import is_caught, share_caught
 from tests.masking.planted import ENCODERS, FRAMINGS, common_keys, draw, expected_output, nest, planted
 from tests.masking.support import mask, mask_counting
 
+_PIECE_BYTES = 100_000
 CHUNK = 4 * 1024 * 1024
 FIRST_MASK = """
 import pathlib, sys, time
@@ -112,16 +113,24 @@ def _speed(action, files: list[bytes]) -> str:
     return f"{min(costs) / sum(map(len, files)) * 1e9:.2f} CPU s/GB"
 
 
-def report_speeds(home: Path, *, with_peer: bool) -> None:
+def report_speeds(home: Path, peers: list[str]) -> None:
     files = [path.read_bytes() for path in sorted(home.rglob("*.jsonl"))]
     rng = random.Random(1)
     for count in (0, 50, 500):
         known = [fingerprint(draw(rng, 24).encode()) for _ in range(count)]
         print(f"After {count} redactions: {_speed(partial(mask, fingerprints=known), files)}")
-    if with_peer:
+    if "kingfisher" in peers:
         from kingfisher_sdk import Rules, Scanner
 
         print(f"Kingfisher: {_speed(Scanner(Rules(cache=False)).scan, files)}")
+    if "betterleaks" in peers:
+        from pybetterleaks import betterleaks_version, scan_text
+
+        # It is too slow for a whole home. Each call loads its rules, which is about a tenth of a piece's cost.
+        text = b"".join(files[:: max(1, len(files) // 200)])
+        pieces = [text[at : at + _PIECE_BYTES] for at in range(0, len(text), max(_PIECE_BYTES, len(text) // 20))]
+        theirs = _speed(lambda raw: scan_text(raw.decode(errors="replace")), pieces)
+        print(f"On {len(pieces)} pieces, Betterleaks {betterleaks_version()}: {theirs}; mmwd: {_speed(mask, pieces)}")
 
 
 def report_hostile() -> None:
@@ -147,7 +156,13 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="print, in clear, what else was masked")
     parser.add_argument("--rules", type=Path, action="append", default=[], help="another scanner's rules to sample")
     parser.add_argument("--code", type=Path, nargs="+", help="folders of code in which to count masks")
-    parser.add_argument("--peer", action="store_true", help="time kingfisher-secret-scanner, from PyPI, as well")
+    parser.add_argument(
+        "--peer",
+        action="append",
+        default=[],
+        choices=["kingfisher", "betterleaks"],
+        help="time it too; they are on PyPI as kingfisher-secret-scanner and pybetterleaks",
+    )
     arguments = parser.parse_args()
     report_generated()
     report_leaks()
@@ -156,7 +171,7 @@ def main() -> None:
     if arguments.code:
         report_code(arguments.code, show=arguments.show)
     report_home(arguments.home, show=arguments.show)
-    report_speeds(arguments.home, with_peer=arguments.peer)
+    report_speeds(arguments.home, arguments.peer)
     report_hostile()
     report_start_up()
 
