@@ -13,10 +13,10 @@ from mmwd.capture.checkout import on_disk
 from mmwd.clients import CLIENTS
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.status.report import Status, gather
+from mmwd.daemon.workspace import ROOTS, Workspace
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
 from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context, Tool
 from mmwd.memory.browse.recent import asking_session
-from mmwd.memory.store.model import Folder
 from mmwd.texts import tr
 
 _HUB_PATIENCE_S = 2
@@ -51,27 +51,29 @@ class LocalTools:
     def __init__(self, daemon: Daemon, caller: Mapping[str, str]) -> None:
         self._daemon, self._caller = daemon, caller
         self.name = server_name(is_offline=daemon.syncing.state.phase == "offline")
-        self._folder: Folder | None = None
+        self._workspace: Workspace | None = None
 
     async def listed(self) -> Sequence[Json]:
         return LISTED
 
-    async def _locate(self) -> None:
-        """Once, and in a thread that no other caller needs: the folder may keep a reader waiting."""
-        self._folder = self._folder or await to_thread.run_sync(
-            self._daemon.folder_of, self._caller, abandon_on_cancel=True
-        )
+    async def _locate(self, roots: Sequence[str]) -> Workspace:
+        """Once for these roots, and in a thread that no other caller needs: a folder may keep a reader waiting."""
+        if not self._workspace or self._workspace.roots != roots:
+            self._workspace = await to_thread.run_sync(
+                Workspace.locate, self._daemon, self._caller, roots, abandon_on_cancel=True
+            )
+        return self._workspace
 
-    def _run(self, tool: Tool[Any], given: object, meta: Json) -> str:
-        return tool.run(self._context_for(meta), given)
+    def _run(self, tool: Tool[Any], given: object, meta: Json, workspace: Workspace) -> str:
+        return tool.run(self._context_for(meta, workspace), given)
 
-    def _context_for(self, meta: Json) -> Context:
-        context = self._daemon.context(self._caller, self._folder)
+    def _context_for(self, meta: Json, workspace: Workspace) -> Context:
+        context = workspace.context(self._daemon, self._caller)
         about = meta.get(f"{META}clientInfo")
         name = str(about.get("name", ""))[:64] if isinstance(about, dict) else ""
         client = next((known for known in CLIENTS if known in name.lower()), name)
         session = str(meta.get("threadId") or self._caller.get("CLAUDE_CODE_SESSION_ID", ""))[:200]
-        device, folder = self._daemon.device.id, self._caller.get("PWD", "")
+        device, folder = self._daemon.device.id, workspace.path
         if session and not meta.get("threadId"):  # That variable was set when the client started.
             session = asking_session(context.memory, session, device)
         by = msgspec.structs.replace(context.by, client=client, session=session)
@@ -82,16 +84,16 @@ class LocalTools:
         if name == STATUS_TOOL["name"]:
             await daemon.ingest.freshen()
             report = await gather(daemon, self._caller, patience_s=_HUB_PATIENCE_S)
-            return text_result(msgspec.json.encode(await to_thread.run_sync(self._within_scope, report, meta)).decode())
+            return text_result(msgspec.json.encode(await to_thread.run_sync(self._within_scope, report)).decode())
         if (tool := TOOLS.get(name)) is None:
             raise RpcError(INVALID_PARAMS, f"Unknown tool: {name[:128]}")
         given = tool.parse(arguments)
         if name == "remember":
             daemon.require_writable()
-            self._folder = None  # It may have a new remote or a .mmwignore by now.
-        await self._locate()
+            self._workspace = None  # It may have a new remote or a .mmwignore by now.
+        workspace = await self._locate(meta[ROOTS])
         is_complete = tool.writes or await daemon.ingest.freshen()
-        run = partial(to_thread.run_sync, self._run, tool, given, meta, limiter=daemon.tool_threads)
+        run = partial(to_thread.run_sync, self._run, tool, given, meta, workspace, limiter=daemon.tool_threads)
         try:
             lines = [await run()]
         except anyio.get_cancelled_exc_class():
@@ -109,8 +111,8 @@ class LocalTools:
             lines.append(daemon.syncing.error)
         return text_result("\n".join(lines))
 
-    def _within_scope(self, report: Status, meta: Json) -> Status:
+    def _within_scope(self, report: Status) -> Status:
         """The paths of other projects' files are not this model's business."""
-        if self._context_for(meta).scope is not None:
+        if self._daemon.context(self._caller, None).scope is not None:
             report.unread.files = {}
         return report
