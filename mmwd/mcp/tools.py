@@ -139,8 +139,8 @@ class ValidateArguments(Arguments):
 
 def _search(context: Context, given: SearchArguments) -> str:
     given.file = given.file and context.on_disk(Target(given.file)).path
-    hits = search(context.memory, given.query, given, given.limit, context.scope, context.by.session)
-    lines = [render.recalled([render.hit_line(hit) for hit in hits])] if hits else []
+    hits = search(context.memory, given.query, given, given.limit, context.scope, context.by.session, context.here)
+    lines = [render.recalled(render.found_lines(hits))] if hits else []
     if _is_out_of_scope(context, given):
         return "\n".join([*lines, _OUT_OF_SCOPE if context.here else _NOT_GRANTED])
     return "".join(lines) or (

@@ -35,6 +35,9 @@ class Hit(msgspec.Struct, omit_defaults=True):
     role: str
     when: str
     text: str
+    title: str = ""  # Of its session; a search gives it.
+    author: str = ""  # The colleague whose it is; empty for the caller's own.
+    later: bool = False  # Said after the first hit of a search and on the same matter, so it may overturn that.
     tool: str = ""
     kind: str = ""  # Of a call's action, or of a mark.
     arguments: dict[str, Any] | None = None

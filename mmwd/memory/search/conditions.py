@@ -30,6 +30,13 @@ def _worked_in(memory: Memory, checkouts: Iterable[str]) -> set[str]:
     return tags | {own for own, *rest in map(str.split, memory.index.catalog.retagged()) if not tags.isdisjoint(rest)}
 
 
+def in_checkouts(memory: Memory, checkouts: Iterable[str]) -> Query | None:
+    """None if nothing was said there."""
+    searcher = memory.index.searcher
+    tags = [each for each in _worked_in(memory, checkouts) if searcher.doc_freq("tags", each)]
+    return tagged(tags) if tags else None
+
+
 def _in_run(run: GitRun) -> Query:
     return number_range("id", run.first << TRAIT_BITS, ((run.last + 1) << TRAIT_BITS) - 1)
 

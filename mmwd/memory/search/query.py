@@ -9,8 +9,9 @@ from tantivy import Query, Searcher
 
 from mmwd.memory.browse.dates import Period, split_period
 from mmwd.memory.index.analysis import UNSPACED, composed, plain, spaced, word_parts
+from mmwd.memory.index.index import PROSE
 from mmwd.memory.search.stopwords import STOPWORDS
-from mmwd.memory.search.vocabulary import HASH, NUMBERED, Clue, Vocabulary
+from mmwd.memory.search.vocabulary import HASH, NUMBERED, Clue, Form, Vocabulary
 
 MAX_QUERY_CHARACTERS = 2000  # The rest of a longer one is ignored.
 _MAX_CLUES = 48
@@ -125,7 +126,7 @@ def understand(text: str, searcher: Searcher) -> Question:
             clues += filter(None, [vocabulary.phrase(written)])
             has_words = has_words or bool(clues)
     wording = _wording(text, vocabulary) if clues and not is_question else None
-    nothing = Clue([Query.empty_query()], 0, 0, 0, [])
+    nothing = Clue([Form(PROSE, Query.empty_query())], 0, 0, 0, [])
     needed = [clue or nothing for clue in required]
     return Question(
         clues, needed, period, has_words, is_question, bool(_WHEN.match(text)), bool(_PAST.search(text)), wording

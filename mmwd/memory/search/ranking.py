@@ -7,6 +7,7 @@ rare, and tells which words a message lacks that its neighbours have.
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -14,18 +15,19 @@ from tantivy import Occur, Query, Searcher
 
 from mmwd.clock import DAY
 from mmwd.memory.index.catalog import ORDINAL_BITS
-from mmwd.memory.index.index import message_range, number_range
+from mmwd.memory.index.index import PROSE, TOOL, message_range, number_range
 from mmwd.memory.index.traits import ASKS, DATED, MINOR, TRAIT_BITS
 from mmwd.memory.search.conditions import tagged
 from mmwd.memory.search.query import Question
 from mmwd.memory.search.vocabulary import Clue, any_of
 
-_CANDIDATES = 64
+_CANDIDATES, _TOOL_CANDIDATES = 64, 24
 _LOOKED_UP = 1000  # Matches of rare clues, in all.
 _PRESENCE = 0.4  # The part of a word's score that it earns by being there at all, however long the message.
 _LENT = ((1, 0.4), (2, 0.4), (-1, 0.3), (-2, 0.3))  # A message lends this much to those so many steps after it.
 _LENT_TO_ANSWER = 0.8
 _SESSION = 1.0
+_HERE = 1.25  # For the project that the question comes from.
 _AMONG_WORDED = 0.25
 _QUESTION, _DATED = 0.8, 1.4
 _IN_PERIOD, _IN_PERIOD_BONUS = 2.0, 4.0
@@ -40,6 +42,7 @@ Clauses = list[tuple[Occur, Query]]
 class Ranked(NamedTuple):
     scores: dict[int, float]
     traits: dict[int, int]
+    worded: Collection[int] = ()  # Those with the query's very words, in their order.
 
 
 class _Finder:
@@ -79,12 +82,18 @@ class _Finder:
         return found
 
 
-def _matching(question: Question) -> Clauses:
-    clauses = [(Occur.Must, clue.query) for clue in question.required]
-    if question.clues:
-        any_clue = any_of([query for clue in question.clues for query in clue.forms])
-        clauses.append((Occur.Should if question.required else Occur.Must, any_clue))
+def _matching(question: Question, field: str) -> Clauses:
+    """Empty if no message can match in that field."""
+    required = [[form.query for form in clue.forms if form.field == field] for clue in question.required]
+    others = [form.query for clue in question.clues for form in clue.forms if form.field == field]
+    clauses = [(Occur.Must, any_of(forms)) for forms in required] if all(required) else []
+    if others and all(required):
+        clauses.append((Occur.Should if required else Occur.Must, any_of(others)))
     return clauses
+
+
+def _only(condition: Query) -> tuple[Occur, Query]:
+    return Occur.Must, Query.const_score_query(condition, 0)
 
 
 def _rare(clues: list[Clue]) -> list[Clue]:
@@ -95,23 +104,29 @@ def _rare(clues: list[Clue]) -> list[Clue]:
 
 
 def rank(
-    searcher: Searcher, question: Question, conditions: Clauses, depth: int, sessions: int, nearness: dict[int, float]
+    searcher: Searcher, question: Question, conditions: Clauses, depth: int, sessions: int, nearness: dict[int, float], favoured: Query | None
 ) -> Ranked:
     """`nearness` is by meaning, from 0 to 1, for messages that meet the conditions."""
     finder, limit = _Finder(searcher, conditions), max(depth, _CANDIDATES)
-    clauses, period = _matching(question), question.period
+    period = question.period
     finder.wants_times = period is not None
     first, last = (period.start // 60_000, (period.end + _TOLD_WITHIN) // 60_000) if period else (0, 0)
     if period and not question.has_words:  # "What did we do yesterday?"
         asked = [(Occur.Must, number_range("minute", first, period.end // 60_000 - 1)), (Occur.Must, tagged(["user"]))]
         return Ranked({each: 1 + finder.minutes[each] / last for each in finder.uncrowded(asked, limit)}, finder.traits)
     rare = _rare(question.clues)
-    overall = {}
-    if question.required or len(rare) < len(question.clues):
-        overall = finder.uncrowded(clauses, limit)
-    if period and len(overall) >= limit:
-        within = Query.const_score_query(number_range("minute", first, last), 0)
-        overall |= finder.top([*clauses, (Occur.Must, within)], limit)
+    overall: dict[int, float] = {}
+    for field, most in ((PROSE, limit), (TOOL, max(depth, _TOOL_CANDIDATES))):  # Or output would crowd out prose.
+        if (question.required or len(rare) < len(question.clues)) and (clauses := _matching(question, field)):
+            overall |= (found := finder.uncrowded(clauses, most))
+            if period and len(found) >= most:
+                overall |= finder.top([*clauses, _only(number_range("minute", first, last))], most)
+    here: dict[int, float] = {}
+    for field in (PROSE, TOOL) if favoured else ():
+        if favoured and (clauses := _matching(question, field)):
+            here |= finder.top([*clauses, _only(favoured)], _TOOL_CANDIDATES)
+    overall |= here
+    near_at_hand = {message >> ORDINAL_BITS for message in here}
     by_clue = [(clue, finder.top([(Occur.Must, clue.query)], clue.frequency)) for clue in rare]
     worded = finder.top([(Occur.Must, question.wording.query)], limit) if question.wording else {}
     may_answer = len(question.clues) >= _CLUES_OF_A_QUESTION and question.is_question and not question.required
@@ -119,6 +134,7 @@ def rank(
     _add_meaning(nearness, finder.traits, scores)
     if question.required:
         scores = {message: scores[message] for message in overall}
+    scores |= {message: score * _HERE for message, score in scores.items() if message >> ORDINAL_BITS in near_at_hand}
     best = max(scores.values(), default=0)  # The very words, in their order, lead however long the message is.
     scores |= {message: best + _AMONG_WORDED * max(scores.get(message, 0), own) for message, own in worded.items()}
     for message, score in scores.items():
@@ -131,7 +147,17 @@ def rank(
             is_inside = finder.minutes.get(message, first) * 60_000 < period.end
             score = (score * _IN_PERIOD + _IN_PERIOD_BONUS) * (1 if is_inside else 0.9)
         scores[message] = score
-    return Ranked(scores, finder.traits)
+    return Ranked(scores, finder.traits, worded.keys())
+
+
+def best_among(
+    searcher: Searcher, question: Question, field: str, limit: int, *conditions: Query
+) -> dict[int, float]:
+    """By their own words alone. The best scores 1."""
+    clauses = _matching(question, field)
+    found = _Finder(searcher, list(map(_only, conditions))).top(clauses, limit) if clauses else {}
+    best = max(found.values(), default=1)
+    return {message: score / best for message, score in found.items()}
 
 
 def _in_context(

@@ -1,170 +1,124 @@
-"""The one search: understand the query, rank, and choose hits that differ from each other."""
+"""The one search: find the messages that match, and give the passages that answer."""
 
 import heapq
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 
-from tantivy import Occur, Query, Searcher
-
-from mmwd.memory.browse.filters import Filters, allowed_roles, time_bounds
+from mmwd.memory.browse.filters import Filters
+from mmwd.memory.browse.sessions import title_of
 from mmwd.memory.browse.views import Hit, Viewer
-from mmwd.memory.browse.work.conversation import undone_among
-from mmwd.memory.index.analysis import plain
-from mmwd.memory.index.catalog import ORDINAL_BITS, Place
-from mmwd.memory.index.index import messages_among
-from mmwd.memory.index.traits import MINOR, TRAIT_BITS
+from mmwd.memory.browse.work.versions import versions_of
+from mmwd.memory.index.catalog import Place
 from mmwd.memory.memory import Memory
-from mmwd.memory.search.conditions import conditions
-from mmwd.memory.search.later_mentions import SPOKEN, Chosen, with_later_mentions
-from mmwd.memory.search.query import understand, without_pasted_quotes
-from mmwd.memory.search.ranking import Clauses, Ranked, rank
-from mmwd.memory.search.snippets import snippet
-from mmwd.memory.store.projects.scope import Scope, shows_session
+from mmwd.memory.search.answer.filling import Entry, filled
+from mmwd.memory.search.answer.gathering import Candidate, Surroundings, read
+from mmwd.memory.search.answer.intent import Intent, intent_of
+from mmwd.memory.search.answer.later_mentions import SPOKEN, Chosen, with_later_mentions
+from mmwd.memory.search.answer.weighing import weigh_messages, weigh_passages
+from mmwd.memory.search.leads import FIRST, Leads, varied
+from mmwd.memory.search.query import without_pasted_quotes
+from mmwd.memory.store.projects.scope import Scope
 
-SNIPPET_CHARACTERS = 240
-_SAME_SESSION, _SAME_SESSION_LATER = 0.98, 0.75  # For each hit that the session has; later hits are for breadth.
-_MINOR, _ASKER, _NOTE = 0.85, 0.35, 1.3
-_PER_SESSION, _RUNS, _AGENTS = 7, 7, 4  # Of every ten hits, while there are others to show.
-_REORDERED = 10
 _LOOKED_PAST, _LATER_READ = 64, 3  # Matches beyond the first ten, in search of a reversal.
+_SURE_SESSIONS, _SURE_SHARE = 3, 0.8  # Sessions that match nearly as well as the best are named, whatever they say.
 
 
 def search(
-    memory: Memory, text: str, filters: Filters, limit: int = 10, scope: Scope = None, asker: str = ""
+    memory: Memory,
+    text: str,
+    filters: Filters,
+    limit: int = 10,
+    scope: Scope = None,
+    asker: str = "",
+    here: frozenset[str] = frozenset(),
 ) -> list[Hit]:
-    """`asker` is the session that the question comes from."""
-    viewer, wanted = Viewer(memory, scope), max(limit, _REORDERED)
-    searcher = viewer.index.searcher
-    question = understand(text, searcher)
-    needed = conditions(memory, filters, scope)
-    nearness = memory.nearest(text) if question.has_words and not question.required and plain(text) else {}
-    nearness = _passing(searcher, nearness, needed) if needed and nearness else nearness
-    ranked = rank(searcher, question, needed, 2 * limit, viewer.index.branch_count(), nearness)
-    if question.required and not ranked.scores and (loose := without_pasted_quotes(text)):
-        return search(memory, loose, filters, limit, scope, asker)
-    own = {branch.id for branch in memory.archive.branches_named([asker])} if asker else set()
-    since, until = time_bounds(filters)
-    roles = allowed_roles(filters)
+    """The best first. `asker` is the session that the question comes from, and `here` the checkouts of its project."""
+    leads = Leads(memory, Viewer(memory, scope), text, filters, limit, asker, here)
+    if leads.question.required and not leads.scores and (loose := without_pasted_quotes(text)):
+        return search(memory, loose, filters, limit, scope, asker, here)
+    return _Search(leads, text, limit).hits()
 
-    def passes(place: Place) -> bool:
-        return (
-            since <= place.when <= until
-            and place.role in roles
-            and not (place.is_replaced or viewer.is_forgotten(place))
+
+class _Search:
+    def __init__(self, leads: Leads, text: str, limit: int) -> None:
+        self._leads, self._viewer, self._question = leads, leads.viewer, leads.question
+        self._limit, self._wanted = limit, max(limit, FIRST)
+        self._rest = leads.best_first(self._wanted)
+        self._best = list(islice(self._rest, self._wanted + self._wanted // 2))
+        self._intent = intent_of(text, self._question, has_failed=any(each.has_failed for each in self._best[:1]))
+        self._entries: dict[int, Entry] = {}
+
+    def hits(self) -> list[Hit]:
+        if not self._best:
+            return []
+        around = Surroundings(self._leads, self._best, self._intent) if self._intent.is_inquiry else None
+        if around and around.is_said and (around.is_work or self._intent.wants_sequel):
+            chosen = self._answering(around)
+        else:
+            chosen = self._matching()
+        first = with_later_mentions(chosen[:FIRST], self._question, self._said_since)
+        entries = {each.hit.id: self._entries[each.place.id] for each in first + chosen[FIRST:]}
+        shown = [each._replace(is_sure=each.is_sure or each.hit.later) for each in entries.values()][: self._limit]
+        _add_titles(self._viewer, shown)
+        return filled(shown, self._limit, only_matches=not self._intent.is_inquiry)
+
+    def _chosen(self, candidate: Candidate, *, is_sure: bool) -> Chosen:
+        place, hit = candidate.place, candidate.hit(self._viewer)
+        self._entries[place.id] = Entry(hit, candidate, is_sure)
+        return Chosen(hit, place, place.branch in self._leads.askers)
+
+    def _is_exact(self, candidate: Candidate) -> bool:
+        place = candidate.place
+        return place.id in self._leads.ranked.worded and not (candidate.is_undone or place.branch in self._leads.askers)
+
+    def _matching(self) -> list[Chosen]:
+        """The matches themselves, in their order."""
+        self._viewer.look_up(place.branch for place in self._best[: self._wanted])
+        places, found = varied(self._viewer, chain(self._best, self._rest)), list[Candidate]()
+        while more := list(islice(places, self._wanted - len(found))):
+            found += read(self._viewer, more)
+        weigh_passages(found, self._question, self._intent)
+        found.sort(key=lambda each: (not self._is_exact(each), each.is_undone))
+        return [self._chosen(each, is_sure=True) for each in found]
+
+    def _answering(self, around: Surroundings) -> list[Chosen]:
+        """The messages with the likeliest passages. An exact match leads, and a note keeps its place."""
+        found = read(self._viewer, around.places(self._wanted))
+        weigh_passages(found, self._question, self._intent)
+        weigh_messages(found, around, self._intent)
+        ranks = {place.id: number for number, place in enumerate(self._best)}
+        matches = sorted((each for each in found if each.place.id in ranks), key=lambda each: ranks[each.place.id])
+        standing = [each for each in matches if self._intent.wants_sequel and not each.is_undone]
+        leading = [*filter(self._is_exact, matches), *standing][:1]
+        ordered = leading + sorted(
+            (each for each in found if each.message and each not in leading), key=lambda each: -max(each.scores)
         )
+        sure = {each.place.id for each in leading}
+        for each in (each for each in matches if each.note and each not in leading):
+            ordered.insert(max(len(leading), ranks[each.place.id]), each)
+            sure.add(each.place.id)
+        for branch in [each for each, strength in around.sessions.items() if strength >= _SURE_SHARE][:_SURE_SESSIONS]:
+            sure.update([each.place.id for each in ordered if each.place.branch == branch][:1])
+        spare = [each.place.id for each in ordered if each.place.id not in sure][: max(0, self._wanted - len(sure))]
+        return [self._chosen(each, is_sure=each.place.id in sure) for each in ordered if each.place.id in {*sure, *spare}]
 
-    def shown(places: Iterable[Place]) -> Iterator[Chosen]:
-        for place in places:
-            note = viewer.notes.at(place.branch) if place.role == "note" else None
-            hit = viewer.note(note) if note else viewer.message(place)
-            if hit and not (hit.hidden or hit.overruled or (place.is_copy and _is_converted(viewer, place))):
-                hit.text = snippet(hit.text, question.sought, SNIPPET_CHARACTERS, question.wording)
-                yield Chosen(hit, place, place.branch in own)
-
-    chosen = list(islice(shown(_varied(viewer, filter(passes, _best_first(viewer, ranked, own, wanted)))), wanted))
-    first = chosen[:_REORDERED]
-
-    def said_since(moment: int) -> Iterator[Chosen]:
-        left = ranked.scores.keys() - {each.place.id for each in first}
-        places = viewer.index.catalog.places(heapq.nlargest(_LOOKED_PAST, left, key=ranked.scores.__getitem__))
-        later = [each for each in places if each.when > moment and each.role in SPOKEN and not each.is_copy]
-        yield from shown(heapq.nlargest(_LATER_READ, filter(passes, later), key=lambda place: ranked.scores[place.id]))
-
-    best = list(
-        {each.hit.id: each for each in with_later_mentions(first, question, said_since) + chosen[_REORDERED:]}.values()
-    )
-    undone = undone_among(viewer, [each.place for each in best[:limit] if each.place.size])
-    for each in best:
-        each.hit.undone = each.place.id in undone
-    return [each.hit for each in best[:limit]]
+    def _said_since(self, moment: int) -> Iterator[Chosen]:
+        scores = self._leads.scores
+        left = heapq.nlargest(_LOOKED_PAST, scores.keys() - self._entries.keys(), key=scores.__getitem__)
+        later = [
+            each
+            for each in self._viewer.index.catalog.places(left)
+            if each.when > moment and each.role in SPOKEN and not each.is_copy and self._leads.passes(each)
+        ]
+        found = read(self._viewer, heapq.nlargest(_LATER_READ, later, key=lambda place: scores[place.id]))
+        weigh_passages(found, self._question, self._intent)
+        return (self._chosen(each, is_sure=True) for each in found)
 
 
-def _is_converted(viewer: Viewer, copy: Place) -> bool:
-    """Whether another client took it from a session that is kept. It then has no key in common with its original."""
-    source = viewer.source(copy.branch)
-    parents = {each.parent for each in viewer.files_of(source.session).overviews.values()} if source else ()
-    originals = viewer.archive.sessions_named(parents).values()
-    return bool(
-        source and any(each.client != source.session.client and shows_session(viewer.scope, each) for each in originals)
-    )
-
-
-def _passing(searcher: Searcher, nearness: dict[int, float], needed: Clauses) -> dict[int, float]:
-    among = Query.boolean_query([*needed, (Occur.Must, messages_among(nearness))])
-    hits = searcher.search(among, len(nearness), count=False).hits
-    passed = searcher.fast_field_values("id", [address for _, address in hits])
-    return {message: nearness[message] for mark in passed if (message := int(mark or 0) >> TRAIT_BITS)}
-
-
-def _best_first(viewer: Viewer, ranked: Ranked, own: set[int], wanted: int) -> Iterator[Place]:
-    """Each message once, as its original where a fork has copied it. Places are looked up as they are needed."""
-    scores = ranked.scores
-    for message in scores:
-        if message >> ORDINAL_BITS in own:
-            scores[message] *= _ASKER
-        elif ranked.traits.get(message, 0) & MINOR:
-            scores[message] *= _MINOR
-    order = sorted(scores, key=scores.__getitem__, reverse=True)
-    heap: list[tuple[float, int, int, Place]] = []
-    taken: Counter[int] = Counter()
-    seen: set[int] = set()
-    step = 3 * wanted
-    viewer.look_up(message >> ORDINAL_BITS for message in order[:wanted])
-    for start in range(0, len(order), step):
-        for place in viewer.index.catalog.places(order[start : start + step]):
-            heapq.heappush(heap, (-scores[place.id] * (_NOTE if place.role == "note" else 1), -place.when, 0, place))
-        floor = scores[order[start + step]] if start + step < len(order) else 0
-        while heap and -heap[0][0] >= floor:
-            score, age, counted, place = heapq.heappop(heap)
-            if counted < taken[place.branch]:
-                heapq.heappush(
-                    heap,
-                    (
-                        score * (_SAME_SESSION if len(seen) < _REORDERED else _SAME_SESSION_LATER),
-                        age,
-                        counted + 1,
-                        place,
-                    ),
-                )
-            elif not place.is_replaced and (key := place.key or place.id) not in seen:
-                seen.add(key)
-                if place.is_copy:
-                    same = (
-                        each
-                        for each in viewer.index.catalog.places(order)
-                        if each.key == key and not (each.is_copy or each.is_replaced)
-                    )
-                    place = next(same, place)
-                taken[place.branch] += 1
-                yield place
-
-
-def _varied(viewer: Viewer, candidates: Iterator[Place]) -> Iterator[Place]:
-    """Hold back what would crowd out the rest, until there is room again or nothing else."""
-    counts: Counter[str] = Counter()
-    held: list[Place] = []
-
-    def admit(place: Place) -> bool:
-        source = viewer.source(place.branch)
-        limits = {source.session.session: _PER_SESSION} if source else {}
-        if source and (source.overview.is_agent or source.overview.is_headless):
-            limits |= {"runs": _RUNS, "agents": _AGENTS} if source.overview.is_agent else {"runs": _RUNS}
-        if any(counts[crowd] >= limit * (1 + counts[""] // 10) for crowd, limit in limits.items()):
-            return False
-        counts.update(["", *limits])
-        return True
-
-    for candidate in candidates:
-        if not admit(candidate):
-            held.append(candidate)
-            continue
-        yield candidate
-        if counts[""] % 10 == 0:
-            waiting, held = held, []
-            for each in waiting:
-                if admit(each):
-                    yield each
-                else:
-                    held.append(each)
-    yield from held
+def _add_titles(viewer: Viewer, entries: list[Entry]) -> None:
+    titles: dict[tuple[str, str], str] = {}
+    for hit, candidate, _ in entries:
+        if candidate.message and (source := viewer.source(candidate.place.branch)):
+            if (session := source.session).key not in titles:
+                titles[session.key] = title_of(viewer, session, next(iter(versions_of(*viewer.files_of(session))), []))
+            hit.title = titles[session.key]

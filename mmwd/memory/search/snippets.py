@@ -8,6 +8,9 @@ from mmwd.memory.search.vocabulary import Clue
 _MAX_OCCURRENCES = 40
 _WORD_SLACK = 20
 _WORDS_LOCATED = 16
+_MAX_TRIES = 20_000
+_TOGETHER = 400
+_GAP = re.compile(r"[\W_]+")
 
 
 def _occurrences(lowered: str, clues: list[Clue]) -> list[tuple[int, int, int]]:
@@ -43,22 +46,44 @@ def _among_clues(lowered: str, clues: list[Clue], width: int) -> int:
 
 def _at_wording(lowered: str, wording: Clue) -> int | None:
     """Whatever stands between the words: a copy seldom keeps its spaces."""
-    words = wording.needles[0].split()[:_WORDS_LOCATED]
-    found = re.search(r"[\W_]+".join(map(re.escape, words)), lowered)
-    return found and sum(found.span()) // 2
+    first, *rest = wording.needles[0].split()[:_WORDS_LOCATED]
+    at = -1
+    for _ in range(_MAX_TRIES):  # A pattern for the words would take longer to compile than this takes to run.
+        if (at := lowered.find(first, at + 1)) < 0:
+            break
+        end = at + len(first)
+        for word in rest:
+            if not (gap := _GAP.match(lowered, end)) or not lowered.startswith(word, gap.end()):
+                break
+            end = gap.end() + len(word)
+        else:
+            return (at + end) // 2
+    return None
 
 
-def snippet(text: str, clues: list[Clue], width: int, wording: Clue | None = None) -> str:
-    """About `width` characters on one line, centred on the match."""
-    text = composed(text)
+def _lowered(text: str) -> str:
+    return text.lower().replace("ё", "е")
+
+
+def wording_in(text: str, wording: Clue) -> bool:
+    return _at_wording(_lowered(text), wording) is not None
+
+
+def window(text: str, clues: list[Clue], width: int, wording: Clue | None = None) -> str:
+    """About `width` characters, centred on the match."""
     if len(text) <= width:
-        return " ".join(text.split())
-    lowered = text.lower().replace("ё", "е")
-    middle = (wording and _at_wording(lowered, wording)) or _among_clues(lowered, clues, width)
+        return text
+    lowered = _lowered(text)
+    middle = (wording and _at_wording(lowered, wording)) or _among_clues(lowered, clues, min(width, _TOGETHER))
     start = max(0, min(middle - width // 2, len(text) - width))
     end = start + width
     if start:
         start = max(start, text.find(" ", start, start + _WORD_SLACK))
     if end < len(text) and (space := text.rfind(" ", end - _WORD_SLACK, end)) > 0:
         end = space
-    return f"{'…' if start else ''}{' '.join(text[start:end].split())}{'…' if end < len(text) else ''}"
+    return f"{'…' if start else ''}{text[start:end].strip()}{'…' if end < len(text) else ''}"
+
+
+def snippet(text: str, clues: list[Clue], width: int, wording: Clue | None = None) -> str:
+    """That, on one line."""
+    return " ".join(window(composed(text), clues, width, wording).split())

@@ -21,10 +21,15 @@ _RARITY_POWER = 0.8  # Below 1, so that matching many words beats matching one o
 _RUSSIAN = "абвгдежзийклмнопрстуфхцчшщъыьэюя"
 
 
+class Form(NamedTuple):
+    field: str
+    query: Query
+
+
 class Clue(NamedTuple):
     """One word or phrase of the query."""
 
-    forms: list[Query]  # A query for each form of it that the index has.
+    forms: list[Form]  # Those that the index has.
     frequency: int  # How many messages have it, at most.
     weight: float
     worth: float  # About what a message scores for having it once.
@@ -32,7 +37,7 @@ class Clue(NamedTuple):
 
     @property
     def query(self) -> Query:
-        return any_of(self.forms)
+        return any_of([form.query for form in self.forms])
 
 
 def any_of(queries: list[Query]) -> Query:
@@ -95,9 +100,12 @@ class Vocabulary:
         frequency = sum(count for *_, count in forms)
         worth = weight * self.rarity(frequency) ** _RARITY_POWER
         queries = [
-            Query.boost_query(
-                Query.term_query(SCHEMA, field, term, "freq"),
-                worth / self.rarity(count) * (_TOOL_WEIGHT if field == TOOL else 1),
+            Form(
+                field,
+                Query.boost_query(
+                    Query.term_query(SCHEMA, field, term, "freq"),
+                    worth / self.rarity(count) * (_TOOL_WEIGHT if field == TOOL else 1),
+                ),
             )
             for field, term, count in forms
         ]
@@ -128,7 +136,7 @@ class Vocabulary:
 
     def phrase(self, text: str, weight: float = 1) -> Clue | None:
         """It is worth as much as its rarest word, and half as much again for standing together."""
-        found: list[tuple[Query, int, float]] = []
+        found: list[tuple[Form, int, float]] = []
         for field, terms in ((PROSE, stems(text)), (TOOL, plain(text))):
             counts = [self._searcher.doc_freq(field, term) for term in terms]
             if rarest := min(counts, default=0):
@@ -137,12 +145,12 @@ class Vocabulary:
                     if terms[1:]
                     else Query.term_query(SCHEMA, field, terms[0])
                 )
-                found.append((whole, rarest, sum(map(self.rarity, counts))))
+                found.append((Form(field, whole), rarest, sum(map(self.rarity, counts))))
         if not found:
             return None
         frequency, words = sum(count for _, count, _ in found), plain(text)
         worth = weight * (1.5 * self.rarity(frequency) + len(words) - 1) ** _RARITY_POWER
-        forms = [Query.boost_query(query, worth / rarities) for query, _, rarities in found]
+        forms = [Form(field, Query.boost_query(query, worth / rarities)) for (field, query), _, rarities in found]
         needles = [" ".join(words), "".join(words), "_".join(words), text.lower().strip()]
         return Clue(forms, frequency, weight, worth, list(dict.fromkeys(needles)))
 

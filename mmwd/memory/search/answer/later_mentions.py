@@ -1,6 +1,6 @@
 """Show a later word on a matter beside the first hit, which it may overturn.
 
-It judges by the hits' snippets, which are the words around the match.
+It judges by each hit's best passage.
 """
 
 import re
@@ -70,6 +70,8 @@ def _with_later_word(
     later = on_the_matter(ordered)
     news = [each for each in later if _share(each, matter) < 1]  # The others may only repeat it.
     news = (news or on_the_matter(said_since(max(each.place.when for each in [best, *later]))) or later)[:_SHOWN]
+    for each in news:
+        each.hit.later = True
     return [best, *news, *(each for each in ordered[1:] if each not in news)]
 
 

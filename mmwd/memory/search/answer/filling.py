@@ -1,0 +1,99 @@
+"""Fill a reply of a set size with the best passages."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mmwd.memory.browse.views import Hit
+from mmwd.memory.search.answer.gathering import Candidate
+
+CHARACTERS_PER_HIT = 400
+TITLE_CHARACTERS = 60
+_FEWEST_HITS = 4  # Fewer still get their room.
+# What a reply spends on its frame, on naming a session beside its title and id, and on naming a message or a note.
+_FRAME, _SESSION, _MESSAGE, _NOTE = 110, 52, 20, 120
+_HOPELESS = 6.0  # So far below the best, a passage is left out even if there is room.
+
+
+class Entry(NamedTuple):
+    hit: Hit
+    candidate: Candidate
+    is_sure: bool  # It is shown, whatever its passages score.
+
+
+class _Room:
+    def __init__(self, limit: int) -> None:
+        self.left = CHARACTERS_PER_HIT * max(limit, _FEWEST_HITS) - _FRAME
+        self._named: set[tuple[str, str]] = set()
+
+    def take(self, hit: Hit, characters: int, *, is_sure: bool = False) -> bool:
+        """For a text of that hit, and for naming whatever has not yet been named."""
+        session, message = (hit.author, hit.session), (hit.author, hit.id)
+        if message not in self._named:
+            characters += _NOTE if hit.role == "note" else _MESSAGE + len(hit.tool) + 12 * bool(hit.agent)
+            if hit.role != "note" and session not in self._named:
+                characters += _SESSION + len(hit.session) + min(len(hit.title), TITLE_CHARACTERS)
+        if characters > self.left and not is_sure:
+            return False
+        self.left -= characters
+        self._named |= {message} if hit.role == "note" else {message, session}
+        return True
+
+
+def _tight(text: str) -> str:
+    """Without blank lines and indentation. Line breaks stay, since a command or a list needs them."""
+    return "\n".join(filter(None, [" ".join(line.split()) for line in text.splitlines()]))
+
+
+def _size(text: str) -> int:
+    return len(text) + text.count("\n") + 3  # With an indent for each line, and a mark of omission.
+
+
+def _joined(passages: list[str], chosen: set[int]) -> str:
+    """With a mark wherever something is left out."""
+    parts = (passages[at] if at in chosen else " … " for at in range(len(passages)) if {at, at - 1} & chosen)
+    return f"{'' if 0 in chosen else '…'}{_tight(''.join(parts))}"
+
+
+def filled(entries: list[Entry], limit: int, *, only_matches: bool) -> list[Hit]:
+    """In the same order. With `only_matches`, a hit grows only by passages that have a clue or stand beside one."""
+    room, chosen, seen = _Room(limit), defaultdict[int, set[int]](set), set[str]()
+    for number, (hit, candidate, is_sure) in enumerate(entries):
+        if is_sure:
+            seen.add(text := _tight(candidate.passages[candidate.best]))
+            room.take(hit, _size(text), is_sure=True)
+            chosen[number].add(candidate.best)
+    ranked = sorted(
+        (-score, number, at)
+        for number, entry in enumerate(entries)
+        for at, score in enumerate(entry.candidate.scores)
+        if entry.candidate.matches[at] or not only_matches
+    )
+    for lack, number, at in ranked:
+        if room.left < _MESSAGE or lack > ranked[0][0] + _HOPELESS:
+            break
+        hit, candidate, _ = entries[number]
+        text = _tight(candidate.passages[at])
+        if text and text not in seen and room.take(hit, _size(text)):
+            seen.add(text)
+            chosen[number].add(at)
+    for number, passages in chosen.items():
+        entries[number].hit.text = _joined(entries[number].candidate.passages, passages)
+    return [entries[number].hit for number in sorted(chosen)]
+
+
+def within_room(hits: Iterable[Hit], limit: int) -> list[Hit]:
+    """For hits from several searches, the best first: those that fit one reply."""
+    room = _Room(limit)
+    return [hit for number, hit in enumerate(hits) if room.take(hit, _size(hit.text), is_sure=not number)][:limit]
+
+
+def by_session(hits: Iterable[Hit]) -> list[list[Hit]]:
+    """In the order of each session's best hit. That one leads, and the rest follow as they were said.
+
+    A note stands alone.
+    """
+    groups: dict[tuple[str, str], list[Hit]] = defaultdict(list)
+    for hit in hits:
+        groups[hit.author, hit.id if hit.role == "note" or not hit.session else hit.session].append(hit)
+    return [[best, *sorted(rest, key=lambda hit: (hit.when, len(hit.id), hit.id))] for best, *rest in groups.values()]

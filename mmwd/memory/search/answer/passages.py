@@ -1,0 +1,58 @@
+"""Cut prose into passages of a few sentences, and find the clues in them."""
+
+import re
+from bisect import bisect_right
+from itertools import accumulate
+
+from mmwd.memory.search.vocabulary import Clue
+
+PASSAGE_CHARACTERS = 220
+_SHORTEST = 70
+_SURE_NEEDLE = 5  # A shorter one counts only at the start of a word.
+# In the order of preference: before a heading, at a blank line, after a sentence or a line, between words.
+_BREAKS = (("\n#",), ("\n\n",), ("\n", ". ", "? ", "! ", "。"), ("; ", ", "), (" ",))
+_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?!https?:)[^()\s]{1,400}\)")
+_MARKUP = re.compile(r"(?<![\w*])\*\*(?=[^\s*])([^*\n]{1,300})\*\*(?![\w*])|^(?:#{1,6} |```\w*$|[-|: ]{5,}$)", re.M)
+
+
+def cut(text: str) -> list[str]:
+    """Joined again, they are the text."""
+    passages, start = [], 0
+    while len(text) - start > PASSAGE_CHARACTERS + _SHORTEST // 2:
+        end = limit = start + PASSAGE_CHARACTERS
+        for signs in _BREAKS:
+            if (at := max([text.rfind(sign, start + _SHORTEST, limit) for sign in signs])) > 0:
+                end = at + 1
+                break
+        passages.append(text[start:end])
+        start = end
+    return [*passages, text[start:]]
+
+
+def without_markdown(text: str) -> str:
+    """A model's headings, bold type, fences and links to local files take room and say nothing on one line."""
+    return _MARKUP.sub(r"\1", _LINK.sub(r"\1", text))
+
+
+def clues_in(lowered: list[str], clues: list[Clue]) -> list[set[int]]:
+    """For each clue, the numbers of the passages that have it."""
+    ends = list(accumulate(map(len, lowered)))
+    text = "".join(lowered).replace("ё", "е")
+    found = []
+    for clue in clues:
+        holders: set[int] = set()
+        for needle in filter(None, clue.needles):
+            at = text.find(needle)
+            while at >= 0:
+                number = bisect_right(ends, at)
+                if len(needle) >= _SURE_NEEDLE or at == (number and ends[number - 1]) or not _is_latin(text[at - 1]):
+                    holders.add(number)
+                    at = text.find(needle, ends[number])
+                else:
+                    at = text.find(needle, at + 1)
+        found.append(holders)
+    return found
+
+
+def _is_latin(character: str) -> bool:
+    return character.isascii() and character.isalnum()
