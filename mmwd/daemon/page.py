@@ -3,11 +3,13 @@
 import contextlib
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
+from functools import cache, partial
 
 import anyio
 from anyio import from_thread
 
 from mmwd.daemon.core import Daemon
+from mmwd.daemon.here import checkouts_at
 from mmwd.daemon.status.report import Status, gather
 from mmwd.memory.store.notes import Provenance
 from mmwd.sync import wire
@@ -65,6 +67,8 @@ def local_page(daemon: Daemon, caller: Mapping[str, str], port: int) -> Abstract
     endpoint = current_endpoint(daemon.state, caller)
     language = default_language(caller.get("MMW_LANG", ""), endpoint.url if endpoint else "")
 
+    here = cache(partial(checkouts_at, daemon, caller))
+
     async def visitor(prefix: str, csrf: str) -> Visitor:
         return Visitor(
             prefix=prefix,
@@ -76,6 +80,7 @@ def local_page(daemon: Daemon, caller: Mapping[str, str], port: int) -> Abstract
             author=Provenance(daemon.device.id, "page"),
             announce_write=lambda: from_thread.run_sync(daemon.announce_write),
             sync_facts=lambda: _sync_facts(daemon),
+            here=here,
         )
 
     return serve_locally(visitor, port)

@@ -10,7 +10,7 @@ import msgspec
 from anyio import to_thread
 
 from mmwd.capture.checkout import on_disk
-from mmwd.clients import CLIENTS
+from mmwd.clients import client_behind
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.status.report import Status, gather
 from mmwd.daemon.workspace import ROOTS, Workspace
@@ -71,7 +71,7 @@ class LocalTools:
         context = workspace.context(self._daemon, self._caller)
         about = meta.get(f"{META}clientInfo")
         name = str(about.get("name", ""))[:64] if isinstance(about, dict) else ""
-        client = next((known for known in CLIENTS if known in name.lower()), name)
+        client = client_behind(name) or name
         session = str(meta.get("threadId") or self._caller.get("CLAUDE_CODE_SESSION_ID", ""))[:200]
         device, folder = self._daemon.device.id, workspace.path
         if session and not meta.get("threadId"):  # That variable was set when the client started.

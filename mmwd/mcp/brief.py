@@ -1,6 +1,7 @@
 """What a new session is told of its project: the notes, and the latest work."""
 
-from mmwd.mcp.render import hit_line, recalled, recent_lines
+from mmwd.mcp.render import hit_line, recalled
+from mmwd.mcp.render_work import standing_lines
 from mmwd.mcp.tools import Context
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.recent import recent
@@ -16,10 +17,10 @@ def brief(context: Context, tokens: int = DEFAULT_TOKENS) -> str:
     """At most `tokens` times four characters; empty if there is nothing to tell."""
     memory, room = context.memory, 4 * tokens - _FRAME_CHARACTERS
     work = [
-        "\n".join(recent_lines([each], 160))
-        for each in recent(memory, Filters(), 3, Within(context.here), context.by.session)
+        "\n".join(standing_lines(each, 150 if number else min(300, tokens // 2)))
+        for number, each in enumerate(recent(memory, Filters(), 3, Within(context.here), context.by.session))
     ]
-    kept_for_work = min(len(work[0]) + 1, room // 2) if work else 0
+    kept_for_work = min(len(work[0]) + 1, 2 * room // 3) if work else 0
     viewer, lines = Viewer(memory, context.scope), []
     for note in viewer.notes.all():
         if not note.folder or note.folder.checkout.id in context.here:
@@ -31,6 +32,8 @@ def brief(context: Context, tokens: int = DEFAULT_TOKENS) -> str:
                 lines.append(line)
                 room -= len(line) + 1
     for entry in work:
+        if len(entry) >= room:  # Its head and its goal may still fit.
+            entry = "\n".join(entry.split("\n")[:2])
         if len(entry) < room:
             lines.append(entry)
             room -= len(entry) + 1

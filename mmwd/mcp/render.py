@@ -4,11 +4,9 @@ from msgspec.structs import replace
 
 from mmwd.masking import mark_recalled
 from mmwd.memory.browse.reading import Page
-from mmwd.memory.browse.recent import Recent
 from mmwd.memory.browse.sessions import Summary
 from mmwd.memory.browse.views import Hit, excerpt
 from mmwd.memory.search.answer.filling import TITLE_CHARACTERS, by_session
-from mmwd.memory.search.snippets import snippet
 
 MAX_ANSWER_CHARACTERS = 28_000
 PAGE_CHARACTERS = 12_000
@@ -166,11 +164,3 @@ def page_lines(page: Page, offset: int, *, from_end: bool = False) -> list[str]:
             for each in page.files[:10]
         ),
     ]
-
-
-def recent_lines(recents: list[Recent], width: int) -> list[str]:
-    lines = []
-    for about, last in recents:
-        lines.append(f"{session_line(about)}\n  topic: {about.title}")
-        lines += [f"  last {hit.role} ({hit.id}): {snippet(hit.text, [], width)}" for hit in last]
-    return lines

@@ -1,8 +1,9 @@
-"""Outlines and blame, as compact text for a model."""
+"""Outlines, blame and recent work, as compact text for a model."""
 
 from collections.abc import Iterable
 
-from mmwd.mcp.render import minute, place_of, session_line
+from mmwd.mcp.render import by, minute, place_of, session_line
+from mmwd.memory.browse.standing import Failure, Standing
 from mmwd.memory.browse.views import excerpt
 from mmwd.memory.browse.work.blame import Blame, Blamed
 from mmwd.memory.browse.work.outline import TEXT_CHARACTERS, Outline, TurnOutline
@@ -17,6 +18,12 @@ _ENDINGS = {
     "interrupted": "[interrupted] ",
     "refused": "[user refused a call] ",
     "failed": "[API error] ",
+}
+_LEFT = {
+    "unfinished": "the last prompt got no final answer",
+    "interrupted": "the user interrupted the last turn",
+    "refused": "the user refused a call",
+    "failed": "the last turn ended in an API error",
 }
 _BY_NUMBER = (
     "(The file was not at hand, so lines are numbered as after its last recorded change. Give text to be exact.)"
@@ -130,3 +137,44 @@ def _blamed(each: Blamed) -> str:
 def blame_lines(blame: Blame) -> list[str]:
     more = [f"({blame.more} earlier: raise limit)"] * bool(blame.more)
     return [*map(_blamed, blame.changes), *more, *[_BY_NUMBER] * (blame.line_found_by == "number")]
+
+
+def _failed(failure: Failure, width: int) -> str:
+    code = f" (exit {failure.exit_code})" if failure.exit_code else ""
+    command, complaint = excerpt(failure.command, width // 3), excerpt(failure.complaint, width // 2)
+    return f"failed ({failure.id}): {command}{code}: {complaint}"
+
+
+def standing_lines(standing: Standing, width: int) -> list[str]:
+    """No text is longer than `width`."""
+    about, goal, asked, answer, failure = (
+        standing.about,
+        standing.goal,
+        standing.asked,
+        standing.answer,
+        standing.failure,
+    )
+    is_named = not goal or excerpt(about.title, 30)[:25] not in goal.text
+    where = place_of(about.project, about.client, "+".join(about.devices))
+    facts = [minute(about.updated), where, f"on {excerpt(about.git_branch, 40)}" * bool(about.git_branch)]
+    title = f"{excerpt(about.title, 60)} | " * bool(is_named and about.title)
+    head = f"# {title}{' '.join(filter(None, facts))} session {about.session}{' [headless]' * about.is_headless}"
+    commits = (f"{each.commit[:7]} {excerpt(each.subject, 50)}" for each in reversed(standing.commits))
+    left = [
+        *filter(None, [" ".join([_LEFT.get(about.ending, ""), excerpt(standing.trouble, width // 2)]).strip()]),
+        *(f"never sent: {excerpt(each, width // 2)}" for each in standing.waiting[:2]),
+        *_listed("todos", (excerpt(each.text, width // 2) for each in standing.todos), width, "; "),
+        *[f"asked the user: {excerpt(standing.question, width // 2)}"] * bool(standing.question),
+    ]
+    said = "done" if about.ending == "answered" else "last said"
+    lines = [
+        goal and f"goal: {excerpt(goal.text, 2 * width // 3)}",
+        asked and f"last asked: {excerpt(asked.text, 2 * width // 3)}",
+        answer and f"{said} ({answer.id}): {excerpt(answer.text, width)}",
+        *_listed("changed", standing.files, width // 2),
+        *_listed("commits", commits, width // 2, "; "),
+        *_listed("pull requests", standing.pull_requests, width // 2),
+        failure and _failed(failure, width),
+        f"open: {'; '.join(left)}" * bool(left),
+    ]
+    return [head + by(standing.author), *(f" {line}" for line in lines if line)]

@@ -197,7 +197,10 @@ def _recent(context: Context, given: RecentArguments) -> str:
     if _is_out_of_scope(context, filters):
         return _OUT_OF_SCOPE if context.here else _NOT_GRANTED
     found = recent(context.memory, filters, given.limit, scope, context.by.session)
-    return render.recalled(render.recent_lines(found, 300)) if found else "No earlier sessions in this project."
+    lines = [
+        line for number, each in enumerate(found) for line in render_work.standing_lines(each, 240 if number else 450)
+    ]
+    return render.recalled(lines) if found else "No earlier sessions in this project."
 
 
 def _remember(context: Context, given: Draft) -> str:
@@ -232,7 +235,7 @@ def _validate(context: Context, given: ValidateArguments) -> str:
 _ALL: list[Tool[Any]] = [
     Tool(
         "search",
-        "Search the user's past coding sessions (prose, commands, output) and saved notes. Call it when they refer "
+        "Get the passages that answer from the user's past coding sessions and notes. Call it when they refer "
         "to earlier work, or before debugging or deciding something that may have come up before. Ask in plain "
         'words; "quoted phrases", errors, paths, hashes, identifiers and dates like last week all work. '
         "role: user, assistant, tool or note. since, until: 2026-05-23 or 7d. file: one that the session changed.",
@@ -248,7 +251,7 @@ _ALL: list[Tool[Any]] = [
     ),
     Tool(
         "recent",
-        "What was last worked on in this project, on any machine and client. "
+        "Where the latest work in this project stands, on any machine and client: goal, done, failed, open. "
         "Call it to pick up where the user left off.",
         RecentArguments,
         _recent,

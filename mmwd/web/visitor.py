@@ -64,4 +64,5 @@ class Visitor(Guest):
     author: Provenance
     may_write: bool
     scope: Scope = None  # An empty one leaves only the notes.
+    here: Callable[[], frozenset[str]] = frozenset  # The checkouts of the project that searches favour.
     is_complete: bool = True  # Whether the index has caught up.

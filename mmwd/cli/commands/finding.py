@@ -14,13 +14,7 @@ F = TypeVar("F", bound=Callable[..., None])
 _FOLDED_LINES = 12
 _SHARED_TITLE = 50
 _ROLE_COLOURS = {"user": "green", "assistant": "cyan", "note": "magenta"}
-_FLAGS = (
-    translatable("stale"),
-    translatable("hidden"),
-    translatable("overruled"),
-    translatable("headless"),
-    translatable("undone"),
-)
+_FLAGS = (translatable("stale"), translatable("hidden"), translatable("overruled"))
 
 branch_option = click.option(
     "--branch", type=click.IntRange(1), help="Which version, if it has several; 1 is the latest."
@@ -56,7 +50,6 @@ def echo_recalled(text: str) -> None:
 def hit_text(hit: Json) -> str:
     marks = [tr(flag) for flag in _FLAGS if hit.get(flag)]
     marks += [tr("conflict with {conflict}", conflict=", ".join(hit["conflict"]))] if hit.get("conflict") else []
-    marks += [tr("sub-agent of {parent}", parent=hit["parent"][:8])] if hit.get("agent") else []
     labels = [f"{name} {hit[name]}" for name in ("fact_key", "workspace") if hit.get(name, "default") != "default"]
     where = [hit["project"], f"{hit['client']}@{hit['device']}", *labels]
     head = f"{styled(hit['role'], fg=_ROLE_COLOURS.get(hit['role']), bold=True)} {local_time(hit['when'])}"
@@ -64,6 +57,26 @@ def hit_text(hit: Json) -> str:
     text = safe(hit["text"]).replace("\n", "\n  ")
     flags = "".join(styled(f" [{mark}]", fg="yellow") for mark in marks)
     return f"{head}  {styled('  '.join(filter(None, where)), dim=True)}{flags}\n  {text}\n  {styled(ids, dim=True)}"
+
+
+def _passage_text(hit: Json) -> str:
+    who = styled(f"{hit['role']} {hit.get('tool', '')}".strip(), fg=_ROLE_COLOURS.get(hit["role"]), bold=True)
+    marks = [*remarks_on(hit), *[tr("said later; may overturn the first hit")] * hit.get("later", False)]
+    head = f"  {who}{''.join(styled(f' [{mark}]', fg='yellow') for mark in marks)}  {styled(hit['id'], dim=True)}"
+    return "\n    ".join([head, *safe(hit["text"]).splitlines()])
+
+
+def _group_text(hits: list[Json]) -> str:
+    """The hits of one session under its title, or a note."""
+    if (best := hits[0])["role"] == "note" or not best["session"]:
+        return hit_text(best)
+    marks = [tr("headless")] * best.get("headless", False)
+    if best.get("parent", best["session"]) != best["session"]:
+        marks.append(tr("sub-agent of {parent}", parent=best["parent"][:8]))
+    title = styled(best.get("title") or tr("Untitled session"), bold=True)
+    facts = [local_time(best["when"]), best["project"], f"{best['client']}@{best['device']}", best["session"]]
+    head = title + "".join(styled(f" [{mark}]", fg="yellow") for mark in marks)
+    return "\n".join([head, styled("  ".join(filter(None, facts)), dim=True), *map(_passage_text, hits)])
 
 
 def remark(answer: Json) -> None:
@@ -92,10 +105,12 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str) ->
     mmwctl search -- --force-with-lease
     """
     answer = ask("search", query=" ".join(query), limit=limit, filters=filters)
+    groups = answer.pop("groups")
     if as_json:
         print_json(answer)
         return
-    echo_recalled("\n\n".join(map(hit_text, answer["hits"])) or tr("No hits."))
+    hits = {hit["id"]: hit for hit in answer["hits"]}
+    echo_recalled("\n\n".join(_group_text([hits[id] for id in group]) for group in groups) or tr("No hits."))
     remark(answer)
 
 

@@ -10,6 +10,7 @@ from anyio import to_thread
 from mmwd.capture.checkout import path_from
 from mmwd.clients import Stream
 from mmwd.daemon.commands.base import Commands, Json
+from mmwd.daemon.here import checkouts_at
 from mmwd.errors import NotFoundError
 from mmwd.memory.browse import reading
 from mmwd.memory.browse.filters import Filters
@@ -17,6 +18,7 @@ from mmwd.memory.browse.sessions import Folded, find_session, iterate_sessions, 
 from mmwd.memory.browse.views import Hit, Viewer, message_id
 from mmwd.memory.browse.work.namesakes import distinctions
 from mmwd.memory.browse.work.versions import version_numbered
+from mmwd.memory.search.answer.filling import by_session
 from mmwd.memory.search.search import search
 from mmwd.texts import tr
 
@@ -32,8 +34,13 @@ class Sessions(Commands):
 
     async def search(self, query: str, limit: int, filters: Json) -> Json:
         remark = await self._freshen()
-        hits = await to_thread.run_sync(lambda: search(self._memory, query, self._filters(filters), limit))
-        return {"hits": hits, **remark}
+        hits = await to_thread.run_sync(self._search, query, limit, filters, abandon_on_cancel=True)
+        return {"hits": hits, "groups": [[hit.id for hit in group] for group in by_session(hits)], **remark}
+
+    def _search(self, query: str, limit: int, filters: Json) -> list[Hit]:
+        asker = self._caller.get("CLAUDE_CODE_SESSION_ID", "")
+        here = checkouts_at(self._daemon, self._caller)
+        return search(self._memory, query, self._filters(filters), limit, asker=asker, here=here)
 
     async def sessions(self, limit: int | None, filters: Json, folds: bool = False) -> Json:
         remark = await self._freshen()

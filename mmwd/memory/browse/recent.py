@@ -1,44 +1,34 @@
 """What was last worked on."""
 
-from typing import NamedTuple
-
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.sessions import Summary, iterate_sessions
-from mmwd.memory.browse.views import Hit, Viewer
-from mmwd.memory.browse.work.conversation import Conversation
+from mmwd.memory.browse.standing import Standing, standing_of
+from mmwd.memory.browse.views import Viewer
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.projects.scope import Scope
 
 _PASSED_OVER = 200
 
 
-class Recent(NamedTuple):
-    about: Summary
-    last: list[Hit]  # The last prompt that stands, and the answer to it.
-
-
-def recent(memory: Memory, filters: Filters, limit: int, scope: Scope, asker: str = "") -> list[Recent]:
+def recent(memory: Memory, filters: Filters, limit: int, scope: Scope, asker: str = "") -> list[Standing]:
     """Headless runs fill half of the list at most, and stubs only what is left, while others are not too far back."""
     chosen: list[Summary] = []
     held: list[Summary] = []
     for about in iterate_sessions(memory, filters, scope, in_batches_of=2 * limit):
         if not about.is_agent and about.session != asker:
             is_crowding = about.is_headless and sum(each.is_headless for each in chosen) >= limit // 2
-            (held if is_crowding or about.is_stub else chosen).append(about)
+            (held if is_crowding or _is_empty(about) else chosen).append(about)
             if len(chosen) == limit or len(held) == _PASSED_OVER:
                 break
-    spare = [each for each in held if not each.is_stub]
+    spare = [each for each in held if not _is_empty(each)]
     latest = sorted((chosen + spare or held)[:limit], key=lambda each: each.updated, reverse=True)
     viewer = Viewer(memory, scope)
-    return [Recent(about, _last_words(viewer, about)) for about in latest]
+    return [standing_of(viewer, about) for about in latest]
 
 
-def _last_words(viewer: Viewer, about: Summary) -> list[Hit]:
-    session = viewer.session(about.client, about.session)
-    turns = Conversation.of(viewer, session).turns if session else []
-    last = next((turn for turn in reversed(turns) if (turn.prompt or turn.answer) and not turn.is_undone), None)
-    places = viewer.index.catalog.places([last.prompt, last.answer] if last else [])
-    return [hit for place in sorted(places) if not viewer.is_forgotten(place) and (hit := viewer.message(place))]
+def _is_empty(about: Summary) -> bool:
+    """A stub, or what a client's helpers said with nobody asking."""
+    return about.is_stub or not (about.turns or about.copied)
 
 
 def asking_session(memory: Memory, named: str, device: str) -> str:

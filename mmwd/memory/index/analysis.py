@@ -16,6 +16,10 @@ _SHAPES = bytes(
     for c in (bytes([n]) for n in range(256))
 )
 _HUMP = re.compile(rb"A(?<=[^ ]A)(?:(?<=aA)|aa)[^ ]*")
+# Each starts with its sign, to which a regex can skip.
+_DOT_NAME = re.compile(r"\.(?<![^\s\"'`/(=*]\.)[A-Za-z]{2,20}\b")
+_SIGNS = (("++", "pp", re.compile(r"\+(?<=\b([CcGg])\+)\+")), ("#", "sharp", re.compile(r"#(?<=\b([CcFf])#)")))
+_SIGNED_OUTPUT = 500  # Characters. Most bytes are tool output, and reading all of it for these would slow an import.
 
 
 def _words() -> TextAnalyzerBuilder:
@@ -86,7 +90,16 @@ def _camel_words(text: str) -> dict[bytes, None]:
     return words
 
 
-def searchable(text: str) -> str:
-    """The text, followed by the parts of each camelCase word in it."""
-    words = _camel_words(text)
-    return f"{spaced(text)}\n{' '.join(map(_parts_of, words))}" if words else spaced(text)
+def signed_names(text: str) -> dict[str, str]:
+    """Names that punctuation is part of, each with the term that stands for it: cpp, csharp, dotenv."""
+    names = {name: f"dot{name[1:]}" for name in _DOT_NAME.findall(text)}
+    for sign, spelt, pattern in _SIGNS:
+        if sign in text:
+            names |= {f"{letter}{sign}": f"{letter}{spelt}" for letter in pattern.findall(text)}
+    return names
+
+
+def searchable(text: str, *, is_output: bool = False) -> str:
+    """The text, followed by the parts of each camelCase word in it, and by the terms for its signed names."""
+    more = [*map(_parts_of, _camel_words(text)), *signed_names(text[:_SIGNED_OUTPUT] if is_output else text).values()]
+    return f"{spaced(text)}\n{' '.join(more)}" if more else spaced(text)

@@ -88,12 +88,7 @@ def _best_first(viewer: Viewer, ranked: Ranked, wanted: int) -> Iterator[Place]:
             if counted < taken[place.branch]:
                 heapq.heappush(
                     heap,
-                    (
-                        score * (_SAME_SESSION if len(seen) < FIRST else _SAME_SESSION_LATER),
-                        age,
-                        counted + 1,
-                        place,
-                    ),
+                    (score * (_SAME_SESSION if len(seen) < FIRST else _SAME_SESSION_LATER), age, counted + 1, place),
                 )
             elif not place.is_replaced and (key := place.key or place.id) not in seen:
                 seen.add(key)

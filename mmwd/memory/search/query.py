@@ -8,14 +8,14 @@ from typing import NamedTuple
 from tantivy import Query, Searcher
 
 from mmwd.memory.browse.dates import Period, split_period
-from mmwd.memory.index.analysis import UNSPACED, composed, plain, spaced, word_parts
+from mmwd.memory.index.analysis import UNSPACED, composed, plain, signed_names, spaced, word_parts
 from mmwd.memory.index.index import PROSE
 from mmwd.memory.search.stopwords import STOPWORDS
 from mmwd.memory.search.vocabulary import HASH, NUMBERED, Clue, Form, Vocabulary
 
 MAX_QUERY_CHARACTERS = 2000  # The rest of a longer one is ignored.
 _MAX_CLUES = 48
-_PARTS_WEIGHT = 1.0
+_PARTS_WEIGHT, _BARE_WEIGHT = 1.0, 0.2
 _QUOTED = re.compile(r'["“«„]([^"“”«»„]+)["”»“]')
 _MARKED = re.compile(r"(?<!\w)[`']([^`']+ [^`']+)[`'](?!\w)")
 _VERSION = re.compile(r"[vV]?(\d+(?:\.\d+)+)")
@@ -77,6 +77,9 @@ def _clues(text: str, vocabulary: Vocabulary, *, keep_stopwords: bool) -> list[C
                     phrases[parts] = 1
                     words |= {part: (0.3, False) for part in plain(parts) if part not in words}
                 words |= dict.fromkeys(plain(word), (1, " " not in parts))
+    signed = signed_names(text)
+    for name in signed:  # Its bare letters are found too, but count for little.
+        words |= dict.fromkeys(plain(name), (_BARE_WEIGHT, False))
     wanted = {word: how for word, how in words.items() if word not in STOPWORDS}
     if keep_stopwords and not wanted and not phrases:
         wanted = words
@@ -84,6 +87,7 @@ def _clues(text: str, vocabulary: Vocabulary, *, keep_stopwords: bool) -> list[C
         vocabulary.word(word, weight, may_guess=may_guess and number < _MAX_CLUES // 3)
         for number, (word, (weight, may_guess)) in enumerate(wanted.items())
     ]
+    clues += [vocabulary.signed(name, term) for name, term in signed.items()]
     pairs = [a + b for a, b in pairwise(plain(text)[:_MAX_CLUES]) if a in wanted and b in wanted]
     pairs = [pair for pair in pairs if pair.isalpha() or NUMBERED.fullmatch(pair)]
     clues += [vocabulary.joined(pair) for pair in dict.fromkeys(pairs) if pair not in wanted]
@@ -112,6 +116,9 @@ def understand(text: str, searcher: Searcher) -> Question:
     vocabulary = Vocabulary(searcher)
     quoted = [phrase for phrase in _QUOTED.findall(text) if plain(phrase)]
     required = [vocabulary.phrase(spaced(phrase)) for phrase in quoted]
+    required += [
+        vocabulary.signed(name, term) for each in quoted for name, term in signed_names(each).items() if name == each
+    ]
     unquoted, is_question = _QUOTED.sub(" ", text), bool(_QUESTION.search(text))
     if quoted and is_question:  # In a sentence, quotes mark a name, which may be remembered loosely.
         clues, required, unquoted = list(filter(None, required)), [], text
@@ -125,7 +132,7 @@ def understand(text: str, searcher: Searcher) -> Question:
         if has_words or not written.isdigit():  # A year may as well be a size, and a date may stand in a log.
             clues += filter(None, [vocabulary.phrase(written)])
             has_words = has_words or bool(clues)
-    wording = _wording(text, vocabulary) if clues and not is_question else None
+    wording = _wording(text, vocabulary) if clues and (not is_question or len(clues) >= _WORDS_OF_A_WORDING) else None
     nothing = Clue([Form(PROSE, Query.empty_query())], 0, 0, 0, [])
     needed = [clue or nothing for clue in required]
     return Question(

@@ -104,7 +104,13 @@ def _rare(clues: list[Clue]) -> list[Clue]:
 
 
 def rank(
-    searcher: Searcher, question: Question, conditions: Clauses, depth: int, sessions: int, nearness: dict[int, float], favoured: Query | None
+    searcher: Searcher,
+    question: Question,
+    conditions: Clauses,
+    depth: int,
+    sessions: int,
+    nearness: dict[int, float],
+    favoured: Query | None,
 ) -> Ranked:
     """`nearness` is by meaning, from 0 to 1, for messages that meet the conditions."""
     finder, limit = _Finder(searcher, conditions), max(depth, _CANDIDATES)
@@ -150,9 +156,7 @@ def rank(
     return Ranked(scores, finder.traits, worded.keys())
 
 
-def best_among(
-    searcher: Searcher, question: Question, field: str, limit: int, *conditions: Query
-) -> dict[int, float]:
+def best_among(searcher: Searcher, question: Question, field: str, limit: int, *conditions: Query) -> dict[int, float]:
     """By their own words alone. The best scores 1."""
     clauses = _matching(question, field)
     found = _Finder(searcher, list(map(_only, conditions))).top(clauses, limit) if clauses else {}

@@ -6,13 +6,12 @@ from itertools import chain, islice
 
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.sessions import title_of
-from mmwd.memory.browse.views import Hit, Viewer
+from mmwd.memory.browse.views import Hit, Viewer, excerpt
 from mmwd.memory.browse.work.versions import versions_of
-from mmwd.memory.index.catalog import Place
 from mmwd.memory.memory import Memory
 from mmwd.memory.search.answer.filling import Entry, filled
 from mmwd.memory.search.answer.gathering import Candidate, Surroundings, read
-from mmwd.memory.search.answer.intent import Intent, intent_of
+from mmwd.memory.search.answer.intent import intent_of
 from mmwd.memory.search.answer.later_mentions import SPOKEN, Chosen, with_later_mentions
 from mmwd.memory.search.answer.weighing import weigh_messages, weigh_passages
 from mmwd.memory.search.leads import FIRST, Leads, varied
@@ -20,6 +19,7 @@ from mmwd.memory.search.query import without_pasted_quotes
 from mmwd.memory.store.projects.scope import Scope
 
 _LOOKED_PAST, _LATER_READ = 64, 3  # Matches beyond the first ten, in search of a reversal.
+_TITLE_CHARACTERS = 100
 _SURE_SESSIONS, _SURE_SHARE = 3, 0.8  # Sessions that match nearly as well as the best are named, whatever they say.
 
 
@@ -100,7 +100,9 @@ class _Search:
         for branch in [each for each, strength in around.sessions.items() if strength >= _SURE_SHARE][:_SURE_SESSIONS]:
             sure.update([each.place.id for each in ordered if each.place.branch == branch][:1])
         spare = [each.place.id for each in ordered if each.place.id not in sure][: max(0, self._wanted - len(sure))]
-        return [self._chosen(each, is_sure=each.place.id in sure) for each in ordered if each.place.id in {*sure, *spare}]
+        return [
+            self._chosen(each, is_sure=each.place.id in sure) for each in ordered if each.place.id in {*sure, *spare}
+        ]
 
     def _said_since(self, moment: int) -> Iterator[Chosen]:
         scores = self._leads.scores
@@ -120,5 +122,6 @@ def _add_titles(viewer: Viewer, entries: list[Entry]) -> None:
     for hit, candidate, _ in entries:
         if candidate.message and (source := viewer.source(candidate.place.branch)):
             if (session := source.session).key not in titles:
-                titles[session.key] = title_of(viewer, session, next(iter(versions_of(*viewer.files_of(session))), []))
+                parts = next(iter(versions_of(*viewer.files_of(session))), [])
+                titles[session.key] = excerpt(title_of(viewer, session, parts), _TITLE_CHARACTERS)
             hit.title = titles[session.key]

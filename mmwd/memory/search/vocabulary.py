@@ -85,6 +85,11 @@ class Vocabulary:
         """Two words of the query that the text may write as one, such as "web socket" or "sha 256"."""
         return self._clue(self._counted(PROSE, stems(word)) + self._counted(TOOL, [word]), 1, [word[:-1]])
 
+    def signed(self, name: str, term: str) -> Clue | None:
+        """A name such as C++, by the term that stands for it."""
+        forms = self._counted(PROSE, stems(term)) + self._counted(TOOL, plain(term))
+        return self._clue(forms, 1, [name.lower(), term.lower()])
+
     def _split(self, word: str, weight: float) -> Clue | None:
         """And the other way round."""
         if numbered := NUMBERED.fullmatch(word):

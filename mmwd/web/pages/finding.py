@@ -9,6 +9,7 @@ from starlette.responses import Response
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.projects import labels
 from mmwd.memory.browse.sessions import Folded, iterate_sessions
+from mmwd.memory.search.answer.filling import by_session, within_room
 from mmwd.memory.search.query import understand
 from mmwd.memory.search.search import search
 from mmwd.texts import tr
@@ -19,7 +20,7 @@ from mmwd.web.visitor import Visitor
 
 T = TypeVar("T")
 PER_PAGE = 50
-_HITS, _MAX_HITS = 20, 100
+_HITS, _MAX_HITS = 10, 100
 _RECENT = 12
 _ROLES = ("user", "assistant", "thinking", "summary", "tool", "agent", "event", "note")
 
@@ -46,21 +47,30 @@ def _choices(visit: Visit[Visitor]) -> dict[str, list[tuple[str, str]]]:
     }
 
 
+def needles_of(visit: Visit[Visitor]) -> list[str]:
+    """What to mark for the query in the address."""
+    if not (query := visit.asked("q")):
+        return []
+    return [needle for clue in understand(query, visit.visitor.memory.index.searcher).sought for needle in clue.needles]
+
+
 def search_page(visit: Visit[Visitor]) -> Response:
     visitor, query, filters = visit.visitor, visit.asked("q"), _filters(visit)
-    if not query:
+    if not query and not filters.role:
         recent = islice(
             Folded(iterate_sessions(visitor.memory, filters, visitor.scope, in_batches_of=2 * _RECENT)), _RECENT
         )
         return visit.render("search.html", sessions=list(recent), **_choices(visit))
     limit = min(visit.number("limit", _HITS), _MAX_HITS)
-    hits = search(visitor.memory, query, filters, limit, visitor.scope)
-    question = understand(query, visitor.memory.index.searcher)
-    needles = [needle for clue in question.sought for needle in clue.needles]
+    hits = search(visitor.memory, query, filters, limit, visitor.scope, here=visitor.here()) if query else []
+    needles = needles_of(visit)
+    may_have_more = len(hits) == limit or len(within_room(hits, limit // 2)) < min(len(hits), limit // 2)
     return visit.render(
         "search.html",
-        hits=[(hit, marked(hit.text, needles)) for hit in hits],
-        longer=_MAX_HITS if len(hits) == limit < _MAX_HITS else 0,
+        groups=[[(hit, marked(hit.text, needles)) for hit in group] for group in by_session(hits)],
+        count=len(hits),
+        longer=min(_MAX_HITS, 4 * limit) if may_have_more and limit < _MAX_HITS else 0,
+        is_cut=may_have_more,
         **_choices(visit),
     )
 

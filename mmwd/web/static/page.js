@@ -20,6 +20,7 @@ for (const form of document.querySelectorAll("form[data-live]")) {
   let timer, underWay;
   const refresh = async () => {
     clearTimeout(timer);
+    if (!form.checkValidity()) return; // A year that is still being typed, such as 0020.
     underWay?.abort();
     underWay = new AbortController();
     const address = `?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`;
@@ -40,6 +41,21 @@ for (const form of document.querySelectorAll("form[data-live]")) {
     refresh();
   });
 }
+
+// More results take the place of these, and the page stays where it is.
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("a[data-more]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const results = (await load(link.href))?.getElementById("results");
+  if (!results) return location.assign(link.href);
+  const known = new Set([...document.querySelectorAll("#results .row")].map((row) => row.id));
+  const top = scrollY;
+  document.getElementById("results").replaceWith(results);
+  history.replaceState(null, "", link.href);
+  scrollTo(0, top);
+  [...results.querySelectorAll(".row")].find((row) => !known.has(row.id))?.focus({ preventScroll: true });
+});
 
 for (const details of document.querySelectorAll("details[data-source]")) {
   details.addEventListener("toggle", async () => {

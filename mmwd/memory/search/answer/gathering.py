@@ -7,7 +7,7 @@ from mmwd.clients.work.messages import Message, Result
 from mmwd.memory.browse.views import Hit, Viewer
 from mmwd.memory.browse.work.conversation import undone_among
 from mmwd.memory.index.catalog import Place
-from mmwd.memory.index.index import PROSE, TOOL, TOOL_ROLES, tag
+from mmwd.memory.index.index import PROSE, TOOL, tag
 from mmwd.memory.index.work.rows import Turn
 from mmwd.memory.search.answer.intent import Intent
 from mmwd.memory.search.conditions import tagged
@@ -57,7 +57,7 @@ class Surroundings:
         self.sessions: dict[int, float] = {}  # By branch, the strength of its best match.
         for place in best:
             self.sessions[place.branch] = max(self.sessions.get(place.branch, 0), self.strength[place.id])
-        said = [branch for branch in dict.fromkeys(place.branch for place in best if place.size)]
+        said = list(dict.fromkeys(place.branch for place in best if place.size))
         self._closest = [each for each in said[:_SESSIONS] if self.sessions[each] > _NEARLY_AS_GOOD]
         self._turns = leads.viewer.index.catalog.work.turns(said[:_SURROUNDED])
         self.own_words: dict[int, float] = {}
@@ -162,5 +162,3 @@ def _is_converted(viewer: Viewer, copy: Place) -> bool:
     return bool(
         source and any(each.client != source.session.client and shows_session(viewer.scope, each) for each in originals)
     )
-
-

@@ -1,6 +1,5 @@
 """Cut prose into passages of a few sentences, and find the clues in them."""
 
-import re
 from bisect import bisect_right
 from itertools import accumulate
 
@@ -11,8 +10,6 @@ _SHORTEST = 70
 _SURE_NEEDLE = 5  # A shorter one counts only at the start of a word.
 # In the order of preference: before a heading, at a blank line, after a sentence or a line, between words.
 _BREAKS = (("\n#",), ("\n\n",), ("\n", ". ", "? ", "! ", "。"), ("; ", ", "), (" ",))
-_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?!https?:)[^()\s]{1,400}\)")
-_MARKUP = re.compile(r"(?<![\w*])\*\*(?=[^\s*])([^*\n]{1,300})\*\*(?![\w*])|^(?:#{1,6} |```\w*$|[-|: ]{5,}$)", re.M)
 
 
 def cut(text: str) -> list[str]:
@@ -27,11 +24,6 @@ def cut(text: str) -> list[str]:
         passages.append(text[start:end])
         start = end
     return [*passages, text[start:]]
-
-
-def without_markdown(text: str) -> str:
-    """A model's headings, bold type, fences and links to local files take room and say nothing on one line."""
-    return _MARKUP.sub(r"\1", _LINK.sub(r"\1", text))
 
 
 def clues_in(lowered: list[str], clues: list[Clue]) -> list[set[int]]:

@@ -10,12 +10,13 @@ from collections import defaultdict
 
 from mmwd.clients.work.actions import Plan, Shell
 from mmwd.clients.work.messages import Call
+from mmwd.memory.browse.prose import without_markdown
 from mmwd.memory.browse.views import excerpt
 from mmwd.memory.index.analysis import composed
 from mmwd.memory.index.catalog import Place
 from mmwd.memory.search.answer.gathering import Candidate, Surroundings
 from mmwd.memory.search.answer.intent import Intent
-from mmwd.memory.search.answer.passages import clues_in, cut, without_markdown
+from mmwd.memory.search.answer.passages import clues_in, cut
 from mmwd.memory.search.query import Question
 from mmwd.memory.search.snippets import snippet, window, wording_in
 
@@ -35,7 +36,8 @@ _COMMAND, _FAILED, _ANNOUNCEMENT, _FOLLOWS = 0.9, -1.3, -0.4, 0.3
 _REACH, _BRIEF = 40, 110
 _ANNOUNCES = re.compile(r"(?:[\w ]{1,30}[!.] )?(?:Now,? )?(?:let me|let's|I'll|I will)\b|Now ", re.IGNORECASE)
 _REASONS = re.compile(
-    r"cause|since |so that|, so |issue is|the issue|problem|reason|instead of|rather than|why|due to|потому|причин|из-за"
+    r"cause|since |so that|, so |issue is|the issue|problem|reason|instead of|rather than|why|due to"
+    r"|потому|причин|из-за"
 )
 _REMEDIES = re.compile(r"fix|needs? to|instead|replac|chang|switch|solution|исправ|замен|нужно")
 
@@ -140,7 +142,11 @@ def weigh_messages(candidates: list[Candidate], around: Surroundings, intent: In
 def _by_kind(candidate: Candidate, intent: Intent) -> float:
     message = candidate.message
     if _is_command(candidate):
-        return _COMMAND + _COMMAND_ASKED * intent.wants_command + _FAILED * bool(candidate.result and candidate.result.outcome != 'ok')
+        return (
+            _COMMAND
+            + _COMMAND_ASKED * intent.wants_command
+            + _FAILED * bool(candidate.result and candidate.result.outcome != "ok")
+        )
     if isinstance(message, Call) and isinstance(message.action, Plan):
         return 0
     match candidate.place.role:
