@@ -1,6 +1,6 @@
 """Search quality through the shim and mmwctl: LoCoMo, questions over real transcripts, and reversed decisions.
 
-python -m tests.bench.quality [--semantic] [--peer AGENTSVIEW]
+python -m tests.bench.quality [--semantic] [--peer AGENTSVIEW] [--mb 1000]
 """
 
 import argparse
@@ -12,6 +12,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from tests.bench.measuring import make_home
 from tests.bench.peer import Peer
 from tests.bench.reversals import report_reversals
 from tests.rig.machine import Machine, copy_tree
@@ -19,7 +20,8 @@ from tests.rig.needs import SHARED_DATA
 from tests.tools import locomo_home
 
 TUNED_ON, HELD_OUT = ("26", "41", "42"), ("30", "43")
-_HIT = re.compile(r"^(m\d+\.\d+) .*? session (\S+)", re.MULTILINE)
+_HIT = re.compile(r"^(m\d+\.\d+) ", re.MULTILINE)
+_SESSION = re.compile(r"^# .* session (\S+)", re.MULTILINE)
 
 
 def prepare(machine, semantic):
@@ -42,11 +44,11 @@ def locomo(name, folder, semantic):
         shim = prepare(machine, semantic)
         records = {m["id"]: m["record"] for each in machine.sessions() for m in machine.json("show", each)["messages"]}
         for question in json.loads((folder / "questions.json").read_text()):
-            hits = _HIT.findall(shim.call("search", query=question["question"], limit=50))
+            hits = _HIT.findall(shim.call("search", query=question["question"]))
+            found = _SESSION.findall(shim.call("search", query=question["question"], limit=50))
             turns, sessions = set(question["records"]), set(question["sessions"])
-            found = [session for _, session in hits]
             yield (
-                len(turns & {records[hit] for hit, _ in hits[:10]}) / len(turns),
+                len(turns & {records[hit] for hit in hits}) / len(turns),
                 *(len(sessions & first_sessions(found, count)) / len(sessions) for count in (5, 10)),
             )
 
@@ -78,7 +80,7 @@ def report_real_home(scratch, semantic, peer_program, show_misses):
         for question in questions:
             # The default answer: ten hits, and of their sessions the first five.
             if (
-                not mark("mmwd", question, [s for _, s in _HIT.findall(shim.call("search", query=question["query"]))])
+                not mark("mmwd", question, _SESSION.findall(shim.call("search", query=question["query"])))
                 and show_misses
             ):
                 print("missed:", question)
@@ -94,15 +96,39 @@ def report_real_home(scratch, semantic, peer_program, show_misses):
         print(f"{kind:<32}" + "".join(f"{f'{sum(each)}/{len(each)}':>22}" for each in right[kind].values()))
 
 
+def _plain(text):
+    return re.sub(r"[\W_]+", " ", text.lower()).strip()
+
+
+def report_answers(scratch, semantic, other_mb, show_misses):
+    """Whether the first 4,000 characters of one reply hold the answer, alone and among generated sessions."""
+    questions = json.loads((SHARED_DATA / "answer-questions.json").read_text())["questions"]
+    for megabytes in dict.fromkeys([0, other_mb]):
+        home = scratch / f"answers{megabytes}"
+        if megabytes:
+            make_home(home, megabytes, 11)
+        copy_tree(SHARED_DATA / "real-home", home)
+        with Machine(home) as machine:
+            shim, answered = prepare(machine, semantic), 0
+            for question in questions:
+                reply = _plain(shim.call("search", query=question["query"])[:4000])
+                answered += (is_right := any(_plain(answer) in reply for answer in question["answers"]))
+                if show_misses and not is_right:
+                    print("missed:", question["query"])
+        print(f"\nAnswered in the reply, among {megabytes} MB of other sessions: {answered}/{len(questions)}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--semantic", nargs="?", const=True, help="turn it on, with the default model or a folder")
     parser.add_argument("--peer", help="the agentsview program")
     parser.add_argument("--tuning", action="store_true", help="leave out what is held out; list misses")
+    parser.add_argument("--mb", type=int, default=1000, help="of generated sessions, to hide the answers among")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         report_locomo(Path(scratch), options.semantic, TUNED_ON if options.tuning else TUNED_ON + HELD_OUT)
         report_real_home(Path(scratch), options.semantic, options.peer, options.tuning)
+        report_answers(Path(scratch), options.semantic, options.mb, options.tuning)
         if not options.semantic:
             report_reversals(Path(scratch), options.tuning)
 

@@ -28,7 +28,7 @@ _LENT = ((1, 0.4), (2, 0.4), (-1, 0.3), (-2, 0.3))  # A message lends this much 
 _LENT_TO_ANSWER = 0.8
 _SESSION = 1.0
 _HERE = 1.25  # For the project that the question comes from.
-_AMONG_WORDED = 0.25
+_WORDED, _AMONG_WORDED = 1.2, 0.25
 _QUESTION, _DATED = 0.8, 1.4
 _IN_PERIOD, _IN_PERIOD_BONUS = 2.0, 4.0
 _TOLD_WITHIN = 3 * DAY  # What happened in a period is often told just after it.
@@ -141,8 +141,6 @@ def rank(
     if question.required:
         scores = {message: scores[message] for message in overall}
     scores |= {message: score * _HERE for message, score in scores.items() if message >> ORDINAL_BITS in near_at_hand}
-    best = max(scores.values(), default=0)  # The very words, in their order, lead however long the message is.
-    scores |= {message: best + _AMONG_WORDED * max(scores.get(message, 0), own) for message, own in worded.items()}
     for message, score in scores.items():
         traits = finder.traits.get(message, 0)
         if traits & ASKS:
@@ -153,6 +151,8 @@ def rank(
             is_inside = finder.minutes.get(message, first) * 60_000 < period.end
             score = (score * _IN_PERIOD + _IN_PERIOD_BONUS) * (1 if is_inside else 0.9)
         scores[message] = score
+    lead = _WORDED * max(scores.values(), default=0)  # The very words, in their order, lead wherever they stand.
+    scores |= {message: lead + _AMONG_WORDED * max(scores.get(message, 0), own) for message, own in worded.items()}
     return Ranked(scores, finder.traits, worded.keys())
 
 

@@ -60,7 +60,7 @@ class _Search:
         entries = {each.hit.id: self._entries[each.place.id] for each in first + chosen[FIRST:]}
         shown = [each._replace(is_sure=each.is_sure or each.hit.later) for each in entries.values()][: self._limit]
         _add_titles(self._viewer, shown)
-        return filled(shown, self._limit, only_matches=not self._intent.is_inquiry)
+        return filled(shown, self._question, self._limit, only_matches=not self._intent.is_inquiry)
 
     def _chosen(self, candidate: Candidate, *, is_sure: bool) -> Chosen:
         place, hit = candidate.place, candidate.hit(self._viewer)

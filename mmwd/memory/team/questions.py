@@ -11,7 +11,8 @@ from msgspec import Meta
 
 from mmwd.memory.browse import reading
 from mmwd.memory.browse.filters import Filters
-from mmwd.memory.browse.recent import Recent, recent
+from mmwd.memory.browse.recent import recent
+from mmwd.memory.browse.standing import Standing
 from mmwd.memory.browse.views import Hit, Viewer
 from mmwd.memory.browse.work.blame import Blame, Target, blame
 from mmwd.memory.browse.work.outline import Outline, outline
@@ -70,7 +71,7 @@ class Search(Question):
 class Latest(Question):
     limit: Count
 
-    def answer(self, memory: Memory, scope: Within) -> list[Recent]:
+    def answer(self, memory: Memory, scope: Within) -> list[Standing]:
         return recent(memory, Filters(), self.limit, scope)
 
 

@@ -10,7 +10,7 @@ from mmwd.clients import Stream
 from mmwd.errors import MmwdError, NotFoundError, UsageError
 from mmwd.memory.browse import reading
 from mmwd.memory.browse.filters import Filters
-from mmwd.memory.browse.recent import Recent
+from mmwd.memory.browse.standing import Standing
 from mmwd.memory.browse.views import Hit, Viewer, message_id
 from mmwd.memory.browse.work.blame import Blame, Target, blame
 from mmwd.memory.browse.work.files import in_checkout
@@ -52,7 +52,7 @@ class Borrowed(NamedTuple):
 
 class News(NamedTuple):
     notes: list[Hit]
-    work: list[Recent]
+    work: list[Standing]
 
 
 class Team:
@@ -194,7 +194,7 @@ class Team:
     def news(self, notes: int, sessions: int) -> News:
         """Colleagues' newest notes and latest sessions in the asker's project."""
         saved = self._begin(self._here, questions.StandingNotes(notes), Hit)
-        done = self._begin(self._here, questions.Latest(sessions), Recent)
+        done = self._begin(self._here, questions.Latest(sessions), Standing)
         return News(saved(), done())
 
     def rivals(self, projects: Projects, note: Note) -> list[Hit]:

@@ -79,6 +79,7 @@ def test_a_later_word_is_shown_next_to_a_decision_that_fills_the_list(machine):
     later = Codex(machine, days_ago=9).user("Customers send videos. An upload may have 2 GB.")
     machine.sync()
     assert machine.found_in("upload size limit").index(later.id) == 1
+    assert re.search(r"\[said later.*: Customers send", machine.shim().call("search", query="upload size limit"))
 
 
 def test_neither_a_question_nor_the_asker_overturns_a_decision(machine):
@@ -125,7 +126,7 @@ def test_headless_runs_are_labelled_and_leave_room_for_conversations(machine):
     runs = [Codex(machine, days_ago=number / 100, source="exec").user(f"heron job{number}") for number in range(20)]
     machine.sync()
     shim = machine.shim()
-    listed = re.findall(r"^session (\S+) .*?(headless)?, \d+ messages", shim.call("recent"), re.MULTILINE)
+    listed = re.findall(r" session (\S+)(?: \[(headless)\])?$", shim.call("recent"), re.MULTILINE)
     assert listed == [*((run.id, "headless") for run in runs[:4]), (talk.id, "")]
     assert ["[headless]" in shim.call("search", query=word) for word in ("job3", "plan")] == [True, False]
     assert [machine.ctl("sessions", *each).stdout.count("[headless]") for each in ([], ["--all"])] == [0, 20]

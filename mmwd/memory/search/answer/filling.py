@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from mmwd.memory.browse.views import Hit
 from mmwd.memory.search.answer.gathering import Candidate
+from mmwd.memory.search.query import Question
+from mmwd.memory.search.snippets import window
 
 CHARACTERS_PER_HIT = 400
 TITLE_CHARACTERS = 60
 _FEWEST_HITS = 4  # Fewer still get their room.
 # What a reply spends on its frame, on naming a session beside its title and id, and on naming a message or a note.
-_FRAME, _SESSION, _MESSAGE, _NOTE = 110, 52, 20, 120
+_FRAME, _SESSION, _MESSAGE, _NOTE = 110, 34, 22, 120
+_NARROWEST = 120
 _HOPELESS = 6.0  # So far below the best, a passage is left out even if there is room.
 
 
@@ -32,7 +35,14 @@ class _Room:
         if message not in self._named:
             characters += _NOTE if hit.role == "note" else _MESSAGE + len(hit.tool) + 12 * bool(hit.agent)
             if hit.role != "note" and session not in self._named:
-                characters += _SESSION + len(hit.session) + min(len(hit.title), TITLE_CHARACTERS)
+                names = [
+                    hit.session,
+                    hit.title[:TITLE_CHARACTERS],
+                    hit.project.rpartition("/")[2],
+                    hit.client,
+                    hit.device,
+                ]
+                characters += _SESSION + sum(map(len, names))
         if characters > self.left and not is_sure:
             return False
         self.left -= characters
@@ -52,17 +62,24 @@ def _size(text: str) -> int:
 def _joined(passages: list[str], chosen: set[int]) -> str:
     """With a mark wherever something is left out."""
     parts = (passages[at] if at in chosen else " … " for at in range(len(passages)) if {at, at - 1} & chosen)
-    return f"{'' if 0 in chosen else '…'}{_tight(''.join(parts))}"
+    return _tight(f"{'' if 0 in chosen else '…'}{''.join(parts).lstrip()}").replace("……", "…").replace("… …", "…")
 
 
-def filled(entries: list[Entry], limit: int, *, only_matches: bool) -> list[Hit]:
+def filled(entries: list[Entry], question: Question, limit: int, *, only_matches: bool) -> list[Hit]:
     """In the same order. With `only_matches`, a hit grows only by passages that have a clue or stand beside one."""
     room, chosen, seen = _Room(limit), defaultdict[int, set[int]](set), set[str]()
-    for number, (hit, candidate, is_sure) in enumerate(entries):
-        if is_sure:
-            seen.add(text := _tight(candidate.passages[candidate.best]))
-            room.take(hit, _size(text), is_sure=True)
-            chosen[number].add(candidate.best)
+    sure = {number: entry for number, entry in enumerate(entries) if entry.is_sure}
+    for hit, *_ in sure.values():
+        room.take(hit, 0, is_sure=True)
+    by_length = sorted(sure.items(), key=lambda each: len(each[1].candidate.passages[each[1].candidate.best]))
+    for done, (number, (hit, candidate, _)) in enumerate(by_length):  # The longest are cut to what room is left.
+        text, share = _tight(candidate.passages[candidate.best]), max(_NARROWEST, room.left // (len(sure) - done))
+        if (excess := _size(text) - share) > 0:
+            width = max(_NARROWEST, len(text) - excess - 2)
+            text = candidate.passages[candidate.best] = f"{window(text, question.sought, width, question.wording)} "
+        room.take(hit, _size(text), is_sure=True)
+        seen.add(_tight(text))
+        chosen[number].add(candidate.best)
     ranked = sorted(
         (-score, number, at)
         for number, entry in enumerate(entries)
