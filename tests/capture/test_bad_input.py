@@ -35,7 +35,8 @@ def test_good_records_survive_damage_between_them(machine, client):
     assert machine.sync()["unread"]["damaged_records"] == sum(count for _, count in DAMAGE.values())
     shim = machine.shim()
     for number, (name, session) in enumerate(sessions.items()):
-        assert shim.call("search", query=f"before{number} after{number}").count(session.id) == 2, name
+        reply = shim.call("search", query=f"before{number} after{number}")
+        assert all(part in reply for part in (session.id, f": before{number}", f": after{number}")), name
         assert machine.export(session.id) == session.bytes(), name
 
 

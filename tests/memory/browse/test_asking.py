@@ -142,7 +142,7 @@ def test_filters_by_session_file_and_git_branch(team):
         "Round the walrus total"
     ]
     for filters in ({"file": "cart.py"}, {"session": team.rounded.id}):
-        assert sessions_in(team.hub.client().text("search", query="walrus", **filters)) == [team.rounded.id] * 2
+        assert sessions_in(team.hub.client().text("search", query="walrus", **filters)) == [team.rounded.id]
 
 
 def test_stats_count_a_forks_copies_once(team):
