@@ -1,5 +1,7 @@
 """Commands that find and read sessions."""
 
+import os
+import sys
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -13,6 +15,7 @@ from mmwd.work_words import ENDINGS, MARKS, OUTCOMES
 F = TypeVar("F", bound=Callable[..., None])
 _FOLDED_LINES = 12
 _SHARED_TITLE = 50
+_WIDE = 110  # Columns.
 _ROLE_COLOURS = {"user": "green", "assistant": "cyan", "note": "magenta"}
 _FLAGS = (translatable("stale"), translatable("hidden"), translatable("overruled"))
 
@@ -146,7 +149,10 @@ def sessions(limit: int | None, is_whole: bool, as_json: bool, **filters: str) -
     ]
     if rows:
         heads = "ID", tr("UPDATED"), tr("CLIENT"), tr("PROJECT"), tr("TURNS"), tr("SIZE"), tr("OUTCOME"), tr("TITLE")
-        print_table(heads, rows, echo_recalled, right=(4, 5))
+        if sys.stdout.isatty() and os.get_terminal_size().columns < _WIDE:  # The title needs the room more.
+            print_table((*heads[:4], heads[-1]), [(*row[:4], row[-1]) for row in rows], echo_recalled)
+        else:
+            print_table(heads, rows, echo_recalled, right=(4, 5))
     else:
         say(tr("No sessions."))
     if answer.get("folded"):
