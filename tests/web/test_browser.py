@@ -66,7 +66,7 @@ def test_search_follows_typing_and_filters_and_leads_to_the_message_by_keyboard(
     page = browse(serve())
     page.get_by_role("searchbox").press_sequentially("webhook")
     page.wait_for_url("**/?q=webhook")
-    expect(page.locator(".row", has_text="Claude Code").first).to_be_visible()
+    expect(page.locator(".found", has_text="Claude Code").first).to_be_visible()
     page.select_option("[name=client]", "codex")
     expect(page.locator(".row")).to_have_count(1)
     page.reload()
