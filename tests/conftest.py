@@ -17,7 +17,7 @@ from tests.rig.postgres import Postgres
 from tests.rig.proxy import FaultProxy
 
 _KEPT = ("PATH", "CI", "CLIENTS_BIN", "PYTEST_", "HF_", "MMWD_TEST_")
-_GUARD = {"PYTHONPATH": str(needs.REPOSITORY / "tests/rig/guard")}
+Machine.variables["PYTHONPATH"] = str(needs.REPOSITORY / "tests/rig/guard")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -73,7 +73,7 @@ def cleanup(tmp_path):
 
 @pytest.fixture
 def machines(tmp_path, cleanup):
-    return lambda name, **variables: cleanup.enter_context(Machine(tmp_path / name, **_GUARD | variables))
+    return lambda name, **variables: cleanup.enter_context(Machine(tmp_path / name, **variables))
 
 
 @pytest.fixture
@@ -83,9 +83,7 @@ def machine(machines):
 
 @pytest.fixture
 def hub(tmp_path, cleanup, new_database):
-    hub = cleanup.enter_context(Hub(tmp_path / "hub", new_database()))
-    hub.machine.env |= _GUARD
-    return hub.start()
+    return cleanup.enter_context(Hub(tmp_path / "hub", new_database())).start()
 
 
 @pytest.fixture

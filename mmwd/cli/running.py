@@ -1,5 +1,6 @@
 """Run a command, and turn its errors into a message and an exit code."""
 
+import gc
 import os
 import sys
 
@@ -12,6 +13,8 @@ from mmwd.texts import language, speak_to
 
 
 def run_command(command: click.Command) -> None:
+    # What has been imported is never garbage, and looking through it at exit would take a tenth of the run.
+    gc.freeze()
     speak_to(os.environ)
     if language() != "en":
         from mmwd.cli.help_text import translate_click, translate_help

@@ -1,6 +1,7 @@
 """Claim the state folder and the socket, then run the daemon."""
 
 import contextlib
+import gc
 import os
 import socket
 import sys
@@ -79,8 +80,11 @@ def run() -> None:
     private_folder(state.root)
     with _lock(state), _listen(state) as listener:
         # Imported once the socket is bound, so that callers queue up instead of starting more daemons.
+        gc.disable()  # Imports make no garbage.
         from mmwd.daemon.socket.server import serve
 
+        gc.freeze()
+        gc.enable()
         is_damaged = serve(state, listener, notify_ready)
     if is_damaged and _is_activated():
         sys.exit(1)  # systemd starts it again, with the socket.

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import ClassVar
 
 import psutil
 import zstandard
@@ -92,10 +93,13 @@ def fill_disk(folder):
 
 
 class Machine:
+    variables: ClassVar = {}  # For every machine. Tests add to it, and benchmarks do not.
+
     def __init__(self, home, **variables):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
-        self.env = {"HOME": str(home), "PATH": f"{BIN}:/usr/bin:/bin", "LANG": "C.UTF-8", "TZ": "UTC", **variables}
+        self.env = {"HOME": str(home), "PATH": f"{BIN}:/usr/bin:/bin", "LANG": "C.UTF-8", "TZ": "UTC"}
+        self.env |= self.variables | variables
         self.prefix = []
         self._stack = contextlib.ExitStack()
 

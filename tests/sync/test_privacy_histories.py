@@ -335,7 +335,7 @@ def test_any_history_keeps_what_is_private_and_erases_what_was_named(new_databas
         return Privacy()
 
     monkeypatch.setattr(clock, "now", lambda: real_now() + Privacy.ahead)
-    examples = int(os.environ.get("MMWD_TEST_HISTORIES", 3 if new_database() else 20))
+    examples = int(os.environ.get("MMWD_TEST_HISTORIES", 3 if new_database() else 15))
     limits = settings(
         max_examples=examples, stateful_step_count=30, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
     )

@@ -1,5 +1,5 @@
 """Loaded into every daemon and hub under test: it records any use of a database, or of a project's folder, on the
-event loop."""
+event loop. They also share one compiled form of the masking rules, which would take a third of each one's start."""
 
 import os
 import sys
@@ -35,5 +35,17 @@ def watch():
     os.stat, os.lstat = watched(os.stat), watched(os.lstat)
 
 
+def share_compiled_rules():
+    from pathlib import Path
+
+    from mmwd import masking
+
+    masking.use_cache(Path(__file__).with_name("__pycache__"))
+    masking.use_cache = lambda folder: None
+
+
 if sys.orig_argv[-1] == "mmwd.daemon" or sys.orig_argv[2:3] == ["serve"]:
     watch()
+    share_compiled_rules()
+elif "mmwd.daemon.ingest.worker" in sys.orig_argv:
+    share_compiled_rules()
