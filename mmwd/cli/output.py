@@ -21,6 +21,7 @@ _MARKED_PIECE = r"(?s).{1,24000}(?:\n|\Z)|.{24000}"  # One pair of marks reaches
 _RECALLED_KEYS = ("text", "title", "titles", "prompt", "waiting", "answer", "trouble", "subject", "distinction")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_LAST_COLUMN = 40
 
 
 def safe(text: str) -> str:
@@ -79,16 +80,23 @@ def print_table(
     echo: Callable[[str], None] = click.echo,
     right: Container[int] = (),
 ) -> None:
-    """In a terminal, the last column gets whatever width is left. The columns in `right` hold numbers."""
+    """The columns in `right` hold numbers.
+
+    The last gets the width that is left, or a line of its own if that is little.
+    """
     cells = [[" ".join(safe(str(cell)).split()) for cell in row] for row in (heads, *rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(heads))]
     room = (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else sys.maxsize
-    lines = [
-        "  ".join((c.rjust if at in right else c.ljust)(widths[at]) for at, c in enumerate(row)).rstrip()
-        for row in cells
-    ]
-    lines = [line if len(line) <= room else f"{line[: room - 1]}…" for line in lines]
-    echo("\n".join([styled(lines[0], bold=True), *lines[1:]]))
+    is_narrow = room - sum(width + 2 for width in widths[:-1]) < min(widths[-1], _LAST_COLUMN)
+
+    def text_of(row: list[str]) -> str:
+        padded = [(cell.rjust if at in right else cell.ljust)(widths[at]) for at, cell in enumerate(row)]
+        lines = ["  ".join(padded[:-1]), f"  {row[-1]}"] if is_narrow else ["  ".join(padded)]
+        return "\n".join(
+            line if len(line) <= room else f"{line[: room - 1]}…" for line in map(str.rstrip, lines) if line
+        )
+
+    echo("\n".join([styled(text_of(cells[0]), bold=True), *map(text_of, cells[1:])]))
 
 
 def require_terminal(refusal: str) -> None:
