@@ -20,7 +20,7 @@ from mmwd.memory.store.projects.scope import Scope
 
 _LOOKED_PAST, _LATER_READ = 64, 3  # Matches beyond the first ten, in search of a reversal.
 _TITLE_CHARACTERS = 100
-_SURE_SESSIONS, _SURE_SHARE = 3, 0.8  # Sessions that match nearly as well as the best are named, whatever they say.
+_SURE_SESSIONS, _SURE_SHARE = 4, 0.8  # Sessions that match nearly as well as the best are named, whatever they say.
 
 
 def search(

@@ -18,6 +18,7 @@ _MAX_FORMS = 6
 _TOOL_WEIGHT = 0.8
 _GUESS_WEIGHT = 0.7
 _RARITY_POWER = 0.8  # Below 1, so that matching many words beats matching one odd one.
+_ENDINGS = ("", "e", "y", "s", "es", "ies", "ed", "ied", "ing", "ion", "ation", "ment")
 _RUSSIAN = "абвгдежзийклмнопрстуфхцчшщъыьэюя"
 
 
@@ -65,9 +66,16 @@ class Vocabulary:
         forms = self._counted(PROSE, [*roots, *stems(" ".join(english_kin(stem)))]) + self._counted(TOOL, [word])
         for wanted, root in roots.items():
             if word.isalpha() and len(root) >= 4:
-                kin = [each for each in self._starting(TOOL, root) if each[1] != word and stems(each[1]) == [wanted]]
-                forms += kin[:_MAX_FORMS]
+                forms += [each for each in self._inflected(root, wanted) if each[1] != word][:_MAX_FORMS]
         return forms
+
+    def _inflected(self, root: str, stem: str) -> list[tuple[str, str, int]]:
+        """In tool text, which is not stemmed. English has so few endings that trying each beats listing the terms."""
+        if not root.isascii():
+            return [each for each in self._starting(TOOL, root) if stems(each[1]) == [stem]]
+        words = [root + ending for ending in (*_ENDINGS, f"{root[-1]}ed", f"{root[-1]}ing")]
+        kin = [word for word, its in zip(words, stems(" ".join(words)), strict=False) if its == stem]
+        return self._counted(TOOL, kin)
 
     def word(self, word: str, weight: float = 1, *, may_guess: bool = True) -> Clue | None:
         forms, needles = self._forms(word), _needles(word)

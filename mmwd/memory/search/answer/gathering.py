@@ -23,6 +23,7 @@ _SURROUNDED, _BEFORE, _AFTER = 4, 3, 14  # So many of the best matches are read 
 _FOLLOWED = 4
 _RESULT_WITHIN = 6  # Messages after its call.
 _SHORT_LINE = 3000  # Bytes. A longer call writes a file, and a longer result is no refusal.
+_READ_PER_HIT = 4
 _BLOCKS_PER_HIT = 0.6  # Unpacking is what reading costs, so messages in a block that is open anyway are nearly free.
 
 
@@ -60,6 +61,7 @@ class Surroundings:
         said = list(dict.fromkeys(place.branch for place in best if place.size))
         self._closest = [each for each in said[:_SESSIONS] if self.sessions[each] > _NEARLY_AS_GOOD]
         self._turns = leads.viewer.index.catalog.work.turns(said[:_SURROUNDED])
+        self._follows_output = intent.wants_sequel and best[0].role in ("tool_output", "user")  # It may be an error.
         self.own_words: dict[int, float] = {}
 
     def turn_of(self, place: Place) -> Turn | None:
@@ -116,7 +118,7 @@ class Surroundings:
 
     def _may_answer(self, place: Place) -> bool:
         if place.role == "tool_input":
-            return place.size < _SHORT_LINE and (self._intent.wants_command or self._intent.wants_sequel)
+            return place.size < _SHORT_LINE and (self._intent.wants_command or self._follows_output)
         return place.role in SAID
 
 
@@ -130,7 +132,7 @@ def _affordable(places: Iterable[Place], limit: int) -> list[Place]:
         if is_cheap and (key not in chosen or (chosen[key].is_copy and not place.is_copy)):
             chosen[key] = place
             blocks.add(block)
-    return list(chosen.values())
+    return list(chosen.values())[: int(_READ_PER_HIT * limit)]
 
 
 def read(viewer: Viewer, places: list[Place]) -> list[Candidate]:
