@@ -1,10 +1,10 @@
 """The daemon's parts, wired together."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import anyio
 from anyio import to_thread
@@ -113,11 +113,17 @@ class Daemon:
         here = frozenset(self.store.projects().of(folder.checkout).checkouts if folder else ())
         exclusions = cache(lambda: Exclusions(self.state.exclusions, self.store, looks_on_disk=False))
         within = Within(here, lambda note: exclusions().is_private(note))
-        return Context(self.memory, None if scope == "all" else within, here, self.provenance(folder))
+        team = self.colleagues.team(lambda: folder, may_roam=scope == "all")
+        return Context(self.memory, None if scope == "all" else within, here, self.provenance(folder), team=team)
 
     def team(self, caller: Mapping[str, str]) -> Team:
         """For a person, who may name any project. Call it in a worker thread."""
         return self.colleagues.team(lambda: self.folder_of(caller), may_roam=True)
+
+    def with_team(self, caller: Mapping[str, str], answer: Callable[[Team], dict[str, Any]]) -> dict[str, Any]:
+        """A command's answer gains a word on whatever of the colleagues' work it lacks."""
+        team = self.team(caller)
+        return answer(team) | ({"missing": " ".join(team.remarks)} if team.remarks else {})
 
     def provenance(self, folder: Folder | None) -> Provenance:
         """A note that is saved from the home folder, or from the root, is of no project."""

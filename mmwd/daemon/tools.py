@@ -65,7 +65,8 @@ class LocalTools:
         return self._workspace
 
     def _run(self, tool: Tool[Any], given: object, meta: Json, workspace: Workspace) -> str:
-        return tool.run(self._context_for(meta, workspace), given)
+        context = self._context_for(meta, workspace)
+        return "\n".join([tool.run(context, given), *context.team.remarks])
 
     def _context_for(self, meta: Json, workspace: Workspace) -> Context:
         context = workspace.context(self._daemon, self._caller)
@@ -107,7 +108,7 @@ class LocalTools:
             daemon.announce_write()
         if not is_complete:
             lines.append(incomplete_remark(daemon))
-        if daemon.syncing.error and daemon.syncing.state.phase in ("offline", "error"):
+        if daemon.syncing.state.phase in ("offline", "error") and daemon.syncing.error not in lines[0]:
             lines.append(daemon.syncing.error)
         return text_result("\n".join(lines))
 

@@ -56,8 +56,9 @@ def _marks(hit: Hit) -> list[str]:
 def _what(hit: Hit) -> str:
     """Its role, and for a call, a result or a mark what sort it is."""
     ended = "" if hit.outcome in ("", "ok") else f"{hit.outcome}{f' (exit {hit.exit_code})' if hit.exit_code else ''}"
+    role = "colleague" if hit.author and hit.role == "user" else hit.role  # Or a model would take it for its own user.
     sort = hit.kind if hit.role == "event" else _short(hit.tool)
-    return " ".join(filter(None, [hit.role, sort, "run by the user" * hit.by_person, ended]))
+    return " ".join(filter(None, [role, sort, f"run by {'them' if hit.author else 'the user'}" * hit.by_person, ended]))
 
 
 def hit_line(hit: Hit) -> str:
@@ -107,7 +108,7 @@ def session_line(about: Summary) -> str:
         f"{kin} of {_short(about.parent, 64)}" if about.parent else "",
         f"forked as {' '.join(_short(each, 64) for each in about.forked_as[-3:])}" if about.forked_as else "",
     ]
-    return f"session {about.session} {minute(about.updated)} {', '.join(filter(None, facts))}"
+    return f"session {about.session} {minute(about.updated)} {', '.join(filter(None, facts))}{by(about.author)}"
 
 
 def _clipped(hit: Hit, start: int, limit: int) -> str:

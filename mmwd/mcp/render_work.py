@@ -126,7 +126,7 @@ def _blamed(each: Blamed) -> str:
         + " [turn undone]" * each.undone
     )
     lines = [
-        f"{each.id} {minute(each.when)} {what}{flags}",
+        f"{each.id} {minute(each.when)} {what}{flags}{by(each.author)}",
         f"  {place_of(each.project, each.client, each.device)} session {each.session}: {excerpt(each.title, 60)}",
         f"  asked ({each.prompt_id}): {excerpt(each.prompt, 240)}" if each.prompt else "",
         f"  ended with: {excerpt(each.answer, 240)}" if each.answer else "",

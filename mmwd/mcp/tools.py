@@ -1,7 +1,7 @@
 """The tools that a memory offers to a model. The daemon and the hub serve these same definitions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -11,17 +11,16 @@ from msgspec import Meta
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.mcp import render, render_work
 from mmwd.mcp.protocol import ArgumentError, Json
-from mmwd.memory.browse import reading
 from mmwd.memory.browse.filters import Filters, checkouts_asked
 from mmwd.memory.browse.recent import recent
 from mmwd.memory.browse.views import Viewer
-from mmwd.memory.browse.work.blame import Target, blame
-from mmwd.memory.browse.work.outline import outline
+from mmwd.memory.browse.work.blame import Target
 from mmwd.memory.memory import Memory
-from mmwd.memory.search.search import search
 from mmwd.memory.search.snippets import snippet
 from mmwd.memory.store.notes import HIDDEN_DAYS, Draft, Notes, Provenance
 from mmwd.memory.store.projects.scope import Scope, Within
+from mmwd.memory.team.questions import split_id
+from mmwd.memory.team.team import Team
 
 A = TypeVar("A", bound=msgspec.Struct)
 
@@ -33,6 +32,7 @@ INSTRUCTIONS = (
 )
 # Without the last hint, Codex asks for approval, and cancels the call where nobody can give it.
 _WRITING = {"readOnlyHint": False, "destructiveHint": False, "openWorldHint": False}
+_COLLEAGUES = 2
 _OUT_OF_SCOPE = (
     "That project's sessions are out of scope: this client may read only those of the project that it runs in. "
     "The user can widen that with `mmwctl install --scope all`, or MMW_SCOPE=all in the server's settings."
@@ -52,6 +52,7 @@ class Context:
     on_disk: Callable[[Target], Target] = lambda target: (
         target
     )  # Adds what the caller's checkout tells, if it is at hand.
+    team: Team = field(default_factory=Team)
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ class Tool(Generic[A]):
     def listing(self) -> Json:
         schema = msgspec.json.schema_components([self.arguments])[1][self.arguments.__name__]
         fields = {
-            name: {key: value for key, value in field.items() if (key, value) != ("default", "")}
-            for name, field in schema["properties"].items()
+            name: {key: value for key, value in about.items() if (key, value) != ("default", "")}
+            for name, about in schema["properties"].items()
         }
         required = {"required": schema["required"]} if schema["required"] else {}
         return {
@@ -139,7 +140,9 @@ class ValidateArguments(Arguments):
 
 def _search(context: Context, given: SearchArguments) -> str:
     given.file = given.file and context.on_disk(Target(given.file)).path
-    hits = search(context.memory, given.query, given, given.limit, context.scope, context.by.session, context.here)
+    hits = context.team.search(
+        context.memory, given.query, given, given.limit, context.scope, context.by.session, context.here
+    )
     lines = [render.recalled(render.found_lines(hits))] if hits else []
     if _is_out_of_scope(context, given):
         return "\n".join([*lines, _OUT_OF_SCOPE if context.here else _NOT_GRANTED])
@@ -151,7 +154,8 @@ def _search(context: Context, given: SearchArguments) -> str:
 def _is_out_of_scope(context: Context, filters: Filters) -> bool:
     """Whether there is such a project is not told."""
     projects = context.memory.store.projects(context.by.folder.checkout if context.by.folder else None)
-    return bool(filters.project and context.scope and not checkouts_asked(projects, filters, context.scope))
+    is_unknown = filters.project and context.scope and not checkouts_asked(projects, filters, context.scope)
+    return bool(is_unknown and not context.team.names(projects, filters.project))
 
 
 def _read(context: Context, given: ReadArguments) -> str:
@@ -161,9 +165,12 @@ def _read(context: Context, given: ReadArguments) -> str:
         if "hidden" in viewer.notes.flags(note):
             raise NotFoundError(f"Note {note.id} was forgotten.")
         versions += [] if any(hit.id == note.id for hit in versions) else [viewer.note(note)]
-        return render.recalled(render.note_lines(versions, note.id, given.offset))
+        rivals = context.team.rivals(viewer.projects, note)
+        return render.recalled(render.note_lines([*map(context.team.marked, versions), *rivals], note.id, given.offset))
+    if versions := context.team.versions(given.id):
+        return render.recalled(render.note_lines(versions, versions[0].id, given.offset))
     before, after = (0, 0) if given.offset else (given.before, given.after)
-    page = reading.page(
+    page = context.team.page(
         viewer,
         given.id,
         before=before,
@@ -176,13 +183,14 @@ def _read(context: Context, given: ReadArguments) -> str:
 
 
 def _outline(context: Context, given: OutlineArguments) -> str:
-    conversation = reading.locate(Viewer(context.memory, context.scope), given.id, given.branch).conversation
-    return render.recalled(render_work.outline_lines(outline(conversation, given.start, render_work.OUTLINE_TURNS)))
+    viewer = Viewer(context.memory, context.scope)
+    made = context.team.outline(viewer, given.id, given.branch, given.start, render_work.OUTLINE_TURNS)
+    return render.recalled(render_work.outline_lines(made))
 
 
 def _blame(context: Context, given: BlameArguments) -> str:
     target = context.on_disk(Target.parse(given.path)._replace(text=given.text))
-    found = blame(Viewer(context.memory, context.scope), target, given.limit)
+    found = context.team.blame(Viewer(context.memory, context.scope), target, given.limit)
     if found.changes:
         return render.recalled(render_work.blame_lines(found))
     return f"No session{'' if context.scope is None else ' of this project'} is known to have changed that."
@@ -197,6 +205,9 @@ def _recent(context: Context, given: RecentArguments) -> str:
     if _is_out_of_scope(context, filters):
         return _OUT_OF_SCOPE if context.here else _NOT_GRANTED
     found = recent(context.memory, filters, given.limit, scope, context.by.session)
+    if filters == Filters(project=given.project):  # Colleagues' come last, since it is the user who left off.
+        projects = context.memory.store.projects()
+        found += context.team.recent(projects, given.project, max(_COLLEAGUES, given.limit - len(found)))
     lines = [
         line for number, each in enumerate(found) for line in render_work.standing_lines(each, 240 if number else 450)
     ]
@@ -207,6 +218,7 @@ def _remember(context: Context, given: Draft) -> str:
     viewer = Viewer(context.memory, context.scope)
     note = viewer.notes.remember(given, context.by)
     conflicts = [viewer.note(other) for other in viewer.notes.conflicts(note)[:10]]
+    conflicts += context.team.rivals(viewer.projects, note)[:10]
     if not conflicts:
         return f"Saved note {note.id}."
     for hit in conflicts:
@@ -219,6 +231,8 @@ def _remember(context: Context, given: Draft) -> str:
 def _forget(context: Context, given: ForgetArguments) -> str:
     if bool(given.memory_id) == bool(given.source_id):
         raise UsageError("Give either memory_id or source_id.")
+    if author := split_id(given.memory_id)[0]:
+        raise UsageError(f"That note is {author}'s, and only its author can forget it. Tell the user.")
     notes = Notes(context.memory.store, context.scope)
     chosen = [notes.get(given.memory_id)] if given.memory_id else notes.from_source(given.source_id)
     for note in chosen:

@@ -7,6 +7,7 @@ from datetime import tzinfo
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.notes import Provenance
 from mmwd.memory.store.projects.scope import Scope
+from mmwd.memory.team.team import Team
 from mmwd.sync import wire
 
 
@@ -65,4 +66,5 @@ class Visitor(Guest):
     may_write: bool
     scope: Scope = None  # An empty one leaves only the notes.
     here: Callable[[], frozenset[str]] = frozenset  # The checkouts of the project that searches favour.
+    team: Team = field(default_factory=Team)
     is_complete: bool = True  # Whether the index has caught up.

@@ -50,6 +50,12 @@ def echo_recalled(text: str) -> None:
     click.echo(recalled(text))
 
 
+def by_colleague(item: Json) -> str:
+    return (
+        styled(f" [{tr('by {author}, a colleague', author=item['author'])}]", fg="blue") if item.get("author") else ""
+    )
+
+
 def hit_text(hit: Json) -> str:
     marks = [tr(flag) for flag in _FLAGS if hit.get(flag)]
     marks += [tr("conflict with {conflict}", conflict=", ".join(hit["conflict"]))] if hit.get("conflict") else []
@@ -59,6 +65,7 @@ def hit_text(hit: Json) -> str:
     ids = tr("{id}  session {session}", id=hit["id"], session=hit["session"]) if hit["session"] else hit["id"]
     text = safe(hit["text"]).replace("\n", "\n  ")
     flags = "".join(styled(f" [{mark}]", fg="yellow") for mark in marks)
+    flags += by_colleague(hit)
     return f"{head}  {styled('  '.join(filter(None, where)), dim=True)}{flags}\n  {text}\n  {styled(ids, dim=True)}"
 
 
@@ -78,11 +85,13 @@ def _group_text(hits: list[Json]) -> str:
         marks.append(tr("sub-agent of {parent}", parent=best["parent"][:8]))
     title = styled(best.get("title") or tr("Untitled session"), bold=True)
     facts = [local_time(best["when"]), best["project"], f"{best['client']}@{best['device']}", best["session"]]
-    head = title + "".join(styled(f" [{mark}]", fg="yellow") for mark in marks)
+    head = title + "".join(styled(f" [{mark}]", fg="yellow") for mark in marks) + by_colleague(best)
     return "\n".join([head, styled("  ".join(filter(None, facts)), dim=True), *map(_passage_text, hits)])
 
 
 def remark(answer: Json) -> None:
+    if "missing" in answer:
+        warn(answer["missing"])
     if "incomplete" in answer:
         warn(tr("{incomplete} `mmwctl sync` waits for it.", incomplete=answer["incomplete"]))
 
@@ -177,6 +186,7 @@ def _tags(about: Json) -> str:
 
 def about_text(about: Json) -> str:
     facts = [
+        tr("by {author}, a colleague", author=about["author"]) if about["author"] else "",
         about["client"],
         about["project"],
         about["git_branch"],
@@ -201,7 +211,7 @@ def remarks_on(message: Json) -> list[str]:
     )
     remarks = [
         tr(MARKS[message["kind"]]) if message["role"] == "event" else "",
-        tr("run by you") * message.get("by_person", False),
+        tr("run by you") * (message.get("by_person", False) and "author" not in message),
         f"{outcome} ({message['exit_code']})" if outcome and message.get("exit_code") else outcome,
         plural("image|images", message["images"]) if "images" in message else "",
         tr("typed meanwhile") * message.get("waiting", False),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from mmwd.cli.client import ask
-from mmwd.cli.commands.finding import about_text, branch_option, echo_recalled, filter_options, remark
+from mmwd.cli.commands.finding import about_text, branch_option, by_colleague, echo_recalled, filter_options, remark
 from mmwd.cli.output import Json, json_option, local_time, print_json, print_table, safe, say, styled, warn
 from mmwd.texts import number, plural, tr, translatable
 from mmwd.work_words import ENDINGS
@@ -100,7 +100,8 @@ def _blamed_text(each: Json) -> str:
     where = [each["project"], each["git_branch"], f"{each['client']}@{each['device']}"]
     lines = [
         f"{local_time(each['when'])}  {styled(what, bold=True)}{f' ×{count}' if (count := each['edits']) > 1 else ''}"
-        + _flags(tr("sub-agent") * bool(each["agent"]), tr("undone") * each["undone"]),
+        + _flags(tr("sub-agent") * bool(each["agent"]), tr("undone") * each["undone"])
+        + by_colleague(each),
         f"  {_cut(each['prompt'], _PROMPT_CHARACTERS)}" if each["prompt"] else "",
         f"  → {_cut(each['answer'], _PROMPT_CHARACTERS)}" if each["answer"] else "",
         styled(

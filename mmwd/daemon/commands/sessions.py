@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 import msgspec
@@ -12,14 +13,14 @@ from mmwd.clients import Stream
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.here import checkouts_at
 from mmwd.errors import NotFoundError
-from mmwd.memory.browse import reading
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.sessions import Folded, find_session, iterate_sessions, short_ids
 from mmwd.memory.browse.views import Hit, Viewer, message_id
 from mmwd.memory.browse.work.namesakes import distinctions
 from mmwd.memory.browse.work.versions import version_numbered
 from mmwd.memory.search.answer.filling import by_session
-from mmwd.memory.search.search import search
+from mmwd.memory.team.questions import split_id
+from mmwd.memory.team.team import Team
 from mmwd.texts import tr
 
 _PAGE = 200
@@ -34,13 +35,14 @@ class Sessions(Commands):
 
     async def search(self, query: str, limit: int, filters: Json) -> Json:
         remark = await self._freshen()
-        hits = await to_thread.run_sync(self._search, query, limit, filters, abandon_on_cancel=True)
-        return {"hits": hits, "groups": [[hit.id for hit in group] for group in by_session(hits)], **remark}
+        search = partial(self._search, query, limit, filters)
+        return await to_thread.run_sync(self._daemon.with_team, self._caller, search, abandon_on_cancel=True) | remark
 
-    def _search(self, query: str, limit: int, filters: Json) -> list[Hit]:
+    def _search(self, query: str, limit: int, filters: Json, team: Team) -> Json:
         asker = self._caller.get("CLAUDE_CODE_SESSION_ID", "")
         here = checkouts_at(self._daemon, self._caller)
-        return search(self._memory, query, self._filters(filters), limit, asker=asker, here=here)
+        hits = team.search(self._memory, query, self._filters(filters), limit, asker=asker, here=here)
+        return {"hits": hits, "groups": [[hit.id for hit in group] for group in by_session(hits)]}
 
     async def sessions(self, limit: int | None, filters: Json, folds: bool = False) -> Json:
         remark = await self._freshen()
@@ -58,22 +60,26 @@ class Sessions(Commands):
         ]
         return {"sessions": rows, **({"folded": folded.count} if folds else {})}
 
-    def _versions(self, id: str) -> list[Hit]:
+    def _versions(self, id: str, team: Team) -> list[Hit]:
         viewer = Viewer(self._memory)
-        return [viewer.note(each) for each in viewer.notes.versions(note)] if (note := viewer.notes.find(id)) else []
+        if not (note := viewer.notes.find(id)):
+            return team.versions(id)
+        rivals = team.rivals(viewer.projects, note)
+        return [*(team.marked(viewer.note(each)) for each in viewer.notes.versions(note)), *rivals]
 
     async def show(self, id: str, branch: int, around: int, last: int = 0, with_output: bool = True) -> Json:
         """Sends the messages page by page."""
         remark = await self._freshen()
-        if notes := await to_thread.run_sync(self._versions, id):
+        team = await to_thread.run_sync(self._daemon.team, self._caller, abandon_on_cancel=True)
+        if notes := await to_thread.run_sync(self._versions, id, team):
             return {"notes": notes}
         if message_id(id) is None and remark:
             await self._settle()
-        is_hit = message_id(id) is not None
+        is_hit = message_id(split_id(id)[1]) is not None
         before, after = (0, last - 1) if last else (around, around) if is_hit else (0, _PAGE)
 
         def read(wanted: str) -> Json:
-            page = reading.page(
+            page = team.page(
                 Viewer(self._memory),
                 wanted,
                 before=before,

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import anyio
+import msgspec
 from anyio import from_thread
 from anyio.abc import TaskGroup
 
@@ -23,6 +24,7 @@ from mmwd.memory.store.store import Store
 from mmwd.memory.team.questions import AboutId, Ask, Copy, Reply
 from mmwd.memory.team.team import Team
 from mmwd.paths import StateFolder
+from mmwd.sync.failures import OddAnswerError
 from mmwd.sync.linking import shared_names
 from mmwd.texts import tr
 
@@ -98,11 +100,14 @@ class TeamClient:
                     if self._syncing.error:
                         raise MmwdError(self._syncing.error)
                     await anyio.sleep(0.02)
-                future.set_result(await syncer.hub.call("ask", ask, kind))
+                body = await syncer.hub.call("ask", ask, msgspec.Raw)
+            future.set_result(msgspec.msgpack.decode(body, type=kind, strict=False))  # The index has 1 for true.
             self._was_late &= time.monotonic() > started + _PATIENCE_S
             self._syncing.notice_contact()
         except TimeoutError:
             future.set_exception(_late())
+        except msgspec.ValidationError:
+            future.set_exception(OddAnswerError())
         except Exception as error:
             future.set_exception(error if isinstance(error, MmwdError) else MmwdError(describe(error)))
         finally:

@@ -12,13 +12,14 @@ from mmwd.clients import client_behind
 from mmwd.hub.accounts.accounts import Access
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
-from mmwd.hub.team.colleagues import limits_of
+from mmwd.hub.team.colleagues import limits_of, team_of
 from mmwd.hub.team.limited import folder_for_notes
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
 from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context, Tool
 from mmwd.memory.memory import Memory
 from mmwd.memory.store.notes import Provenance
 from mmwd.memory.store.projects.scope import Scope, Within
+from mmwd.memory.team.team import Team
 
 _INCOMPLETE = "This answer is incomplete: the hub is still indexing this memory. Ask again shortly."
 
@@ -56,30 +57,32 @@ class PersonTools:
         client = client_behind(name) or name.partition("/")[0][:64]
         return Provenance(device="hub", client=client, session=str(meta.get("threadId") or "")[:200])
 
-    def _context(self, memory: Memory, by: Provenance) -> Context:
+    def _context(self, memory: Memory, by: Provenance, team: Team) -> Context:
         scope: Scope = None if self._access.reads_transcripts else Within()
         if limits := limits_of(self._access):
             scope = self._hub.showing.shown(memory, limits).scope
             by = replace(by, folder=folder_for_notes(memory.store.projects(), limits[0].extent))
-        return Context(memory, scope, frozenset(), by)
+        return Context(memory, scope, frozenset(), by, team=team)
 
     def _write(self, tool: Tool[Any], given: object, by: Provenance) -> str:
         hub, access = self._hub, self._access
         if tool.name != "forget":  # Forgetting passes in every state of a plan.
             hub.storage.require_room(access)
         with hub.indexes.writing(access.account.id) as memory:
-            answer = tool.run(self._context(memory, by), given)
+            answer = tool.run(self._context(memory, by, team_of(hub, access)), given)
         hub.changed(access.account.id)
         return answer
 
     def _read(self, tool: Tool[Any], given: object, by: Provenance) -> str:
         if not self._access.reads:
             raise RefusalError(402, self._access.account.notice)
-        with self._hub.indexes.reading(self._access.account.id) as reading:
-            answer = tool.run(self._context(reading.memory, by), given)
+        indexes, memory_id = self._hub.indexes, self._access.account.id
+        team = team_of(self._hub, self._access, partial(indexes.aside, memory_id))
+        with indexes.reading(memory_id) as reading:
+            answer = tool.run(self._context(reading.memory, by, team), given)
         if self._access.is_grant or self._access.projects:  # These are in other hands than the owner's.
             access, projects = self._access, ", ".join(each.name for each in self._access.projects)
             name = access.account.name
             self._hub.storage.audit.record_reads(name, access.credential, tool.name, [(name, projects, "")])
         warning = "" if reading.is_complete else _INCOMPLETE
-        return "\n".join(filter(None, [answer, warning, self._access.account.notice]))
+        return "\n".join(filter(None, [answer, *team.remarks, warning, self._access.account.notice]))

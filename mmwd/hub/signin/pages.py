@@ -16,6 +16,7 @@ from mmwd.hub.refusals import RefusalError
 from mmwd.hub.signin import account, consent
 from mmwd.hub.signin.login import ACCOUNT_ENTRY, ACTOR, Login, Member
 from mmwd.hub.sync.devices import Devices
+from mmwd.hub.team.colleagues import team_of
 from mmwd.memory.store.notes import Provenance
 from mmwd.texts import translatable
 from mmwd.web.routes import MEMORY_PAGES, common_routes
@@ -81,6 +82,7 @@ def _with_memory(hub: Hub, page: Callable[[Visit[Visitor]], Response], visit: Vi
             navigation=[ACCOUNT_ENTRY],
             memory=memory,
             is_complete=is_complete,
+            team=team_of(hub, access, partial(hub.indexes.aside, memory_id)),
             may_write=access.writes,
             author=Provenance("hub", ACTOR),
             announce_write=partial(hub.changed, memory_id),

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.hub.accounts.accounts import Access
 from mmwd.hub.hub import Hub
-from mmwd.hub.refusals import DatabaseDownError
+from mmwd.hub.refusals import RefusalError
 from mmwd.hub.team.shares import Offer
 from mmwd.hub.team.showing import Shown
 from mmwd.logs import describe, log
@@ -139,7 +139,7 @@ class Inquiry:
                 result = work(reading.memory, hub.showing.shown(reading.memory, offer.shares, offer.held))
         except NotFoundError:
             return
-        except (UsageError, DatabaseDownError):
+        except (UsageError, RefusalError):
             raise
         except Exception as error:
             log("colleague_unread", "error", memory=owner.id, error=describe(error))
@@ -189,8 +189,9 @@ class Inquiry:
         for offer in self._offers:
             with suppress(NotFoundError):
                 for fact in hub.showing.facts(hub.storage.store(offer.owner.id), offer.shares):
-                    fact = theirs[f"{offer.owner.name}:{fact.id}"] = fact._replace(id=f"{offer.owner.name}:{fact.id}")
-                    topics[fact.topic].append(fact)
+                    named = fact._replace(id=f"{offer.owner.name}:{fact.id}")
+                    theirs[named.id] = named
+                    topics[named.topic].append(named)
         own = hub.showing.facts(hub.storage.store(access.account.id), limits_of(access)) if theirs else []
         for hit in (each for each in hits if each.id in theirs):
             fact = theirs[hit.id]

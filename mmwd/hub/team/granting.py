@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from mmwd import clock
-from mmwd.errors import NotFoundError
+from mmwd.errors import NotFoundError, UsageError
 from mmwd.hub.accounts.accounts import Access
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
@@ -133,7 +133,7 @@ class Owner:
         held = [each for each in self._shares.of(self._account).held if each == session.id.strip()]
         try:
             return held[0] if held else find_session(self._store.archive, session.id).session
-        except NotFoundError as error:
+        except (NotFoundError, UsageError) as error:
             raise RefusalError(422, str(error)) from error
 
     def hold(self, ids: list[str]) -> None:

@@ -52,7 +52,9 @@ class Attribution:
 
 def told_of(answer: object) -> set[tuple[str, str, str]]:
     """The author, the project and the id of each session and note in an answer that was signed."""
-    named = [msgspec.structs.asdict(each) for each in _parts(answer) if hasattr(each, "author")]
+    named = [
+        msgspec.structs.asdict(each) for each in _parts(answer) if hasattr(each, "author") and hasattr(each, "session")
+    ]
     return {
         (each["author"], each["project"], each["record"] if each.get("role") == "note" else each["session"])
         for each in named

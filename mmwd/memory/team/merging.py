@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from mmwd.memory.browse.views import Hit
 from mmwd.memory.index.analysis import plain, spaced, stems
+from mmwd.memory.search.answer.filling import within_room
 from mmwd.memory.search.stopwords import STOPWORDS
 
 _MAX_WORDS = 24
@@ -36,4 +37,4 @@ def merged(text: str, lists: Sequence[list[Hit]], limit: int) -> list[Hit]:
         return [(-(_FOUND + max(shares[at : at + 10])) * _NEXT**at, number, at) for at in range(len(shares))]
 
     order = heapq.merge(*map(scored, range(len(lists))))
-    return [lists[number][at] for _, number, at in order][:limit]
+    return within_room((lists[number][at] for _, number, at in order), limit)

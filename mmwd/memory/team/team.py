@@ -138,20 +138,24 @@ class Team:
         return list(map(self.marked, notes))
 
     def search(
-        self, memory: Memory, text: str, filters: Filters, limit: int = 10, scope: Scope = None, asker: str = ""
+        self,
+        memory: Memory,
+        text: str,
+        filters: Filters,
+        limit: int = 10,
+        scope: Scope = None,
+        asker: str = "",
+        here: frozenset[str] = frozenset(),
     ) -> list[Hit]:
         projects = memory.store.projects()
         author, session = split_id(filters.session)
-        asked = msgspec.structs.replace(
-            filters,
-            project="",
-            session=session if author else filters.session,
-            file=_portable(projects, filters.file)[0],
-        )
+        asked = Filters(**{name: _whole(getattr(filters, name)) for name in Filters.__struct_fields__})
+        asked.project, asked.file = "", _portable(projects, filters.file)[0]
+        asked.session = session if author else asked.session
         question = questions.Search(_whole(text), asked, min(limit, _MOST))
         theirs = self._begin(self.names(projects, filters.project), question, Hit)
         try:
-            own = search(memory, text, filters, limit, scope, asker)
+            own = search(memory, text, filters, limit, scope, asker, here)
         except NotFoundError:  # The session that it is to keep to may be a colleague's.
             if hits := theirs():
                 return hits
@@ -196,6 +200,10 @@ class Team:
         saved = self._begin(self._here, questions.StandingNotes(notes), Hit)
         done = self._begin(self._here, questions.Latest(sessions), Standing)
         return News(saved(), done())
+
+    def recent(self, projects: Projects, project: str, limit: int) -> list[Standing]:
+        """Colleagues' alone."""
+        return self._begin(self.names(projects, project), questions.Latest(limit), Standing)()
 
     def rivals(self, projects: Projects, note: Note) -> list[Hit]:
         """Colleagues' notes that disagree with one's own."""

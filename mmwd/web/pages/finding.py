@@ -11,7 +11,6 @@ from mmwd.memory.browse.projects import labels
 from mmwd.memory.browse.sessions import Folded, iterate_sessions
 from mmwd.memory.search.answer.filling import by_session, within_room
 from mmwd.memory.search.query import understand
-from mmwd.memory.search.search import search
 from mmwd.texts import tr
 from mmwd.web.labels import ROLES
 from mmwd.web.markup import marked, short_project
@@ -39,7 +38,9 @@ def _filters(visit: Visit[Visitor]) -> Filters:
 def _choices(visit: Visit[Visitor]) -> dict[str, list[tuple[str, str]]]:
     """The values of each filter, with their labels."""
     archive, scope = visit.visitor.memory.archive, visit.visitor.scope
-    projects = {each: short_project(each) for each in labels(visit.visitor.memory.store, scope)}
+    named = labels(visit.visitor.memory.store, scope)
+    shared = visit.visitor.team.shared - {part for each in named for part in (each, each.rpartition("/")[2].casefold())}
+    projects = {each: short_project(each) for each in (*named, *shared)}
     return {
         "projects": sorted(projects.items(), key=lambda each: each[1].casefold()),
         "devices": [(name, name) for name in sorted(set(archive.device_names().values()))],
@@ -62,7 +63,9 @@ def search_page(visit: Visit[Visitor]) -> Response:
         )
         return visit.render("search.html", sessions=list(recent), **_choices(visit))
     limit = min(visit.number("limit", _HITS), _MAX_HITS)
-    hits = search(visitor.memory, query, filters, limit, visitor.scope, here=visitor.here()) if query else []
+    hits = (
+        visitor.team.search(visitor.memory, query, filters, limit, visitor.scope, here=visitor.here()) if query else []
+    )
     needles = needles_of(visit)
     may_have_more = len(hits) == limit or len(within_room(hits, limit // 2)) < min(len(hits), limit // 2)
     return visit.render(

@@ -32,14 +32,20 @@ def notes_page(visit: Visit[Visitor]) -> Response:
     shelves = _shelves(viewer.notes)
     shelf = visit.asked("shelf") if visit.asked("shelf") in shelves else "standing"
     groups, has_more = one_page(visit, shelves[shelf])
+    team, theirs = visit.visitor.team, []
     if wanted := visit.asked("id"):
-        note, shelf, has_more = viewer.notes.get(wanted), "", False
-        groups = [group for group in shelves["standing"] + shelves["hidden"] if note in group]
+        shelf, has_more, groups = "", False, []
+        if viewer.notes.find(wanted) or not (theirs := team.versions(wanted)):
+            note = viewer.notes.get(wanted)
+            groups = [group for group in shelves["standing"] + shelves["hidden"] if note in group]
+            theirs = team.rivals(viewer.projects, note)
+    shown = [[viewer.note(note) for note in group] for group in groups]
+    team.with_conflicts([hit for group in shown for hit in group])
     return visit.render(
         "notes.html",
         shelf=shelf,
         counts={name: len(each) if name == "conflicts" else sum(map(len, each)) for name, each in shelves.items()},
-        groups=[[viewer.note(note) for note in group] for group in groups],
+        groups=shown + [[hit] for hit in theirs],
         has_more=has_more,
         days=HIDDEN_DAYS,
         longest=MAX_SHOWN_CHARACTERS,

@@ -16,6 +16,8 @@ from mmwd.memory.browse.reading import Shown
 from mmwd.memory.browse.views import Hit, Viewer, excerpt, message_id
 from mmwd.memory.browse.work.files import short_path
 from mmwd.memory.store.model import Session
+from mmwd.memory.team.questions import split_id
+from mmwd.memory.team.team import Team
 from mmwd.web import markup
 from mmwd.web.site import Visit
 from mmwd.web.visitor import Visitor
@@ -102,7 +104,7 @@ def session_page(visit: Visit[Visitor]) -> Response:
     """The id is a session's or a message's. `view` says where on the page that message stands."""
     visitor, wanted, view = visit.visitor, visit.request.path_params["id"], visit.asked("view")
     viewer, before = Viewer(visitor.memory, visitor.scope), {"from": 0, "until": _PER_PAGE - 1}.get(view, _CONTEXT)
-    page = reading.page(
+    page = visitor.team.page(
         viewer,
         wanted,
         before=before,
@@ -112,7 +114,7 @@ def session_page(visit: Visit[Visitor]) -> Response:
         with_files=True,
     )
     focus = "" if view else page.focus
-    command = ["mmwctl", "restore", page.about.session]
+    command = ["mmwctl", "resume" if page.about.author else "restore", page.about.session]
     if page.version > 1 and not page.file:
         command += ["--branch", str(page.version)]
     return visit.render(
@@ -126,9 +128,9 @@ def session_page(visit: Visit[Visitor]) -> Response:
     )
 
 
-def _step(viewer: Viewer, wanted: str) -> tuple[Shown, Hit]:
-    if message_id(wanted) is not None:
-        page = reading.page(viewer, wanted, before=0, after=0)
+def _step(team: Team, viewer: Viewer, wanted: str) -> tuple[Shown, Hit]:
+    if message_id(split_id(wanted)[1]) is not None:
+        page = team.page(viewer, wanted, before=0, after=0)
         for shown in page.shown:
             for hit in (each for each in shown.hits if each.id == page.focus):
                 return shown, hit
@@ -136,11 +138,14 @@ def _step(viewer: Viewer, wanted: str) -> tuple[Shown, Hit]:
 
 
 def call_part(visit: Visit[Visitor]) -> Response:
-    shown, _ = _step(Viewer(visit.visitor.memory, visit.visitor.scope), visit.asked("ids").partition(",")[0])
+    shown, _ = _step(
+        visit.visitor.team, Viewer(visit.visitor.memory, visit.visitor.scope), visit.asked("ids").partition(",")[0]
+    )
     return visit.render("call.html", parts=_parts(shown), longest=markup.MAX_SHOWN_CHARACTERS)
 
 
 def whole_text(visit: Visit[Visitor]) -> Response:
     viewer, wanted = Viewer(visit.visitor.memory, visit.visitor.scope), visit.request.path_params["id"]
-    found = viewer.notes.find(wanted) or _step(viewer, wanted)[1]
+    team = visit.visitor.team
+    found = viewer.notes.find(wanted) or next(iter(team.versions(wanted)), None) or _step(team, viewer, wanted)[1]
     return PlainTextResponse(found.text.encode(errors="replace"))
