@@ -16,6 +16,7 @@ from mmwd.files import write_atomically
 from mmwd.memory.browse.views import Viewer
 from mmwd.memory.browse.work.versions import Part, Version, base_among, file_key, version_numbered, versions_of
 from mmwd.memory.memory import Memory
+from mmwd.memory.repair.losses import Loss
 from mmwd.memory.store.device.cursors import Cursor, Cursors
 from mmwd.memory.store.graft import common_length
 from mmwd.memory.store.model import Branch, Session
@@ -40,6 +41,8 @@ class Restored(msgspec.Struct):
     files: list[str]
     branches: int
     remarks: list[str]
+    copy_of: str = ""  # The session that it was written from, if it is a new one.
+    losses: list[Loss] = []
 
 
 class Restorer:
@@ -107,7 +110,7 @@ class Restorer:
 
     def _bring_ancestors(self, child: Part) -> None:
         seen = {child.leaf.session}
-        while child.overview.parent:
+        while child.overview.parent and not child.overview.copy_of:
             parent = self._archive.session(child.leaf.client, child.overview.parent)
             if not (parent and (versions := self._versions(parent))):
                 self._remarks.append(

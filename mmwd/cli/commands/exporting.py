@@ -10,11 +10,22 @@ import click
 
 from mmwd.cli.client import ask
 from mmwd.cli.commands.finding import about_text, branch_option, echo_recalled, remarks_on, show
-from mmwd.cli.output import Json, is_read_by_model, json_option, safe
+from mmwd.cli.output import Json, is_read_by_model, json_option, safe, warn
 from mmwd.errors import MmwdError, UsageError
-from mmwd.texts import tr
+from mmwd.texts import size, tr
 
 Write = Callable[[bytes], object]
+
+
+def warn_of_losses(losses: list[Json]) -> None:
+    if losses:
+        warn(
+            tr(
+                "This session has damaged parts: {size} of it are lost, and blank lines stand in their place. "
+                "`mmwctl verify --repair` mends what the source file or the hub still has.",
+                size=size(sum(each["size"] for each in losses)),
+            )
+        )
 
 
 def _markdown(message: Json) -> str:
@@ -85,6 +96,7 @@ def export(id: str, form: str, file: str, output: str | None, branch: int | None
         if output:
             raise UsageError(tr("--output writes markdown or jsonl. Leave out --json."))
         click.get_current_context().invoke(show, id=id, branch=branch, around=500, as_json=True)
+        warn_of_losses(ask("lost", id=id)["losses"])
         return
     if is_exact and not output and is_read_by_model():  # Marks would spoil the file.
         raise UsageError(tr("What a model's shell prints is captured again. Write it to a file, with --output."))
@@ -93,6 +105,8 @@ def export(id: str, form: str, file: str, output: str | None, branch: int | None
             ask("export", id=id, branch=branch or 1, file=file, on_part=lambda part: write(a2b_base64(part)))
         else:
             _write_markdown(id, branch or 1, write)
+    lost = ask("lost", id=id)["losses"]  # Only now, since damage is found by reading.
+    warn_of_losses([each for each in lost if each["file"] == file or not is_exact])
 
 
 COMMANDS = [export]

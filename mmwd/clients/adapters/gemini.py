@@ -23,6 +23,7 @@ from mmwd.clients.lines import read_line
 from mmwd.clients.rows import Listed, Row, Table, to_line, to_record
 from mmwd.clients.setup import SHELL_REFERENCE, Setup, moved
 from mmwd.clients.work import tools
+from mmwd.clients.work.copies import marked_folders
 from mmwd.clients.work.messages import Call, Mark, Message, Outcome, Prompt, Prose, Result, flatten
 from mmwd.clients.work.patches import spans_in
 from mmwd.clients.work.records import (
@@ -366,7 +367,7 @@ class GeminiCli(Client):
         for listed in _DIRECTORIES.findall(data):
             with suppress(ValueError):
                 found += msgspec.json.decode(listed, type=list[str])
-        return list(filter(is_folder, found))
+        return [*filter(is_folder, found), *marked_folders(data)]
 
     def folders_by_place(self, tree: Path, relative: str, candidates: Iterable[str]) -> list[str]:
         name, _, owner, *rest = relative.split("/")

@@ -37,7 +37,7 @@ class Span(NamedTuple):
     removed: int
 
 
-class _Message(msgspec.Struct, kw_only=True, gc=False, eq=False):
+class _Message(msgspec.Struct, kw_only=True, gc=False, eq=False, tag=True):
     record: str = ""  # The client's own id.
     is_aside: bool = False  # A sub-agent's, where the client writes those into its parent's transcript.
 

@@ -99,6 +99,9 @@ class Overview(msgspec.Struct, array_like=True):
     unknown: int = 0
     oversized: int = 0
     copied_until: int = 0  # In a fork that names its parent, the offset before which all is copied.
+    copy_of: tuple[str, str] | None = None  # The client and session that mmwd copied it from,
+    copied_through: int = 0  # when the last turn that it took began there,
+    copied_origins: list[int] = []  # and what tombstones would know any of the copied text by.
     # And the recorder of turns these.
     messages: int = 0
     copies: int = 0

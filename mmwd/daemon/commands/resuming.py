@@ -1,57 +1,117 @@
-"""Commands for going on with earlier work."""
+"""Commands for going on with earlier work. What they need is imported on first use, to keep the daemon small."""
 
-import os
+from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
+import anyio
 import msgspec
 from anyio import to_thread
 
-from mmwd.capture.projects import locate
-from mmwd.capture.restore import Restored, Restorer
-from mmwd.capture.roots import Root, find_roots
-from mmwd.clients import CLIENTS
+from mmwd.capture.restore import Restored
+from mmwd.capture.roots import find_roots
+from mmwd.clients import client_named
 from mmwd.daemon.commands.base import Commands, Json
-from mmwd.errors import MmwdError
+from mmwd.errors import NotFoundError
 from mmwd.mcp.brief import brief
-from mmwd.memory.browse.sessions import find_session
+from mmwd.memory.browse.filters import Filters
+from mmwd.memory.browse.reading import locate
+from mmwd.memory.browse.sessions import Summary, describe, find_session, short_ids
+from mmwd.memory.browse.views import Viewer, message_id
+from mmwd.memory.search.search import search
 from mmwd.memory.store.model import Session
-from mmwd.sync.link import load_link, load_receipt, uncovered
+from mmwd.memory.store.projects.scope import Within
+from mmwd.sync.link import Link, load_link, load_receipt, uncovered
+from mmwd.sync.linking import check_endpoint
 from mmwd.texts import tr
+
+if TYPE_CHECKING:
+    from mmwd.handoff.resumption import Ready
+
+_CYCLE_S, _ACCOUNT_S = 8, 2
+_SHORTEST_ID = 4
+_HITS = 50
 
 
 class Resuming(Commands):
-    async def restore(self, id: str, folder: str, branch: int | None) -> Restored:
+    async def resumable(self, words: str, folder: str, client: str) -> Json:
+        """The session with that id, those that the words find, or with no words this project's latest."""
+        if client:
+            client_named(client)  # A slip is better met before the choice than after it.
+        with anyio.move_on_after(_CYCLE_S):
+            await self._cycle()
+        await self._settle()
+        return await to_thread.run_sync(self._resumable, words.strip(), folder)
+
+    def _resumable(self, words: str, path: str) -> Json:
+        from mmwd.handoff import choices
+
+        viewer, folder = Viewer(self._memory), self._daemon.folder_of({"PWD": path} if path else self._caller)
+        here = Within(frozenset(viewer.projects.of(folder.checkout).checkouts if folder else ()))
+        with suppress(NotFoundError):
+            if len(words) >= _SHORTEST_ID and " " not in words:
+                return self._offer([describe(viewer, self._session(words))], is_certain=True)
+        for scope in (here, None):
+            if not words:
+                found = choices.latest(self._memory, scope)
+            else:
+                found = choices.behind(viewer, search(self._memory, words, Filters(), _HITS, scope))
+            if found:
+                return self._offer(found, is_certain=bool(words) and len(found) == 1 and scope is here)
+        if words:
+            raise NotFoundError(tr("No session has that id or those words. `mmwctl resume` alone offers the latest."))
+        raise NotFoundError(tr("No sessions are kept yet. `mmwctl status` shows where mmwd looks for them."))
+
+    def _offer(self, found: list[Summary], *, is_certain: bool) -> Json:
+        short = short_ids(self._memory.archive, (each.session for each in found))
+        rows = [msgspec.structs.asdict(each) | {"short_id": short[each.session]} for each in found]
+        return {"sessions": rows, "is_certain": is_certain}
+
+    def _session(self, id: str) -> Session:
+        if message_id(id) is None:
+            return find_session(self._memory.archive, id)
+        return locate(Viewer(self._memory), id).conversation.session
+
+    async def restore(self, id: str, folder: str, branch: int | None, client: str = "") -> Restored:
         await self._settle(thorough=True)
-        root, restored = await to_thread.run_sync(self._restore, id, folder, branch)
+        restored, root, written_on = await to_thread.run_sync(self._make_ready, id, folder, branch, client)
         self._daemon.ingest.add_roots([root])
         await self._settle(thorough=True)
+        if link := load_link(self._daemon.state):
+            if written_on != self._daemon.device.id:
+                restored.remarks += filter(None, [await self._unsent_lines(link, written_on, restored.device)])
+            if uncovered(load_receipt(self._daemon.state, link), [root]):
+                restored.remarks.append(
+                    tr(
+                        "No consent covers {folder}, so what you add to this session stays on this computer. Run "
+                        "`mmwctl consent`.",
+                        folder=root.folder,
+                    )
+                )
         return restored
 
-    def _restore(self, id: str, folder: str, branch: int | None) -> tuple[Root, Restored]:
-        session = find_session(self._memory.archive, id)
-        if session.client not in CLIENTS:
-            raise MmwdError(tr("This mmwd does not know the client {client}. Upgrade it.", client=session.client))
-        root = next(each for each in find_roots(self._caller, self._daemon.config) if each.client == session.client)
-        restored = Restorer(self._memory, root, folder or self._folder_for(session)).restore(session, branch)
-        link = load_link(self._daemon.state)
-        if link and uncovered(load_receipt(self._daemon.state, link), [root]):
-            restored.remarks.append(
-                tr(
-                    "No consent covers {folder}, so what you add to this session stays on this computer. Run `mmwctl "
-                    "consent`.",
-                    folder=root.folder,
-                )
-            )
-        return root, restored
+    def _make_ready(self, id: str, folder: str, branch: int | None, client: str) -> "Ready":
+        from mmwd.handoff.resumption import Held, Request, make_ready
 
-    def _folder_for(self, session: Session) -> str:
-        """The checkout that the caller is in, if it is the session's project; else one where it ran."""
-        here, main = self._caller.get("PWD", "/"), session.main_folder
-        known = [each.path for each in (main, *session.folders) if each and os.path.isdir(each.path)]
-        if here in known or not (main and known):
-            return here
-        project = self._store.projects().of(locate(here, self._daemon.device.id).checkout)
-        return here if main.path not in known and main.checkout.id in project.checkouts else known[0]
+        roots = find_roots(self._caller, self._daemon.config)
+        request = Request(client, folder, branch, self._caller.get("PWD", "/"), self._daemon.device.id, roots)
+        return make_ready(self._memory, Held(self._memory, self._session(id)), request)
+
+    async def _unsent_lines(self, link: Link, device: str, name: str) -> str:
+        from mmwd.handoff.backlog import unsent_lines
+
+        with anyio.move_on_after(_ACCOUNT_S):
+            if account := (await check_endpoint(self._daemon.state, link.endpoint))[1]:
+                return next((unsent_lines(each) for each in account.devices if each.id == device), "")
+        return tr("The hub does not answer, so this session's latest lines on {device} may be missing.", device=name)
+
+    async def lost(self, id: str) -> Json:
+        """The damaged parts of a session. A note has none."""
+        from mmwd.handoff.resumption import losses_of
+
+        with suppress(NotFoundError):
+            return {"losses": await to_thread.run_sync(lambda: losses_of(self._memory, self._session(id)))}
+        return {"losses": []}
 
     async def brief(self, folder: str, session: str, tokens: int) -> Json:
         await self._freshen()

@@ -232,7 +232,9 @@ def iterate_sessions(
     for start in range(0, len(wanted), in_batches_of):
         viewer, batch = Viewer(memory, scope), wanted[start : start + in_batches_of]
         known = memory.archive.sessions_named(id for _, id in batch)
-        viewer.look_up_files(sessions := [known[key] for key in batch if key in known])
+        viewer.look_up_files(
+            sessions := [known[key] for key in batch if key in known and shows_session(scope, known[key])]
+        )
         for summary in describe_all(
             viewer, [each for each in sessions if not bounds or _has_said(viewer, each, *bounds)]
         ):

@@ -106,4 +106,5 @@ def is_cleared(memory: Memory, branch: Branch) -> bool:
     # A few new lines are looked at here, so that they need not wait for the next commit.
     lines = list(parse_rest(memory.archive, branch, reading))
     origins = {origin_of(said.message) for each in lines for said in each.messages}
+    origins.update(reading.overview.copied_origins)
     return origins.isdisjoint(forgotten.origins) and reading.overview.parent not in forgotten.sessions

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from mmwd import clock
 from mmwd.clients.base import LISTING
-from mmwd.clients.work.records import Overview
+from mmwd.clients.work.records import Overview, digest
 from mmwd.memory.erasure.blanking import blank
+from mmwd.memory.erasure.copies import blank_marked
 from mmwd.memory.index.catalog import Catalog
 from mmwd.memory.index.parsing import Parsed, Parser, origin_of, parse_branch
+from mmwd.memory.index.work.lineage import spoilt_branches
 from mmwd.memory.store.archive import Archive
 from mmwd.memory.store.entries import ForgetPast, Redaction
 from mmwd.memory.store.model import Branch, Session
@@ -49,7 +51,9 @@ def holders(archive: Archive, catalog: Catalog, session: Session) -> Holders:
         if (other := archive.session(branch.client, branch.session)) and other.key != session.key:
             found[other] = found.get(other, True) and (are_marked[branch.id] or _is_younger(other, birth_of(session)))
     children = archive.branches_numbered(catalog.children(session.session))
-    conversions = archive.sessions_named(each.session for each in children if each.name == LISTING)
+    marked = (id for id, each in catalog.copies().items() if digest(session.session) in each.copied_origins)
+    converted = [*(each for each in children if each.name == LISTING), *archive.branches_numbered(marked)]
+    conversions = archive.sessions_named(each.session for each in converted)
     found |= dict.fromkeys(conversions.values(), True)
     earlier = {other for other in found if _is_younger(session, birth_of(other))}
     return Holders(
@@ -60,7 +64,7 @@ def holders(archive: Archive, catalog: Catalog, session: Session) -> Holders:
 
 def own_origins(archive: Archive, session: Session, through: int = 1 << 60) -> list[int]:
     """Of the messages that the session had first, up to a time."""
-    found = set()
+    found = {digest(session.session)}  # A copy in another client knows all of them by this too.
     for branch in (each for each in archive.branches_of(session) if not each.name):
         parser = Parser(branch.stream)
         said = [
@@ -89,7 +93,8 @@ def blank_copies(store: Store, catalog: Catalog, branch: Branch, session: Sessio
         # A fork may have copied later lines than the forgetting device ever saw. They follow those that it did see.
         is_gone, stands, follows = False, False, known.parent in forgotten.sessions
         for parsed in parse_branch(archive, branch):
-            for message in (said.message for said in parsed.messages if said.message.origin):
+            is_gone &= not parsed.mark
+            for message in (said.message for said in parsed.messages if said.message.origin and not parsed.mark):
                 tombstone = forgotten.origins.get(origin := origin_of(message))
                 birth = tombstone.born if tombstone else 0
                 is_copy = message.is_copy or parsed.line.offset < known.copied_until or _is_younger(session, birth)
@@ -100,7 +105,9 @@ def blank_copies(store: Store, catalog: Catalog, branch: Branch, session: Sessio
                 follows |= is_gone and bool(tombstone and tombstone.session in forgotten.sessions)
             yield parsed, is_gone
 
-    return blank(archive, branch, judged())
+    is_spoilt = branch.stream.is_transcript and branch.id in spoilt_branches(store, catalog)
+    marked = blank_marked(store, branch, stands_elsewhere) if is_spoilt else []
+    return [*marked, *blank(archive, branch, judged())]
 
 
 def _blank_conversion(store: Store, session: Session, source: str) -> list[Redaction]:

@@ -22,12 +22,13 @@ CREATE TABLE branches (
     id INTEGER PRIMARY KEY, seen INTEGER, parsed INTEGER, count INTEGER, tags TEXT,
     is_retagged INTEGER, tainted INTEGER, born INTEGER,
     parent TEXT, is_agent INTEGER, cleared_at INTEGER, messages INTEGER, copies INTEGER, damaged INTEGER,
-    unknown INTEGER, oversized INTEGER, copied_until INTEGER, overview BLOB
+    unknown INTEGER, oversized INTEGER, copied_until INTEGER, copied_through INTEGER, overview BLOB
 );
 CREATE TABLE states (id INTEGER PRIMARY KEY, state BLOB);
 CREATE INDEX branches_by_clear ON branches (cleared_at) WHERE cleared_at > 0;
 CREATE INDEX branches_tainted ON branches (id) WHERE tainted;
 CREATE INDEX branches_retagged ON branches (id) WHERE is_retagged;
+CREATE INDEX branches_copied ON branches (id) WHERE copied_through;
 CREATE INDEX branches_by_parent ON branches (parent) WHERE parent != '';
 CREATE TABLE messages (
     id INTEGER PRIMARY KEY, start INTEGER, size INTEGER, part INTEGER, role TEXT, time INTEGER,
@@ -39,7 +40,7 @@ CREATE INDEX prompts_by_origin ON messages (origin) WHERE role IN ('user', 'agen
 _PROMPTS = "role IN ('user', 'agent', 'summary')"  # Sessions that share any message share one of these.
 _OF_ITEM = "size = 0 AND start = ?"  # A passage has no line, and its `start` is its item's change number.
 _PLACES = "SELECT *, EXISTS (SELECT 1 FROM replaced WHERE replaced.id = messages.id) FROM messages"
-_ASKED_FOR = "parent is_agent cleared_at messages copies damaged unknown oversized copied_until".split()
+_ASKED_FOR = "parent is_agent cleared_at messages copies damaged unknown oversized copied_until copied_through".split()
 
 _decode_overview = msgspec.msgpack.Decoder(Overview).decode
 
@@ -161,6 +162,10 @@ class Catalog:
         among = "parent IN (SELECT value FROM json_each(?)) AND parent != ''"
         return sorted(self._branch_ids(among, msgspec.json.encode(list(parents)).decode()))
 
+    def copies(self) -> dict[int, Overview]:
+        """The branches that hold lines which mmwd copied from another session."""
+        return self.overviews(sorted(self._branch_ids("copied_through")))
+
     def prompts(self, origins: Iterable[int]) -> list[Place]:
         """Every holder's copy of the prompts and summaries among these."""
         sql = f"{_PLACES} WHERE {_PROMPTS} AND origin IN (SELECT value FROM json_each(?))"
@@ -169,6 +174,16 @@ class Catalog:
     def prompts_in(self, branch: int) -> list[Place]:
         sql = f"{_PLACES} WHERE id BETWEEN ? AND ? AND +{_PROMPTS} AND origin != 0"
         return _places(self.db.rows(sql, *id_range(branch)))
+
+    def summaries_in(self, branch: int, end: int) -> list[Place]:
+        sql = f"{_PLACES} WHERE id BETWEEN ? AND ? AND start + size <= ? AND role = 'summary' ORDER BY id"
+        return _places(self.db.rows(sql, *id_range(branch), end))
+
+    def last_failed_call(self, low: int, high: int) -> int:
+        """Among the results with such ids; 0 if there is none."""
+        where = "id BETWEEN ? AND ? AND has_failed AND since_call AND NOT is_aside"
+        sql = f"SELECT id - since_call FROM messages WHERE {where} ORDER BY id DESC LIMIT 1"
+        return int(self.db.value(sql, low, high) or 0)
 
     def spoken(self) -> list[int]:
         """The ids of all prose and notes but forks' copies, the latest first."""

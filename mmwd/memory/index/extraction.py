@@ -186,5 +186,5 @@ class _Extraction:
             has_failed=isinstance(message, Result) and message.outcome == "failed",
             since_call=call and id - call,
         )
-        self._made.texts.append(searched(role, words, is_minor=is_minor))
+        self._made.texts.append(searched(role, "" if parsed.mark else words, is_minor=is_minor))
         self._made.places.append(place)

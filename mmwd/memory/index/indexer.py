@@ -23,6 +23,7 @@ from mmwd.memory.index.documents import (
 from mmwd.memory.index.extraction import Extract, Task, extract_all
 from mmwd.memory.index.extractors import Extractors
 from mmwd.memory.index.index import Index, messages_among, number_range, tag
+from mmwd.memory.index.work.lineage import spoilt_branches
 from mmwd.memory.index.work.rows import Rows
 from mmwd.memory.store.entries import ForgetPast, ForgetSession, Item, Note, Tombstone, kind_of
 from mmwd.memory.store.model import Branch, Session
@@ -124,6 +125,7 @@ class Indexer:
         if backlog.notes and len(backlog.branches) > 1:
             self._commit()  # Notes get a small segment, which is quick to rewrite when one is forgotten.
         self._add_branches(backlog.branches)
+        self._taint_copies(backlog)
         self._progress = self._progress._replace(seq=backlog.seq, dropped=backlog.erasures)
         self._commit()
 
@@ -193,6 +195,15 @@ class Indexer:
             if time.monotonic() - self._committed > self._interval or len(self._places) > _MAX_UNCOMMITTED:
                 self._commit()
                 self._interval = min(2 * self._interval, _LONGEST_COMMIT_S)
+
+    def _taint_copies(self, backlog: Backlog) -> None:
+        """The client still has what was forgotten, so any new line of such a copy may repeat it."""
+        if backlog.branches or backlog.tombstones:
+            spoilt = spoilt_branches(self._store, self._index.catalog, self._readings.values())
+            for reading in (each for each in self._readings.values() if each.id in spoilt):
+                reading.tainted = True
+            due = {each.branch.id for each in backlog.branches}
+            self._index.catalog.taint(spoilt if backlog.tombstones else spoilt & due)
 
     def _task(self, due: Due) -> Task:
         branch, session, tags = due

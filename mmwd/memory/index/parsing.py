@@ -9,7 +9,8 @@ import msgspec
 from mmwd.clients import CLIENTS, Client, Stream
 from mmwd.clients.base import is_own_tool
 from mmwd.clients.lines import read_line
-from mmwd.clients.work.messages import Call, Message, Prose, Result, words_of
+from mmwd.clients.work.copies import CopyMark, copied_origin, mark_in
+from mmwd.clients.work.messages import Call, Message, Prompt, Prose, Result, words_of
 from mmwd.clients.work.records import Follower, Overview, Record, digest
 from mmwd.masking import RECALL_BEGIN
 from mmwd.memory.store.archive import Archive
@@ -41,6 +42,7 @@ class Parsed(msgspec.Struct, gc=False):
     when: int  # 0 if the line does not say.
     messages: list[Said]
     records: list[Record]  # More than one only where damage has joined lines.
+    mark: CopyMark | None = None
 
 
 class _Saved(msgspec.Struct, array_like=True):
@@ -48,15 +50,18 @@ class _Saved(msgspec.Struct, array_like=True):
     own_calls: list[str]
 
 
+def without_recalls(text: str) -> str:
+    return _BLANKED_RECALL.sub("", text) if RECALL_BEGIN in text else text
+
+
 def found_by(message: Message) -> str:
     """Its words, without the answers of mmwd's that it quotes."""
-    words = words_of(message)
-    return _BLANKED_RECALL.sub("", words) if RECALL_BEGIN in words else words
+    return without_recalls(words_of(message))
 
 
 def origin_of(message: Message) -> int:
     """What a tombstone knows a message by, in whichever session it stands."""
-    return digest(message.origin) if message.origin else 0
+    return copied_origin(message) or (digest(message.origin) if message.origin else 0)
 
 
 def _records_in(client: Client, line: bytes) -> tuple[list[Record], bool]:
@@ -113,9 +118,25 @@ class Parser:
                 said, records, damaged = [], [], True
             overview.damaged += damaged
             overview.oversized += line.data is None
+            mark = self._follow_mark(line.data or b"", records, said)
             if overview.parent and not overview.is_agent and any(each.message.is_copy for each in said):
                 overview.copied_until = line.end
-            yield Parsed(line, records[-1].kind if records else "", records[-1].when if records else 0, said, records)
+            kind, when = (records[-1].kind, records[-1].when) if records else ("", 0)
+            yield Parsed(line, kind, when, said, records, mark)
+
+    def _follow_mark(self, line: bytes, records: list[Record], said: list[Said]) -> CopyMark | None:
+        """mmwd copies only words, so a tool's argument that looks like a mark is none."""
+        overview, messages = self.overview, records[-1].messages if records else []
+        mark = mark_in(line) if messages and isinstance(messages[-1], Prompt | Prose) else None
+        if mark:
+            overview.copy_of = mark.client_id, mark.source_id
+            overview.copied_through = max(overview.copied_through, mark.said)
+            overview.copied_origins += [each for each in mark.origins if each not in overview.copied_origins]
+            for each in said:
+                mark.put_on(each.message)
+        if overview.copy_of and not overview.parent:
+            overview.parent = overview.copy_of[1]
+        return mark
 
     def _follow(self, records: list[Record], offset: int) -> list[Said]:
         overview, said, first = self.overview, [], 0

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import msgspec
 import tantivy
 
+from mmwd.clients.work.copies import mark_in
 from mmwd.errors import NotFoundError
 from mmwd.memory.index.catalog import Place
 from mmwd.memory.index.documents import Indexed, document, indexed_note, indexed_passage, searched
@@ -99,12 +100,10 @@ def _read_again(store: Store, index: Index, places: list[Place]) -> Iterator[tup
                     if offset + size > start + len(data):
                         end = min(own[-1].start + own[-1].size, offset + size + _RUN_BYTES)
                         start, data = offset, archive.read(path, offset, end)
-                    messages = messages_in(branch.stream, data[offset - start : offset - start + size])
+                    messages = messages_in(branch.stream, line := data[offset - start : offset - start + size])
                     for place in (each for each in parts if each.part < len(messages)):
-                        yield (
-                            place,
-                            Indexed("" if is_chore or place.is_replaced else found_by(messages[place.part]), tags),
-                        )
+                        is_unsought = is_chore or place.is_replaced or (place.is_copy and mark_in(line))
+                        yield place, Indexed("" if is_unsought else found_by(messages[place.part]), tags)
 
 
 def _notes_again(store: Store, places: list[Place]) -> Iterator[tuple[Place, Indexed]]:

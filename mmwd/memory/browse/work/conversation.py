@@ -98,8 +98,17 @@ class Conversation:
         return bool(may_be and (turn := self.turn_of(message)) and turn.is_undone)
 
     def steps_of(self, turn: Turn) -> list[Step]:
-        last = self._position(turn.last)
-        return self.steps(takewhile(lambda place: self._position(place.id) <= last, self.walk(turn.first)))
+        return self.steps(self.places_of(turn))
+
+    def places_of(self, turn: Turn, *, backwards: bool = False) -> Iterator[Place]:
+        first, last = self._position(turn.first), self._position(turn.last)
+        places = self.walk(turn.last if backwards else turn.first, backwards=backwards)
+        return takewhile(lambda place: first <= self._position(place.id) <= last, places)
+
+    def summaries(self) -> list[Place]:
+        """The places of its summaries and titles, the latest first."""
+        held = (place for branch, end in self._segments for place in self._catalog.summaries_in(branch.id, end))
+        return [place for place in held if not self.viewer.is_forgotten(place)][::-1]
 
     def _position(self, message: int) -> tuple[int, int]:
         """Ids grow within a branch, but a later file may have been stored first."""
