@@ -61,7 +61,7 @@ class Restorer:
         self._client.prepare(Path(self._root.folder), self._folder)
         if self._client.needs_parent:
             self._bring_ancestors(parts[0])
-        transcript = self._put_import(session, parts[0]) if self._client.has_database else self._put_all(session, parts)
+        transcript = self._put_import(session, parts[0]) if self._client.is_converted else self._put_all(session, parts)
         self._put_side_files(session)
         leaf = parts[-1].leaf
         device = self._archive.device_names().get(leaf.device, leaf.device)
@@ -141,6 +141,9 @@ class Restorer:
                     *session.key, self._client.sequel_name(session.session, part.overview.opened, ids.get(at, ""))
                 )
             target = self._put(session, part, stream)
+        for path, data in self._client.companions(target, session.session, self._folder).items():
+            if not path.exists():
+                write_atomically(path, [data])
         return target
 
     def _put_side_files(self, session: Session) -> None:
@@ -159,7 +162,7 @@ class Restorer:
         return self._client.place(Path(self._root.folder), stream, self._folder, session.started)
 
     def _put_import(self, session: Session, part: Part) -> Path:
-        """The database is left to the client, which imports this file. It adds rows and replaces none."""
+        """A database is left to its client, which imports the file. It adds rows and replaces none."""
         if not self._continues_local(session, part):
             raise MmwdError(
                 tr(
@@ -169,11 +172,12 @@ class Restorer:
                 )
             )
         lines = b"".join(self._archive.chunks(part.path)).split(b"\n")
-        target = self._place(session, part.leaf.stream)
-        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(target, [self._client.to_import(session.session, lines)])
-        self._files.append(str(target))
-        return target
+        documents = self._client.documents(Path(self._root.folder), session.session, self._folder, lines)
+        for target, data in reversed(documents.items()):  # The first is the one that the client acts on.
+            target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(target, [data])
+        self._files += map(str, documents)
+        return next(iter(documents))
 
     def _put(self, session: Session, part: Part, stream: Stream) -> Path:
         target, leaf, path = self._place(session, stream), part.leaf, part.path

@@ -32,7 +32,9 @@ def checkout_for(projects: Projects, session: Session, here: str, device: str) -
         return inside if os.path.isdir(inside := os.path.normpath(os.path.join(top, main.inside))) else here
     known = (each.root for each in projects.of(main.checkout).checkouts.values() if each.device == device)
     others = [os.path.normpath(os.path.join(root, inside)) for root in known for inside in (main.inside, "")]
-    standing = [path for path in (*ran_in, *others) if os.path.isabs(path) and os.path.isdir(path)]
+    own = {each.path for each in session.folders if each.checkout.device == device}
+    paths = [*(path for path in ran_in if path in own), *others, *ran_in]
+    standing = [path for path in paths if os.path.isabs(path) and os.path.isdir(path)]
     fitting = (path for path in standing if is_of_project(projects, session, locate(path, device)))
     return next(fitting, next(iter(ran_in), here))
 

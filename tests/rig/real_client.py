@@ -44,5 +44,10 @@ def run_client(machine, client, cwd, turns, prompt, *arguments, **variables):
     log = machine.home / "model-requests.jsonl"
     log.unlink(missing_ok=True)
     _run(machine, client, cwd, turns, prompt, *arguments, **variables)
-    requests = [json.loads(line) for line in log.read_bytes().splitlines()]
-    return json.dumps([each for each in requests if each["turn"] is not None][-1]["body"], ensure_ascii=False)
+    return json.dumps(requests_made(machine)[-1], ensure_ascii=False)
+
+
+def requests_made(machine):
+    """The bodies that the last run sent, but for those that ask for a title or a summary."""
+    requests = map(json.loads, (machine.home / "model-requests.jsonl").read_bytes().splitlines())
+    return [each["body"] for each in requests if each["turn"] is not None]

@@ -68,6 +68,7 @@ _MCP_TOOL = re.compile(r"(\S{1,128}) \((\S{1,128}) MCP Server\)")
 _MARKER = ".project_root"
 _MAX_DOCUMENT_BYTES = 256 << 20
 _MAX_GUESSES = 500
+_REPEATING_MS = 1000
 _STALE_MS = clock.DAY // 2  # The shortest retention that the client accepts is a day.
 _TOOLS: tools.Tools = {
     **dict.fromkeys(("glob", "grep_search", "search_file_content", "list_directory"), tools.search),
@@ -212,6 +213,9 @@ class _Follower(Follower):
         if (start := self.offset_of(line.rewind_to)) is not None:
             record.undo = Undo(start, record.offset)
         self.is_repeating &= record.kind != "$patch"
+        if self.is_repeating and overview.copy_of and record.when - overview.latest < _REPEATING_MS:
+            record.usage = None
+            return []  # What was copied may since have been blanked, and then its text would seem new.
         times = {each.id: clock.from_iso(each.timestamp or "") for each in line.messages or ()}
         kept = []
         for message in record.messages:

@@ -51,7 +51,8 @@ class Resuming(Commands):
         with suppress(NotFoundError):
             if len(words) >= _SHORTEST_ID and " " not in words:
                 return self._offer([describe(viewer, self._session(words))], is_certain=True)
-        for scope in (here, None):
+        is_in_project = folder and folder.checkout.is_repository
+        for scope in (here, None) if words or not is_in_project else (here,):
             if not words:
                 found = choices.latest(self._memory, scope)
             else:
@@ -60,7 +61,7 @@ class Resuming(Commands):
                 return self._offer(found, is_certain=bool(words) and len(found) == 1 and scope is here)
         if words:
             raise NotFoundError(tr("No session has that id or those words. `mmwctl resume` alone offers the latest."))
-        raise NotFoundError(tr("No sessions are kept yet. `mmwctl status` shows where mmwd looks for them."))
+        raise NotFoundError(tr("This project has no sessions. `mmwctl sessions` lists those of all projects."))
 
     def _offer(self, found: list[Summary], *, is_certain: bool) -> Json:
         short = short_ids(self._memory.archive, (each.session for each in found))
