@@ -32,11 +32,16 @@ def size(made):
 def test_recent_turns_are_whole_and_older_ones_in_outline(machine):
     long = Claude(machine).user("Port the billing service").assistant("Starting.")
     for number in range(400):
-        long.user(f"step {number} of the port, which is a long one").tool(f"make part{number}", f"out{number} {noise(3000)}").assistant(f"did {number}")
+        long.user(f"step {number} of the port, which is a long one").tool(
+            f"make part{number}", f"out{number} {noise(3000)}"
+        ).assistant(f"did {number}")
     made = history(machine, long)
     prompts = [each.prompt for each in made.exchanges]
     assert size(made) < BUDGET
-    assert prompts == ["Port the billing service", *(f"step {n} of the port, which is a long one" for n in range(401 - len(prompts), 400))]
+    assert prompts == [
+        "Port the billing service",
+        *(f"step {n} of the port, which is a long one" for n in range(401 - len(prompts), 400)),
+    ]
     assert (made.left_out, f"next {made.left_out} turns" in made.exchanges[0].answer) == (401 - len(prompts), True)
     assert ("make part399" in made.exchanges[-1].answer, "| out399" in made.exchanges[-1].answer) == (True, True)
     assert made.exchanges[1].answer == f"[in outline, 1 tool calls]\ndid {401 - len(prompts)}"
