@@ -42,7 +42,7 @@ class Request(NamedTuple):
 class Ready(NamedTuple):
     restored: Restored
     root: Root
-    written_on: str  # The id of the device that wrote the session last.
+    written_on: str  # The id of the device that wrote the session last; empty for a colleague's.
 
 
 def losses_of(memory: Memory, session: Session) -> list[Loss]:
@@ -72,7 +72,8 @@ def make_ready(memory: Memory, held: Held, request: Request) -> Ready:
     session, viewer, projects = held.session, Viewer(held.memory), held.memory.store.projects()
     client, is_copy = _target(held, request.client)
     root = next(each for each in request.roots if each.client == client)
-    here = locate(request.folder or checkout_for(projects, session, request.here, request.device), request.device)
+    usual = request.here if held.author else checkout_for(projects, session, request.here, request.device)
+    here = locate(request.folder or usual, request.device)
     if is_copy:
         conversation = Conversation.of(viewer, session, request.branch or 1)
         history = history_of(conversation, here.path, held.author)
@@ -98,4 +99,4 @@ def make_ready(memory: Memory, held: Held, request: Request) -> Ready:
         if each.started > said
     ]
     restored.losses = losses_of(held.memory, session)
-    return Ready(restored, root, written_on)
+    return Ready(restored, root, "" if held.author else written_on)

@@ -1,6 +1,5 @@
 """Commands for going on with earlier work."""
 
-import json
 import os
 import sys
 import time
@@ -162,6 +161,8 @@ def resume(words: tuple[str, ...], client: str, cwd: str | None, branch: int | N
     mmwctl resume 9855c958 --in codex   in another client
     """
     offer = ask("resumable", words=" ".join(words), folder=cwd or "", client=client)
+    for remark in offer["remarks"]:
+        warn(remark)
     if as_json and not offer["is_certain"]:
         print_json({"sessions": offer["sessions"]})
         return
@@ -187,15 +188,12 @@ def brief(tokens: int, as_hook: bool, as_json: bool) -> None:
     \b
     mmwctl brief --tokens 1000
     """
-    try:
-        event = dict(json.load(sys.stdin.buffer)) if as_hook else {}
-    except (ValueError, TypeError) as error:
-        raise click.UsageError(tr("--hook wants the client's event, as a JSON object on stdin.")) from error
-    answer = ask("brief", folder=str(event.get("cwd", "")), session=str(event.get("session_id", "")), tokens=tokens)
     if as_hook:
-        context = {"hookEventName": "SessionStart", "additionalContext": answer["text"]}
-        print_json({"hookSpecificOutput": context} if answer["text"] else {})
-    elif as_json:
+        from mmwd.hooks import relay
+
+        relay.main(["", "start"])
+    answer = ask("brief", folder="", session="", tokens=tokens)
+    if as_json:
         print_json(answer)
     else:
         say(answer["text"] or tr("Nothing is known of this project yet."))

@@ -69,6 +69,11 @@ def _commands(script: str) -> Iterator[_Command]:
     yield from line
 
 
+def commands_in(script: str) -> list[list[str]]:
+    """The words of each."""
+    return [each.words for each in _commands(script[:_LONGEST_COMMAND]) if each.words]
+
+
 def _edits(command: _Command) -> Iterator[FileEdit]:
     program, *rest = command.words[command.words[:1] == ["git"] :] or [""]
     paths = [word for word in rest if not word.startswith("-")]

@@ -175,9 +175,9 @@ class Catalog:
         sql = f"{_PLACES} WHERE id BETWEEN ? AND ? AND +{_PROMPTS} AND origin != 0"
         return _places(self.db.rows(sql, *id_range(branch)))
 
-    def summaries_in(self, branch: int, end: int) -> list[Place]:
-        sql = f"{_PLACES} WHERE id BETWEEN ? AND ? AND start + size <= ? AND role = 'summary' ORDER BY id"
-        return _places(self.db.rows(sql, *id_range(branch), end))
+    def latest_in(self, branch: int, end: int, role: Role, limit: int) -> list[Place]:
+        sql = f"{_PLACES} WHERE id BETWEEN ? AND ? AND start + size <= ? AND +role = ? ORDER BY id DESC LIMIT ?"
+        return _places(self.db.rows(sql, *id_range(branch), end, role, limit))
 
     def last_failed_call(self, low: int, high: int) -> int:
         """Among the results with such ids; 0 if there is none."""

@@ -3,12 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import msgspec
 
 from mmwd.clients.work.actions import Todo
-from mmwd.clients.work.messages import Message, Result
+from mmwd.clients.work.messages import Message, Result, Role
 from mmwd.memory.browse.views import Viewer
 from mmwd.memory.browse.work.versions import Part, Version, version_numbered, versions_of
 from mmwd.memory.index.catalog import ORDINAL_BITS, Place, id_range
@@ -105,10 +105,14 @@ class Conversation:
         places = self.walk(turn.last if backwards else turn.first, backwards=backwards)
         return takewhile(lambda place: first <= self._position(place.id) <= last, places)
 
-    def summaries(self) -> list[Place]:
-        """The places of its summaries and titles, the latest first."""
-        held = (place for branch, end in self._segments for place in self._catalog.summaries_in(branch.id, end))
-        return [place for place in held if not self.viewer.is_forgotten(place)][::-1]
+    def latest(self, role: Role, count: int) -> list[Place]:
+        """The places of so many of its last messages in that role, the latest first."""
+        held = (
+            place
+            for branch, end in reversed(self._segments)
+            for place in self._catalog.latest_in(branch.id, end, role, count)
+        )
+        return [place for place in islice(held, count) if not (place.is_replaced or self.viewer.is_forgotten(place))]
 
     def _position(self, message: int) -> tuple[int, int]:
         """Ids grow within a branch, but a later file may have been stored first."""

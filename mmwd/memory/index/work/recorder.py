@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 
 from mmwd.clients.base import is_folder
-from mmwd.clients.work.actions import Plan, Shell, Todo, Todos, gist
+from mmwd.clients.work.actions import Ask, Plan, Shell, Todo, Todos, gist
+from mmwd.clients.work.errors import errors_in
 from mmwd.clients.work.messages import Call, Mark, Message, Prompt, Prose, Result, Role
 from mmwd.clients.work.records import Overview, Record, Tokens, Undo, digest
 from mmwd.memory.index.work import effects
 from mmwd.memory.index.work.effects import Intent
-from mmwd.memory.index.work.rows import SLOT_MS, Change, Ending, Rows, Spent, Turn
+from mmwd.memory.index.work.rows import SLOT_MS, Change, Ending, Failure, Rows, Spent, Turn
 from mmwd.memory.index.work.titles import Worth, as_title, worth_of
 
 _OPEN_CALLS, _EARLY, _SLOTS, _REPLIES = 256, 16, 64, 16
@@ -27,6 +28,7 @@ _LABEL_CHARACTERS = 200
 class _OpenCall(msgspec.Struct, array_like=True, gc=False):
     message: int
     intent: Intent | None
+    is_shell: bool
     result: int = 0
     is_running: bool = False
     has_failed: bool = False
@@ -283,7 +285,7 @@ class Recorder:
     def _add_call(self, turn: Turn, id: int, call: Call) -> None:
         state = self._state
         state.calls.pop(call.id, None)
-        state.calls[call.id] = _OpenCall(id, effects.intent_of(call, state.folder))
+        state.calls[call.id] = _OpenCall(id, effects.intent_of(call, state.folder), isinstance(call.action, Shell))
         _trim(state.calls, _OPEN_CALLS)
         turn.calls += 1
         if not state.worth:
@@ -295,6 +297,8 @@ class Recorder:
             return
         turn.ending = "unfinished"
         self._overview.has_substance |= not call.is_copy
+        if isinstance(call.action, Ask | Plan) and not call.is_aside:
+            turn.proposals.append(id)
         if isinstance(call.action, Todos) and call.action.is_whole and not call.is_aside:
             turn.todos = state.todos = call.action.items
         elif isinstance(call.action, Plan) and not call.is_aside:
@@ -320,6 +324,8 @@ class Recorder:
         if result.outcome in ("failed", "refused") and not call.has_failed:
             turn.trouble, call.has_failed = call.message, True
             turn.failures += result.outcome == "failed"
+            if call.is_shell and result.outcome == "failed" and not result.is_copy:
+                self._rows.failures += [Failure(each, when, id, self._branch) for each in errors_in(result.text)]
         if result.outcome in ("refused", "interrupted"):
             turn.ending = result.outcome
         return call.message

@@ -41,6 +41,7 @@ class Turn(msgspec.Struct, array_like=True):
     waiting: list[int] = []  # Prompts that were typed during it, and not seen to be sent.
     answer: int = 0  # The model's last words in it.
     trouble: int = 0  # Its last call that failed or was refused, or its last API error.
+    proposals: list[int] = []  # Calls that put a question or a plan to the person.
     ending: Ending = "unfinished"
     messages: int = 0  # Without marks.
     calls: int = 0
@@ -74,6 +75,15 @@ class Commit(NamedTuple):
     git_branch: str
 
 
+class Failure(NamedTuple):
+    """An error in the result of a call that failed."""
+
+    error: int  # The digest of its line.
+    when: int
+    message: int
+    branch: int
+
+
 class Spent(msgspec.Struct, array_like=True, gc=False):
     """To be added to what a turn has used of a model in a slot of time."""
 
@@ -103,6 +113,7 @@ class Rows(msgspec.Struct, array_like=True):
     turns: list[Turn] = []
     changes: list[Change] = []
     commits: list[Commit] = []
+    failures: list[Failure] = []
     spent: list[Spent] = []
     git_runs: list[GitRun] = []
     replaced: list[tuple[int, int]] = []  # Messages that were written again, each with the branch that did.

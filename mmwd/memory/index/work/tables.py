@@ -15,7 +15,7 @@ import msgspec
 
 from mmwd.clients.work.messages import Span
 from mmwd.clients.work.records import Tokens
-from mmwd.memory.index.work.rows import Change, Commit, GitRun, Rows, Turn
+from mmwd.memory.index.work.rows import Change, Commit, Failure, GitRun, Rows, Turn
 from mmwd.memory.store.sql.sqlite import Sqlite
 
 SCHEMA = """
@@ -34,6 +34,9 @@ CREATE TABLE commits (
 );
 CREATE INDEX commits_by_branch ON commits (branch);
 CREATE INDEX commits_by_hash ON commits (hash);
+CREATE TABLE failures (error INTEGER, time INTEGER, message INTEGER, branch INTEGER);
+CREATE INDEX failures_by_error ON failures (error, time);
+CREATE INDEX failures_by_branch ON failures (branch);
 CREATE TABLE spent (
     branch INTEGER, turn INTEGER, slot INTEGER, model TEXT,
     messages INTEGER, input INTEGER, cache_read INTEGER, cache_write INTEGER, output INTEGER,
@@ -53,7 +56,7 @@ CREATE VIEW repeats AS
             < (own.is_copy, own.is_agent, own.lack, own.born, own.branch)
     )
 """
-_TABLES = ("turns", "file_changes", "commits", "spent", "git_runs", "replaced")
+_TABLES = ("turns", "file_changes", "commits", "failures", "spent", "git_runs", "replaced")
 _AMONG = "branch IN (SELECT value FROM json_each(?))"
 _COUNTS = "NOT EXISTS (SELECT 1 FROM repeats WHERE repeats.branch = own.branch AND number = own.turn)"
 _SHARED_KEYS = "SELECT key FROM turns GROUP BY key HAVING count(*) > 1"
@@ -98,6 +101,7 @@ class WorkTables:
         db.run_many("INSERT OR REPLACE INTO turns VALUES (?, ?, ?, ?, ?, ?, ?)", turns)
         db.run_many("INSERT INTO file_changes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", changes)
         db.run_many("INSERT INTO commits VALUES (?, ?, ?, ?, ?, ?, ?)", rows.commits)
+        db.run_many("INSERT INTO failures VALUES (?, ?, ?, ?)", rows.failures)
         db.run_many(
             f"INSERT INTO spent VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET {_ADD_SPENT}",
             map(msgspec.structs.astuple, rows.spent),
@@ -125,6 +129,11 @@ class WorkTables:
         body = self._db.value("SELECT body FROM turns WHERE branch = ? AND number = ?", branch, number)
         return _decode_turn(body) if body else None
 
+    def turn_holding(self, branch: int, offset: int) -> Turn | None:
+        """The last that began at or before that place in the stream."""
+        sql = "SELECT body FROM turns WHERE branch = ? AND start <= ? ORDER BY number DESC LIMIT 1"
+        return _decode_turn(body) if (body := self._db.value(sql, branch, offset)) else None
+
     def changes_in(self, branches: Iterable[int]) -> list[Change]:
         return list(map(_change, self._among(f"{_CHANGE} WHERE {_AMONG} ORDER BY time, message", branches)))
 
@@ -144,6 +153,12 @@ class WorkTables:
         sql = f"SELECT * FROM commits AS own WHERE hash >= ?1 AND hash < ?1 || 'g' AND {_COUNTS} ORDER BY time DESC"
         found = map(Commit._make, self._db.rows(sql, hash[:_SHORTEST_HASH]))
         return [each for each in found if each.hash.startswith(hash) or hash.startswith(each.hash)]
+
+    def failures_with(self, errors: Iterable[int], before: int, limit: int) -> list[Failure]:
+        """The latest first."""
+        where = "error IN (SELECT value FROM json_each(?)) AND time < ?"
+        sql = f"SELECT * FROM failures WHERE {where} ORDER BY time DESC, message DESC LIMIT ?"
+        return list(map(Failure._make, self._db.rows(sql, str(list(errors)), before, limit)))
 
     def on_git_branch(self, name: str) -> list[int]:
         return [row[0] for row in self._db.rows("SELECT DISTINCT branch FROM git_runs WHERE name = ?", name)]
