@@ -1,6 +1,5 @@
 """What a shell command is for, as far as its words tell."""
 
-import posixpath
 import re
 
 from mmwd.clients.work.shell import commands_in
@@ -14,6 +13,7 @@ _IDLE = frozenset(
 _IDLE_GIT = frozenset("blame branch diff grep log ls-files remote rev-parse show status".split())
 _RUNNERS = frozenset("sudo time env command npx uv poetry pipenv bundle run exec export source . -m".split())
 _NARROWING = re.compile("test|spec", re.IGNORECASE)
+_FOLDERS = re.compile(r"\A\S*/(?=[^/]*\w)")  # But for the last name: `./api/...` is not `./...`.
 _SETTING = re.compile(r"\w+=")
 
 
@@ -27,7 +27,7 @@ def _acting(script: str) -> list[list[str]]:
     """The words of each of its commands that does something, without paths, options and what only starts it."""
     found = []
     for given in commands_in(script):
-        words = [posixpath.basename(word.rstrip("/")) or word for word in given if not _SETTING.match(word)]
+        words = [_FOLDERS.sub("", word.rstrip("/")) for word in given if not _SETTING.match(word)]
         while words and words[0] in _RUNNERS:
             words.pop(0)
         if words and not _is_idle(words):

@@ -23,7 +23,8 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _CODE = re.compile(r"```(?s:.*?)(?:```|\Z)|^(?:\||\[tool ).*", re.MULTILINE)
 _RULE = re.compile(
     r"\b(?:never|always|must|don['’]?t|do not|only|avoid|instead|from now on|make sure|prefer|remember|keep|stop"
-    r"|no more|никогда|всегда|нельзя|только|обязательно|вместо|запомни|не (?:надо|нужно|трогай|используй|меняй|делай))\b"
+    r"|no more|никогда|всегда|нельзя|только|обязательно|вместо|запомни"
+    r"|не (?:надо|нужно|трогай|используй|меняй|делай))\b"
 )
 _DECISION = re.compile(
     r"\b(?:decided|decision|chose|choosing|opted|settled on|go(?:ing)? with|went with|instead of|rather than|agreed"
