@@ -96,7 +96,7 @@ def measure(program, machine, server, stack):
     print(f"{'':<34}{'mmwd':>9}{'mcp-remote':>12}")
     report("start to listed tools, ms", start["mmwd"], start["peer"], 10)
     report("the same with no daemon yet, ms", statistics.median(cold), start["peer"], 10)
-    report("added to a call, ms", call["mmwd"] - call["direct"], call["peer"] - call["direct"], 2)
+    report("added to a call, ms", call["mmwd"] - call["direct"], call["peer"] - call["direct"], 1)
     report("RSS for each more client, MiB", sizes["mmwd"] + daemon_share, sizes["peer"], 5)
     print(f"direct call {call['direct']:.2f} ms; the one daemon {memory(machine.daemon()):.0f} MiB")
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
