@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from mmwd.errors import DamagedError, DiskFullError
 from mmwd.logs import describe, log
@@ -11,6 +12,17 @@ from mmwd.memory.index.checking import check_index
 from mmwd.memory.index.index import FOLDER, Index, discard, finish_discarding
 from mmwd.memory.index.indexer import Backlog, Indexer, find_backlog
 from mmwd.memory.store.store import Store
+
+
+class Pending(NamedTuple):
+    """What one index lacks."""
+
+    of: Index
+    backlog: Backlog
+
+    @property
+    def size(self) -> int:
+        return self.backlog.size
 
 
 class Memory:
@@ -46,8 +58,8 @@ class Memory:
             if folder.name != kept and folder.exists():
                 discard(folder)
 
-    def backlog(self) -> Backlog:
-        return find_backlog(self.store, self.index)
+    def backlog(self) -> Pending:
+        return Pending(index := self.index, find_backlog(self.store, index))
 
     def is_indexed(self) -> bool:
         return self.index.catalog.progress().seq == self.archive.counters().seq
@@ -77,10 +89,11 @@ class Memory:
             finally:
                 held.clear()
 
-    def catch_up(self, backlog: Backlog | None = None) -> None:
+    def catch_up(self, pending: Pending | None = None) -> None:
         """Index what is new, in this process."""
         with self._writer() as held:
-            held[0].add(backlog or self.backlog())
+            # Another thread may have thrown the index away since, and the new one lacks everything.
+            held[0].add((pending if pending and pending.of is self.index else self.backlog()).backlog)
 
     def purge(self) -> None:
         """Take what was erased out of the index's own bytes, in this process."""

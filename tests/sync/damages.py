@@ -124,7 +124,7 @@ class Scene:
             self.device.sync()
             assert not (still := json.loads(self.hub.admin("verify", "--json"))["lost"]), still
         assert self.device.sync()["health"] == "ok"
-        assert self.device.found_in("appended")
+        assert (answer := self.device.json("search", "appended"))["hits"], answer
         assert "appended" in self.hub.client().text("search", query="appended")
         self.stop()
         assert not (changed := differences(self.held("hub"), self.sound["hub"])), changed
@@ -150,8 +150,11 @@ def run(count, seed, first=0):
             except Exception as error:
                 tally["failed"] += 1
                 print(f"Damage {number} ({kind}; {place}):", *traceback.format_exception(error)[-2:])
-                print(*scene.hub.log().splitlines()[-12:], sep="\n", flush=True)
+                log = scene.hub.log() if side == "hub" else scene.device.ctl("logs").stdout
+                print(*log.splitlines()[-12:], sep="\n", flush=True)
                 scene.stop()
+            if tally.total() % 50 == 0:
+                print(f"{tally.total()} of {count}", flush=True)
     return tally
 
 

@@ -45,6 +45,7 @@ class Repairing(Commands):
         await to_thread.run_sync(self._ask_again)
         await self._settle(thorough=True)
         await self._cycle()
+        await self._settle()  # No worker may be writing to the index that goes.
         await to_thread.run_sync(self._memory.start_over)  # Not all damage to an index shows.
         await self._settle()
         return await to_thread.run_sync(self._conclude, found, self._daemon.syncing.error) | {"found": report["faults"]}
