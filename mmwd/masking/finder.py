@@ -12,6 +12,7 @@ from .lines import Hit, by_line
 from .recall import RECALL
 from .rules import SECRET_RULES, base64_rules
 from .scanner import Scanner
+from .wrappers import WRAPPER_TRIGGER, unwrapped
 
 
 class Secret(NamedTuple):
@@ -37,8 +38,9 @@ def _holds_secret(text: bytes) -> bool:
 
 
 RULES = (RECALL, *SECRET_RULES, *base64_rules(_holds_secret))
-_SCANNER = Scanner([*(rule.trigger for rule in RULES), COLOUR_TRIGGER])
-_RECALLED, _COLOUR, _REDACTED = RULES.index(RECALL), len(RULES), len(RULES) + 1
+_SCANNER = Scanner([*(rule.trigger for rule in RULES), COLOUR_TRIGGER, WRAPPER_TRIGGER])
+_RECALLED = RULES.index(RECALL)
+_COLOUR, _WRAPPER, _REDACTED = range(len(RULES), len(RULES) + 3)
 _LONGEST_ANCHOR = 48  # Of those that are shorter than their trigger.
 
 
@@ -47,7 +49,9 @@ def find_masks(data: bytes, fingerprints: Sequence[Fingerprint], *, is_json: boo
     hits = _triggered(data) + [(*span, _REDACTED) for span in matches(data, fingerprints)]
     for offset, line, line_hits in by_line(data, sorted(hits), is_json=is_json):
         findings = list(_confirmed(line, line_hits))
-        if any(rank == _COLOUR for _, _, rank in line_hits):
+        if any(rank == _WRAPPER for _, _, rank in line_hits):
+            findings += _through_colours(unwrapped(line))
+        elif any(rank == _COLOUR for _, _, rank in line_hits):
             findings += _through_colours(line)
         guard = Guard(line, is_json=is_json)
         covered = 0

@@ -8,6 +8,8 @@ import re
 from functools import cache
 
 LONGEST_TOKEN = 16 * 1024
+# Clients put one right after what a person typed.
+CLOSING_TAG = r"(?:<|\\++u003[cC])\\*+/[A-Za-z][\w:.-]{0,40}+(?:>|\\++u003[eE])"
 
 _SHORT_ESCAPES = {'"': '"', "'": "'", "/": "/", "\t": "t", "\n": "n", "\r": "r"}
 
@@ -31,11 +33,11 @@ def one_of(characters: str) -> str:
 
 @cache
 def none_of(characters: str) -> str:
-    """One visible byte or escape that is neither a double quote nor one of these ASCII characters."""
+    """One visible byte or escape that is no double quote, none of these ASCII characters, and begins no closing tag."""
     slash = "" if "/" in characters else r"|\\++/"
     code = "(?!00(?:[01]|" + _hex_codes(characters + ' "') + "))[0-9a-fA-F]{4}"
     backslashes = r"""\\++(?=[^\x00-\x20"'/bfnrtu])"""
-    return rf'(?:[^\x00-\x20"\\{re.escape(characters)}]{slash}|\\++u{code}|{backslashes})'
+    return rf'(?:(?!{CLOSING_TAG})(?:[^\x00-\x20"\\{re.escape(characters)}]{slash}|\\++u{code}|{backslashes}))'
 
 
 def spelled(*words: str) -> str:

@@ -9,7 +9,7 @@ from mmwd.masking.rules.vendors import VENDORS
 
 from .harmless import HARMLESS
 from .hostile import HOSTILE
-from .leaks import filled, share_caught
+from .leaks import filled, is_caught, share_caught
 from .support import mask
 
 LEVELS = {"tuning": 0.98, "more_tuning": 0.93, "held_out": 0.95}
@@ -39,3 +39,12 @@ def test_ten_times_the_hostile_input_takes_about_ten_times_as_long():
     for unit in HOSTILE:
         mask(unit * 4)  # Compiles the patterns.
         assert seconds(unit, 20_000) < 30 * seconds(unit, 2_000) + 0.1, unit
+
+
+@pytest.mark.parametrize("wrapper", ["<user_query>{}</user_query>", "<bash-input>{}</bash-input>"])
+def test_the_tags_that_a_client_puts_around_a_prompt_hide_nothing_and_stay(wrapper):
+    caught = [(case["text"], secret) for case, secret in filled("tuning", 1) if is_caught(case["text"], secret)]
+    for text, secret in caught:
+        assert is_caught(wrapper.format(text), secret), text
+        assert mask(wrapper.format(text.replace("§", secret)).encode(), is_json=False).endswith(b">"), text
+    assert caught

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mmwd.masking.escapes import Span, quote_depth, string_end, unescape
 from mmwd.masking.patterns import (
     AFTER_JSON_STRING,
+    CLOSING_TAG,
     DOUBLE_QUOTE,
     EQUALS,
     LONGEST_TOKEN,
@@ -30,7 +31,7 @@ _AFTER_ITS_STRING = (
 )
 _QUOTES = (b'"', b"'", b"`", b"u0022", b"u0027", b"u0060")
 _WORD_CHARACTER = none_of("'`")
-_WORD_OR_ESCAPE = rf"(?P<word>(?:[A-Za-z0-9]++|{_WORD_CHARACTER})++)|\\++(?:u[0-9a-fA-F]{{4}}|.)"
+_WORD_OR_ESCAPE = rf"{CLOSING_TAG}|(?P<word>(?:[A-Za-z0-9]++|{_WORD_CHARACTER})++)|\\++(?:u[0-9a-fA-F]{{4}}|.)"
 _PUNCTUATED = (
     r"(?:\*\*|[(\[]|\xc2\xab|\xe2\x80\x9c|\\++u00[aA][bB]|\\++u201[cC])?(?P<core>.*?)"
     r"(?:\*\*|[)\]]|\xc2\xbb|\xe2\x80\x9d|\\++u00[bB][bB]|\\++u201[dD])?[.,;:?]?"
@@ -57,7 +58,7 @@ def line_end(line: bytes, position: int, reach: int) -> int:
 
 
 def ends_line(line: bytes, value: Value) -> bool:
-    return bool(compiled(rf' *+(?:{NEWLINE}|\\*+"{AFTER_JSON_STRING}|\Z)').match(line, value.span[1]))
+    return bool(compiled(rf' *+(?:{NEWLINE}|{CLOSING_TAG}|\\*+"{AFTER_JSON_STRING}|\Z)').match(line, value.span[1]))
 
 
 def words_in(line: bytes, start: int, end: int) -> Iterator[Word]:
