@@ -16,7 +16,17 @@ from mmwd.texts import size, tr
 Json = dict[str, Any]
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_MODEL_SHELLS = ("CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "GEMINI_CLI", "OPENCODE")
+_MODEL_SHELLS = (
+    "CLAUDECODE",
+    "CODEX_THREAD_ID",
+    "CODEX_SANDBOX",
+    "GEMINI_CLI",
+    "OPENCODE",
+    "COPILOT_AGENT_SESSION_ID",
+    "QWEN_CODE",
+    "PI_CODING_AGENT",
+    "KILO",
+)
 _MARKED_PIECE = r"(?s).{1,24000}(?:\n|\Z)|.{24000}"  # One pair of marks reaches only so far.
 _RECALLED_KEYS = ("text", "title", "titles", "prompt", "waiting", "answer", "trouble", "subject", "distinction")
 
