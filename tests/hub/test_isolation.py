@@ -22,6 +22,7 @@ pytestmark = pytest.mark.both_databases
 SECRET = "xylophone"  # In all that the owners store, and in no request of anyone else.
 LINE = b'{"type":"user","uuid":"u1","message":{"role":"user","content":"The walrus plays a xylophone."}}\n'
 WITHOUT_DATA = {"/healthz", "/readyz", "/openapi.json", "/sync/v1/{call}"}  # The last only asks to upgrade.
+OF_TEAMS = {"/research/mcp", *(wire.PREFIX + name for name in ("ask", "share", "audit"))}  # See team/test_isolation.py.
 SIGN_IN = re.compile(r"/(\.well-known/.*|register|authorize|token|revoke|my)?")  # tests/hub/signin guards these.
 
 
@@ -73,6 +74,8 @@ def attempts(hub):
         "search": [{"query": "walrus"}],
         "read": [{"id": name} for name in (note, "s", f"m{ack.branch}.0", record["id"])],
         "recent": [{}],
+        "outline": [{"id": "s"}],
+        "blame": [{"path": "walrus.py"}],
         "remember": [{"content": "walrus"}],
         "validate_memory": [{"source_id": "f", "current_source_hash": "2"}],
         "forget": [{"memory_id": note}, {"source_id": "f"}],
@@ -131,7 +134,7 @@ def test_nobody_else_reads_or_changes_a_memory(hub, attempts, tmp_path):
     assert rows(hub, before[0])[1:] == before[1:]
     served = {route.path for route in make_app(Hub(Storage(tmp_path / "empty"), Options())).routes}
     served = {path for path in served if not SIGN_IN.fullmatch(path)}
-    assert served - WITHOUT_DATA == {each.request.url.path for each in answers}
+    assert served - WITHOUT_DATA - OF_TEAMS == {each.request.url.path for each in answers}
 
 
 @pytest.mark.parametrize(("options", "paths"), [((), ("/mcp", wire.PREFIX)), (("--service",), ("/v1/",))])

@@ -23,7 +23,7 @@ KeyKind = Literal["person", "service"]
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._@+-]{0,127}")
 _PREFIXES: dict[KeyKind, str] = {"person": "mmw_", "service": "tm_"}
-_KEY_CHARACTERS = 43
+_DIGITS, _KEY_CHARACTERS = string.ascii_letters + string.digits, 43
 _NOTICES = {
     "none": "This account has no active subscription. Ask the hub's operator for one.",
     "grace": "This account is read-only during the grace period. Renew the subscription to save again.",
@@ -108,9 +108,11 @@ def hashed(secret: str) -> str:
     return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
 
 
-def new_secret(kind: KeyKind) -> str:
+def new_secret(kind: KeyKind, seed: str = "") -> str:
+    """A seed, which must be a secret as long, gives the same one each time."""
+    number = int(hashed(seed), 16) if seed else secrets.randbits(256)
     return _PREFIXES[kind] + "".join(
-        secrets.choice(string.ascii_letters + string.digits) for _ in range(_KEY_CHARACTERS)
+        _DIGITS[number // len(_DIGITS) ** at % len(_DIGITS)] for at in range(_KEY_CHARACTERS)
     )
 
 
@@ -195,6 +197,10 @@ class Accounts:
         named = {account.org: None for account in self.all() if account.org}
         return dict(sorted((named | dict(self._db.rows("SELECT name, access_until FROM orgs"))).items()))
 
+    def org_until(self, org: str | None) -> int | None:
+        until: int | None = self._db.value("SELECT access_until FROM orgs WHERE name = ?", org or "")
+        return until
+
     def end_org_access(self, name: str, until: int | None) -> None:
         org = checked_name(name)
         if org not in self.orgs():
@@ -216,6 +222,9 @@ class Accounts:
             for id, account, kind, writes, created, expires, revoked, projects in rows
         ]
 
+    def key_with(self, secret: str) -> Key | None:
+        return next(iter(self._keys("hash = ?", hashed(secret))), None)
+
     def add_key(
         self,
         name: str,
@@ -225,9 +234,10 @@ class Accounts:
         expires: int | None = None,
         projects: tuple[Extent, ...] = (),
         actor: str = OPERATOR,
+        seed: str = "",
     ) -> tuple[Key, str]:
         """Gives the secret too, which cannot be had again."""
-        secret = new_secret(kind)
+        secret = new_secret(kind, seed)
         key = Key(
             id=f"k-{secrets.token_hex(4)}",
             account=self.ensure(name).id,

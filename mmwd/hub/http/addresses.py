@@ -18,3 +18,7 @@ def address_of(request: Request) -> str:
     if isinstance(address, ipaddress.IPv6Address):
         return str(address.ipv4_mapped or ipaddress.ip_network((address, _IPV6_PREFIX), strict=False))
     return str(address)
+
+
+def is_from_browser(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")

@@ -1,37 +1,46 @@
-"""The pages that only a hub has: connected apps, keys, devices, the plan, export and forget."""
+"""The pages that only a hub has: connected apps, keys, devices, shares, the audit, the plan, export and forget."""
 
+import secrets
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
-from urllib.parse import urlsplit
 
 from starlette.responses import Response, StreamingResponse
 
 from mmwd import clock
+from mmwd.errors import NotFoundError
 from mmwd.files import private_folder
-from mmwd.hub.accounts import export_delete
+from mmwd.hub.accounts import audit_words, export_delete
+from mmwd.hub.accounts.accounts import new_secret
+from mmwd.hub.accounts.audit import KEPT_PER_ACCOUNT
+from mmwd.hub.accounts.trail import trail
 from mmwd.hub.hub import Hub
 from mmwd.hub.signin.login import ACTOR, Member
-from mmwd.hub.signin.oauth.apps import Apps
+from mmwd.hub.signin.oauth.apps import Apps, destination
 from mmwd.hub.signin.oauth.grants import Grants
 from mmwd.hub.sync.devices import Devices
+from mmwd.hub.team.granting import Owner
+from mmwd.hub.team.limited import choices, limits_named
 from mmwd.memory.browse.projects import labels, one_project
 from mmwd.memory.erasure import forgetting
 from mmwd.memory.erasure.preview import preview
 from mmwd.memory.store.items import Items
 from mmwd.memory.store.projects.areas import area_of_project
+from mmwd.memory.store.projects.extent import Extent
 from mmwd.texts import translatable
 from mmwd.web.site import PageError, Visit
 
 _MAX_KEYS = 100
 _KEY_DAYS = ("30", "90", "365")
+_KEY_SHOWN_MS = 60_000
+_EVENTS = _CHECKED = 100
 _HUB = "hub"
 
 
 def apps_page(hub: Hub, visit: Visit[Member]) -> Response:
     apps, grants = Apps(hub.storage.db), Grants(hub.storage).of(visit.visitor.access.account)
-    rows = [(grant, apps.get(grant.app), urlsplit(grant.redirect).netloc) for grant in grants]
+    rows = [(grant, apps.get(grant.app), destination(grant.redirect)) for grant in grants]
     return visit.render("apps.html", rows=rows, address=f"{hub.options.url}/mcp")
 
 
@@ -40,14 +49,27 @@ def revoke_app(hub: Hub, visit: Visit[Member]) -> Response:
     for grant in grants.of(visit.visitor.access.account):
         if grant.id == visit.form.get("revoke"):
             grants.revoke(grant, ACTOR)
-    return visit.redirect("/apps")
+    return visit.redirect("/apps?done=1")
 
 
-def keys_page(hub: Hub, visit: Visit[Member], secret: str = "") -> Response:
+def chosen_projects(hub: Hub, visit: Visit[Member]) -> tuple[Extent, ...]:
+    names = [value for name, value in visit.form.items() if name.startswith("project")]
+    return limits_named(hub.storage, visit.visitor.access.account, names) if names else ()
+
+
+def keys_page(hub: Hub, visit: Visit[Member], secret: str = "", made: str = "") -> Response:
     account = visit.visitor.access.account
-    keys = [key for key in hub.storage.accounts.keys(account) if not key.revoked]
-    devices = Devices(hub.storage.db, account.id).all()
-    return visit.render("keys.html", keys=keys, devices=devices, secret=secret, days=_KEY_DAYS)
+    return visit.render(
+        "keys.html",
+        keys=[key for key in hub.storage.accounts.keys(account) if not key.revoked],
+        devices=Devices(hub.storage.db, account.id).all(),
+        projects=choices(hub.storage, account),
+        secret=secret,
+        made=made,
+        once=secrets.token_urlsafe(),
+        days=_KEY_DAYS,
+        now=clock.now(),
+    )
 
 
 def change_keys(hub: Hub, visit: Visit[Member]) -> Response:
@@ -56,28 +78,65 @@ def change_keys(hub: Hub, visit: Visit[Member]) -> Response:
     if "revoke" in form:
         if form["revoke"] in own:
             accounts.revoke_key(form["revoke"], ACTOR)
-        return visit.redirect("/keys")
-    if len(own) >= _MAX_KEYS:
-        raise PageError(400, translatable("This account has too many keys. Revoke some first."))
+        return visit.redirect("/keys?done=1")
+    # One form makes one key. After a double click the browser shows the second answer, which must have it too.
+    seed = f"{visit.visitor.seed} {form.get('once') or secrets.token_urlsafe()}"
+    secret, projects = new_secret("person", seed), chosen_projects(hub, visit)
     expires = clock.now() + int(form["days"]) * clock.DAY if form.get("days") in _KEY_DAYS else None
-    _, secret = accounts.add_key(account.name, writes=form.get("access") == "write", expires=expires, actor=ACTOR)
-    return keys_page(hub, visit, secret)
+    with hub.storage.db.transaction(account.id):
+        if not (key := accounts.key_with(secret)):
+            if len(own) >= _MAX_KEYS:
+                raise PageError(400, translatable("This account has too many keys. Revoke some first."))
+            writes = form.get("access") == "write"
+            key, _ = accounts.add_key(
+                account.name, writes=writes, expires=expires, projects=projects, actor=ACTOR, seed=seed
+            )
+    is_fresh = clock.now() < key.created + _KEY_SHOWN_MS and not key.revoked
+    return keys_page(hub, visit, secret) if is_fresh else keys_page(hub, visit, made=key.id)
 
 
 def devices_page(hub: Hub, visit: Visit[Member]) -> Response:
-    return visit.render("devices.html", devices=Devices(hub.storage.db, visit.visitor.access.account.id).all())
+    devices = Devices(hub.storage.db, visit.visitor.access.account.id).all()
+    return visit.render("devices.html", devices=devices, address=hub.options.url)
 
 
 def revoke_device(hub: Hub, visit: Visit[Member]) -> Response:
-    account = visit.visitor.access.account
-    device = Devices(hub.storage.db, account.id).revoke(visit.form.get("revoke", ""))
-    hub.storage.audit.record(account.name, "device_revoked", ACTOR, device=device)
-    return visit.redirect("/devices")
+    account, wanted = visit.visitor.access.account, visit.form.get("revoke", "")
+    devices = Devices(hub.storage.db, account.id)
+    with hub.storage.db.transaction(account.id):
+        if not any(each.id == wanted and each.revoked for each in devices.all()):
+            hub.storage.audit.record(account.name, "device_revoked", ACTOR, device=devices.revoke(wanted))
+    return visit.redirect("/devices?done=1")
+
+
+def shares_page(hub: Hub, visit: Visit[Member]) -> Response:
+    return visit.render("shares.html", sharing=Owner(hub, visit.visitor.access).overview())
+
+
+def undo_share(hub: Hub, visit: Visit[Member]) -> Response:
+    Owner(hub, visit.visitor.access).undo("", Extent("", ("",), (visit.form.get("undo", ""),)))
+    return visit.redirect("/shares?done=1")
+
+
+def audit_page(hub: Hub, visit: Visit[Member]) -> Response:
+    upto = min(visit.number("page") * _EVENTS, 2 * KEPT_PER_ACCOUNT)
+    events = trail(hub.storage, visit.visitor.access.account, upto + 1)[::-1]
+    return visit.render(
+        "audit.html", events=events[upto - _EVENTS : upto], has_more=len(events) > upto, words=audit_words
+    )
 
 
 def plan_page(hub: Hub, visit: Visit[Member]) -> Response:
-    account = visit.visitor.access.account
-    return visit.render("plan.html", account=account, used=hub.storage.used_bytes(account.id))
+    account, storage = visit.visitor.access.account, hub.storage
+    used, reports = (
+        storage.used_bytes(account.id),
+        (each.report for each in Devices(storage.db, account.id).all() if not each.revoked),
+    )
+    is_full = account.max_bytes is not None and (
+        used >= account.max_bytes or any(each and each.state == "quota_exceeded" for each in reports)
+    )
+    org_until = storage.accounts.org_until(account.org)
+    return visit.render("plan.html", account=account, used=used, is_full=is_full, org_until=org_until)
 
 
 def data_page(hub: Hub, visit: Visit[Member]) -> Response:
@@ -111,6 +170,20 @@ def export(hub: Hub, visit: Visit[Member]) -> Response:
 
 def forget(hub: Hub, visit: Visit[Member]) -> Response:
     """It first shows what would go. It works in every state of a plan."""
+    try:
+        return _forget(hub, visit)
+    except NotFoundError:
+        store, shown = (
+            hub.storage.store(visit.visitor.access.account.id),
+            visit.form.get("shown", "").split()[:_CHECKED],
+        )
+        is_gone = shown and not (store.ledger.notes_named(shown) or store.archive.sessions_named(shown))
+        if "confirmed" in visit.form and is_gone:  # The form was sent twice.
+            return visit.redirect("/data?forgotten=1")
+        raise
+
+
+def _forget(hub: Hub, visit: Visit[Member]) -> Response:
     account = visit.visitor.access.account
     order = {name: visit.form.get(name, "").strip() for name in ("id", "project", "before")}
     if bool(order["id"]) == bool(order["project"] or order["before"]):

@@ -5,9 +5,11 @@ from urllib.parse import urlsplit
 from starlette.responses import RedirectResponse, Response
 
 from mmwd.hub.hub import Hub
+from mmwd.hub.signin.account import chosen_projects
 from mmwd.hub.signin.login import Member
-from mmwd.hub.signin.oauth.apps import App, Apps, is_loopback, with_query
+from mmwd.hub.signin.oauth.apps import App, Apps, destination, is_loopback, is_of_an_app, with_query
 from mmwd.hub.signin.oauth.grants import Grants, audience_of
+from mmwd.hub.team.limited import choices
 from mmwd.texts import translatable
 from mmwd.web.site import CONTENT_POLICY, PageError, Visit
 
@@ -23,25 +25,30 @@ def _asking(hub: Hub, visit: Visit[Member]) -> tuple[App, str, str]:
 
 def consent_page(hub: Hub, visit: Visit[Member]) -> Response:
     app, redirect, _ = _asking(hub, visit)
-    is_local, hosts = is_loopback(redirect), {"host": urlsplit(redirect).netloc, "source": urlsplit(app.id).netloc}
-    response = visit.render("consent.html", app=app, is_local=is_local, **hosts)
+    is_local, account = is_loopback(redirect) or is_of_an_app(redirect), visit.visitor.access.account
+    hosts = {"host": destination(redirect), "source": urlsplit(app.id).netloc}
+    response = visit.render("consent.html", app=app, is_local=is_local, projects=choices(hub.storage, account), **hosts)
     # Browsers hold the whole chain of redirects to form-action, and a callback may redirect onwards.
-    response.headers["content-security-policy"] = f"{CONTENT_POLICY} {'http: https:' if is_local else 'https:'}"
+    response.headers["content-security-policy"] = f"{CONTENT_POLICY} {urlsplit(redirect).scheme}: https:"
     return response
 
 
 def decide(hub: Hub, visit: Visit[Member]) -> Response:
     app, redirect, audience = _asking(hub, visit)
     answer = {"error": "access_denied"}
+    account = visit.visitor.access.account
+    if visit.form.get("account", account.name) != account.name:  # Another tab has signed in as someone else.
+        return consent_page(hub, visit)
     if visit.form.get("answer") == "allow":
         code = Grants(hub.storage).allow(
-            visit.visitor.access.account,
+            account,
             app.id,
             redirect,
             audience,
             visit.asked("challenge"),
             writes=visit.form.get("access") == "write" and not visit.asked("only"),
             transcripts="transcripts" in visit.form,
+            projects=chosen_projects(hub, visit),
         )
         answer = {"code": code}
     state = visit.request.query_params.get("state", "")

@@ -3,7 +3,7 @@
 import secrets
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from anyio import to_thread
@@ -16,6 +16,7 @@ from mmwd.hub.hub import Hub
 from mmwd.hub.signin.attempts import Attempts
 from mmwd.hub.signin.oauth.apps import with_query
 from mmwd.hub.signin.people import BROWSER_DAYS, PASSWORD_LENGTHS, PREFIX, People
+from mmwd.hub.sync.devices import Devices
 from mmwd.texts import translatable
 from mmwd.web.labels import SECTIONS
 from mmwd.web.site import PageError, Visit, is_same_secret, set_cookie
@@ -32,6 +33,7 @@ _KNOWN_COOKIE, _KNOWN_DAYS = "mmw_known", 365
 @dataclass(frozen=True, kw_only=True)
 class Member(Guest):
     access: Access
+    seed: str = field(repr=False)  # A secret of this sign-in, which no page shows.
 
 
 class Login:
@@ -45,9 +47,13 @@ class Login:
         self._cookie_name, self._cookie_path = ("__Host-mmw_hub", "/") if is_https else ("mmw_hub", PREFIX)
 
     def _cookie(self, request: Request) -> str:
-        """A stranger gets one too, which the sign-in form's token is tied to."""
+        """A stranger gets one too."""
         given = request.cookies.get(self._cookie_name)
         return str(request.scope.setdefault("browser", given or secrets.token_urlsafe(32)))
+
+    def _browser(self, request: Request) -> str:
+        """The part of the cookie that outlasts signing in and out, so that the forms in older tabs go on working."""
+        return self._cookie(request).partition(".")[0][:64]
 
     def _with_cookie(self, visit: Visit[Guest], response: Response, value: str = "") -> Response:
         cookie = value or self._cookie(visit.request)
@@ -55,7 +61,7 @@ class Login:
         return response
 
     async def guest(self, request: Request) -> Guest:
-        return Guest(csrf=hashed(f"csrf {self._cookie(request)}"), prefix=PREFIX, language=self._language)
+        return Guest(csrf=hashed(f"csrf {self._browser(request)}"), prefix=PREFIX, language=self._language)
 
     async def member(self, request: Request) -> Member | Response:
         account = await to_thread.run_sync(self._people.signed_in, self._cookie(request))
@@ -69,11 +75,17 @@ class Login:
             language=self._language,
             navigation=(*SECTIONS, ACCOUNT_ENTRY),
             access=Access(account, ACTOR, may_write=True),
+            seed=hashed(f"seed {self._cookie(request)}"),
         )
 
     def _let_in(self, visit: Visit[Guest], name: str, cookie: str) -> Response:
-        wanted = visit.asked("next")
-        response = RedirectResponse(wanted if wanted.startswith(f"{PREFIX}/") else f"{PREFIX}/", 303)
+        self._people.sign_out(self._cookie(visit.request))
+        storage, wanted = self._hub.storage, visit.asked("next")
+        if not wanted.startswith(f"{PREFIX}/") or wanted == f"{PREFIX}/":
+            account = storage.accounts.named(name).id
+            is_new = not (Devices(storage.db, account).all() or storage.store(account).archive.counters().seq)
+            wanted = f"{PREFIX}/devices" if is_new else f"{PREFIX}/"
+        response = RedirectResponse(wanted, 303)
         set_cookie(visit.request, response, _KNOWN_COOKIE, self._people.mark_of(name), PREFIX, _KNOWN_DAYS)
         return self._with_cookie(visit, response, cookie)
 
@@ -94,13 +106,16 @@ class Login:
     def sign_in_page(self, visit: Visit[Guest], status: int = 200, problem: str = "") -> Response:
         return self._with_cookie(visit, visit.render("sign_in.html", status, problem=problem))
 
-    def sign_in(self, visit: Visit[Guest]) -> Response:
+    def sign_in(self, visit: Visit[Guest], failure: PageError | None = None) -> Response:
         name = visit.form.get("name", "").strip().lower()
         is_known = is_same_secret(visit.request.cookies.get(_KNOWN_COOKIE, ""), self._people.mark_of(name))
         caller = f"known {name}" if is_known else address_of(visit.request)
         if not self._may_try(caller):
             return self.sign_in_page(visit, 429, translatable("Too many attempts. Try again in a minute."))
-        cookie = self._people.sign_in_by_password(name, visit.form.get("password", "")[: PASSWORD_LENGTHS.stop])
+        password = visit.form.get("password", "")[: PASSWORD_LENGTHS.stop]
+        cookie = self._people.sign_in_by_password(name, password, self._browser(visit.request))
+        if failure and not cookie:
+            raise failure
         if not cookie:
             return self.sign_in_page(visit, 403, translatable("The account name or the password is wrong."))
         self._free.give_back(caller)
@@ -126,5 +141,5 @@ class Login:
         if password != visit.form.get("again"):
             return self.welcome_page(visit, translatable("The two passwords differ. Type them again."))
         if not (self._people.invited(invitation) and (account := self._people.accept(invitation, password))):
-            raise PageError(404, _NO_INVITATION)
-        return self._let_in(visit, account.name, self._people.sign_in(account))
+            return self.sign_in(visit, PageError(404, _NO_INVITATION))  # The same form may have come just before.
+        return self._let_in(visit, account.name, self._people.sign_in(account, self._browser(visit.request)))

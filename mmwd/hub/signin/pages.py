@@ -7,21 +7,24 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
+from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Router
+from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mmwd.hub.http.addresses import is_from_browser
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.signin import account, consent
 from mmwd.hub.signin.login import ACCOUNT_ENTRY, ACTOR, Login, Member
+from mmwd.hub.signin.people import PREFIX
 from mmwd.hub.sync.devices import Devices
 from mmwd.hub.team.colleagues import team_of
 from mmwd.memory.store.notes import Provenance
 from mmwd.texts import translatable
 from mmwd.web.routes import MEMORY_PAGES, common_routes
 from mmwd.web.site import FAILED, MISSING, PageError, Site, Visit
-from mmwd.web.visitor import DeviceFacts, SyncFacts, Visitor
+from mmwd.web.visitor import DeviceFacts, Guest, SyncFacts, Visitor
 
 _OWN_PAGES: list[tuple[str, str, Callable[[Hub, Visit[Member]], Response]]] = [
     ("GET", "/consent", consent.consent_page),
@@ -32,6 +35,9 @@ _OWN_PAGES: list[tuple[str, str, Callable[[Hub, Visit[Member]], Response]]] = [
     ("POST", "/keys", account.change_keys),
     ("GET", "/devices", account.devices_page),
     ("POST", "/devices", account.revoke_device),
+    ("GET", "/shares", account.shares_page),
+    ("POST", "/shares", account.undo_share),
+    ("GET", "/audit", account.audit_page),
     ("GET", "/plan", account.plan_page),
     ("GET", "/data", account.data_page),
     ("POST", "/export", account.export),
@@ -41,10 +47,17 @@ _OWN_PAGES: list[tuple[str, str, Callable[[Hub, Visit[Member]], Response]]] = [
 _REFUSALS = {
     402: translatable("The subscription does not allow this now. Export and forget still work, under Account."),
     403: translatable("This account's access has ended. Ask the hub's operator."),
+    421: translatable("This hub answers only at the address below. A proxy must pass the Host header on."),
     422: MISSING,
     429: translatable("This account has too many requests in progress. Try again shortly."),
+    503: translatable("The hub cannot reach its database just now. Try again shortly."),
     507: translatable("The hub is low on disk. Its operator must free space."),
 }
+_UNKNOWN_APP = translatable(
+    "The hub does not know this app, or the address that it wants you sent to. Remove the connection in the app, and "
+    "add it again."
+)
+_BUSY = translatable("Too many attempts. Try again in a minute.")
 
 
 class _HubSite(Site):
@@ -95,9 +108,16 @@ def _missing(_: Visit[Member]) -> Response:
     raise PageError(404, MISSING)
 
 
-def pages_app(hub: Hub, language: str) -> ASGIApp:
-    site, login = _HubSite(hub), Login(hub, language)
-    routes = [
+def _refused(status: int, text: str, link: str, visit: Visit[Guest]) -> Response:
+    return visit.render("refused.html", status, text=text, link=link)
+
+
+def _unknown_app(visit: Visit[Guest]) -> Response:
+    return _refused(400, _BUSY if visit.asked("busy") else _UNKNOWN_APP, "", visit)
+
+
+def page_routes(hub: Hub, site: Site, login: Login) -> list[Route]:
+    return [
         *(site.route(path, partial(_with_memory, hub, page), login.member, verb) for verb, path, page in MEMORY_PAGES),
         *(site.route(path, partial(page, hub), login.member, verb) for verb, path, page in _OWN_PAGES),
         *common_routes(site, login.guest),
@@ -106,14 +126,27 @@ def pages_app(hub: Hub, language: str) -> ASGIApp:
         site.route("/sign-out", login.sign_out, login.guest, "POST"),
         site.route("/welcome", login.welcome_page, login.guest),
         site.route("/welcome", login.accept, login.guest, "POST"),
+        site.route("/unknown-app", _unknown_app, login.guest),
         site.route("/{rest:path}", _missing, login.member),
     ]
-    router, public = Router(routes), urlsplit(hub.options.url)
+
+
+def pages_app(hub: Hub, language: str) -> ASGIApp:
+    site, login = _HubSite(hub), Login(hub, language)
+    router, public = Router(page_routes(hub, site, login)), urlsplit(hub.options.url)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        if Headers(scope=scope).get("host", "").lower() != public.netloc:
-            raise RefusalError(421, f"Open {hub.options.url}/ instead. A proxy must pass the Host header on.")
         scope["scheme"] = public.scheme  # TLS ends at the proxy, and cookies must still be Secure.
-        await router(scope, receive, send)
+        is_static = scope["path"].startswith(f"{PREFIX}/static/")
+        try:
+            if Headers(scope=scope).get("host", "").lower() != public.netloc and not is_static:
+                raise RefusalError(421, f"Open {hub.options.url}/ instead. A proxy must pass the Host header on.")
+            await router(scope, receive, send)
+        except RefusalError as error:  # From before any page, such as from finding out who this is.
+            if not is_from_browser(request := Request(scope)):
+                raise
+            link = f"{hub.options.url}{PREFIX}/{'sign-in' * (error.status == 403)}"
+            page = partial(_refused, error.status, _REFUSALS.get(error.status, FAILED), link)
+            await (await site.route("/", page, login.guest).endpoint(request))(scope, receive, send)
 
     return app

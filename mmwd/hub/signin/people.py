@@ -64,7 +64,7 @@ class People:
             for table in ("invitations", "passwords", "browsers"):
                 self._db.run(f"DELETE FROM {table} WHERE account = ?", account.id)
 
-    def sign_in_by_password(self, name: str, password: str) -> str | None:
+    def sign_in_by_password(self, name: str, password: str, browser: str) -> str | None:
         """Gives the browser's cookie."""
         sql = "SELECT id, hash FROM accounts JOIN passwords ON account = id WHERE name = ?"
         known = name.isprintable() and self._db.row(sql, name)
@@ -78,11 +78,11 @@ class People:
             return None
         with self._db.transaction():  # The password may have been changed or removed during the slow check.
             account = self._accounts.current(known[0]) if self._db.row(sql, name) == known else None
-            return self.sign_in(account) if account else None
+            return self.sign_in(account, browser) if account else None
 
-    def sign_in(self, account: Account) -> str:
+    def sign_in(self, account: Account, browser: str) -> str:
         """Gives the browser's cookie."""
-        cookie, now = secrets.token_urlsafe(32), clock.now()
+        cookie, now = f"{browser}.{secrets.token_urlsafe(32)}", clock.now()
         with self._db.transaction():
             self._db.run("DELETE FROM browsers WHERE expires <= ?", now)
             self._db.run(

@@ -6,10 +6,11 @@ from collections.abc import Callable
 import anyio
 from anyio import to_thread
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mmwd.hub.http.addresses import is_from_browser
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.signin.oauth.apps import document_hosts, is_safe_address
@@ -18,6 +19,7 @@ from mmwd.hub.signin.people import PREFIX
 from mmwd.texts import default_language
 
 _OPERATORS_LANGUAGE = os.environ.get("MMW_LANG", "")  # Read now: a serving hub sets it to English, for its API.
+_NEEDS_HTTPS = "Sign-in needs HTTPS. Start the hub with --public-url https://..."
 _SCOPES = [READ_SCOPE, WRITE_SCOPE]
 _CLIENT_METHODS = ["none", "client_secret_post", "client_secret_basic"]
 
@@ -41,7 +43,10 @@ class _OnDemand:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if not is_safe_address(f"{self._hub.options.url}/"):
-            raise RefusalError(403, "Sign-in needs HTTPS. Start the hub with --public-url https://...")
+            if not is_from_browser(Request(scope)):
+                raise RefusalError(403, _NEEDS_HTTPS)
+            await PlainTextResponse(_NEEDS_HTTPS, 403)(scope, receive, send)
+            return
         async with self._lock:
             self._app = self._app or await to_thread.run_sync(self._make, self._hub)
         await self._app(scope, receive, send)

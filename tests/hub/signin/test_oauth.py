@@ -222,3 +222,43 @@ def test_forgetting_on_the_page_names_the_devices_that_keep_their_copies(person,
     assert kept in person.submit("/my/data", "/my/forget", id=session.id).text
     done = person.submit("/my/data", "/my/forget", id=session.id, confirmed="yes")
     assert kept in person.get(done.headers["location"]).text
+
+
+def test_cursor_signs_in_at_any_of_its_addresses(person):
+    addresses = [
+        "cursor://anysphere.cursor-mcp/oauth/callback",
+        "https://www.cursor.com/agents/mcp/oauth/callback",
+        "http://localhost:8787/callback",
+    ]
+    app = App(person, redirect_uris=[*addresses, "search-ms://anything/"])
+    for address in addresses:
+        page = app.authorize(redirect_uri=address).headers["location"]
+        assert f" {address.partition(':')[0]}:" in person.get(page).headers["content-security-policy"]
+        sent = person.submit(page, answer="allow")
+        assert sent.headers["location"].startswith(f"{address}?code=")
+        tokens = app.redeem(sent_back(sent)["code"], redirect_uri=address).json()
+        assert app.caller(tokens).rpc("tools/list").status_code == 200
+    assert "cursor://anysphere.cursor-mcp<" in person.get("/my/apps").text
+    assert app.authorize(redirect_uri="search-ms://anything/").status_code == 400
+
+
+def test_deep_research_gets_search_and_fetch_in_the_shape_that_it_wants(person, shared_hub):
+    app = App(person)
+    shared_hub.client(shared_hub.add_key(person.name)).text("remember", content="The walrus sleeps at noon.")
+    caller = app.caller(app.connect({"resource": f"{shared_hub.url}/research/mcp"}), "/research/mcp")
+    tools = caller.rpc("tools/list").json()["result"]["tools"]
+    assert {each["name"]: list(each["inputSchema"]["properties"]) for each in tools} == {"search": ["query"], "fetch": ["id"]}
+
+    def call(tool, **arguments):
+        result = caller.call(tool, **arguments).json()["result"]
+        [content] = result["content"]
+        assert json.loads(content["text"]) == result["structuredContent"]
+        return result["structuredContent"]
+
+    [found] = call("search", query="when does the walrus sleep")["results"]
+    fetched = call("fetch", id=found["id"])
+    assert [fetched[name] for name in ("id", "title", "url")] == [found[name] for name in ("id", "title", "url")]
+    assert "at noon" in fetched["text"]
+    assert "at noon" in person.get(found["url"]).text
+    assert call("search", query="penguin") == {"results": []}
+    assert caller.call("fetch", id="n-0000").json()["result"]["isError"]

@@ -28,17 +28,28 @@ def look(page, name):
         page.screenshot(path=f"{folder}/{name}.png")
 
 
+def revoke(page):
+    page.click("button[name=revoke]")
+    expect(page.locator("[role=alert]")).to_be_visible()
+    look(page, "revoking")
+    page.dblclick("button.danger[name=revoke]")
+    expect(page.locator("[role=status]")).to_be_visible()
+
+
 @pytest.mark.both_databases
 def test_from_an_invitation_to_forgetting(hub, machine, browser, cleanup, tmp_path):
     start = SimpleNamespace(base=hub.url, link=invitation(hub, "dev"))
     page = cleanup.enter_context(tab(browser, start, viewport={"width": 900, "height": 620}))
     page.fill("[name=password]", PASSWORD)
     page.fill("[name=again]", PASSWORD)
-    page.click("button.primary")
-    page.click("nav >> text=Account")
+    page.dblclick("button.primary")
+    expect(page.locator("h3")).to_have_text("Link your first computer")
+    look(page, "new-account")
     page.click("nav >> text=Keys")
-    page.click("text=Make a key >> nth=-1")
+    page.dblclick("button:text('Make a key')")
     key = page.inner_text("#secret")
+    page.reload()
+    expect(page.locator("button[name=revoke]")).to_have_count(1)
     look(page, "keys")
     session, _ = write_demo(machine)
     machine.join(hub, key=key)
@@ -71,11 +82,11 @@ def test_from_an_invitation_to_forgetting(hub, machine, browser, cleanup, tmp_pa
     hub.await_erasure("charged twice")
 
     page.click("nav >> text=Devices")
-    page.click("button[name=revoke]")
+    revoke(page)
     expect(page.locator(".tag.warn")).to_have_text("revoked")
     page.click("nav >> text=Keys")
     expect(page.locator("dd").last).to_have_text("laptop")
-    page.click("button[name=revoke]")
+    revoke(page)
     expect(page.locator("button[name=revoke]")).to_have_count(0)
     assert hub.client(key).rpc("tools/list").status_code == 401
     page.click("text=Sign out")
@@ -105,10 +116,10 @@ def test_on_a_phone_in_russian_an_apps_name_stays_text(person, shared_hub, brows
         elsewhere.goto("https://app.example/")
         elsewhere.click("a")
         elsewhere.wait_for_url("**/consent?*")
-    for path in ("keys", "devices", "plan", "data", "apps"):
+    for path in ("keys", "devices", "shares", "audit", "plan", "data", "apps"):
         page.goto(f"{shared_hub.url}/my/{path}")
         look(page, f"phone-{path}")
-    page.click("button[name=revoke]")
+    revoke(page)
     expect(page.locator(".empty")).to_be_visible()
     assert app.caller(tokens).rpc("tools/list").status_code == 401
 

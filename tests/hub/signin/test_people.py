@@ -27,7 +27,7 @@ def test_an_invitation_works_once_and_a_new_password_signs_browsers_out(person, 
     assert (person.get("/my/").status_code, other.get("/my/").status_code) == (303, 200)
     assert person.submit("/my/sign-in", name=person.name, password=PASSWORD).status_code == 403
     typed = {"name": f" {person.name.upper()} ", "password": "пароль подлиннее"}
-    assert person.submit("/my/sign-in?next=//other.example/my/", **typed).headers["location"] == "/my/"
+    assert person.submit("/my/sign-in?next=//other.example/my/", **typed).headers["location"] == "/my/devices"
 
 
 def test_a_form_that_is_still_arriving_does_not_bring_a_deleted_account_back(person, shared_hub):
@@ -45,9 +45,9 @@ def test_a_password_that_is_removed_while_it_is_checked_lets_nobody_in(tmp_path,
     cleanup.callback(storage.db.close)
     everyone = people.People(storage)
     account = everyone.accept(everyone.invite("dev", clock.LATEST).partition("=")[2], PASSWORD)
-    assert everyone.sign_in_by_password("dev", PASSWORD)
+    assert everyone.sign_in_by_password("dev", PASSWORD, "browser")
     monkeypatch.setattr(people, "_as_typed_anywhere", lambda password: everyone.lock_out(account) or password)
-    assert everyone.sign_in_by_password("dev", PASSWORD) is None
+    assert everyone.sign_in_by_password("dev", PASSWORD, "browser") is None
 
 
 def test_guessing_is_slowed_but_locks_nobody_out_and_nothing_of_sign_in_lives_in_the_process(hub, cleanup):
@@ -117,3 +117,49 @@ def test_an_errors_cause_is_in_the_pages_language(person):
     person.cookies["mmw_language"] = "ru"
     assert "не дата" in person.submit("/my/data", "/my/forget", before="soon").text
     assert "is not a date" in person.hub.client(person.hub.add_key(person.name)).text("search", query="a", since="soon")
+
+
+def test_older_tabs_go_on_working_and_no_cookie_outlives_signing_out(person, shared_hub):
+    older, first = {"csrf": person.csrf("/my/keys")}, person.cookies["mmw_hub"]
+    for _ in range(2):
+        assert person.post("/my/sign-in", data=older | {"name": person.name, "password": PASSWORD}).status_code == 303
+    second = person.cookies["mmw_hub"]
+    for _ in range(2):
+        assert person.post("/my/sign-out", data=older).headers["location"] == "/my/sign-in"
+    for cookie in (first, second):
+        assert person.get("/my/keys", headers={"cookie": f"mmw_hub={cookie}"}).status_code == 303
+
+
+def test_a_form_that_is_sent_twice_does_one_thing_and_says_so(person, shared_hub):
+    def twice(page, **fields):
+        fields["csrf"] = person.csrf("/my/keys")
+        return [person.post(page, data=fields, follow_redirects=True) for _ in range(2)]
+
+    for answer in twice(person.link, name=person.name, password=PASSWORD, again=PASSWORD):
+        assert "Link your first computer" in answer.text
+    assert twice(person.link, name=person.name, password="x" * 12, again="x" * 12)[0].status_code == 404
+    once = re.search(r'name="once" value="([^"]+)"', person.get("/my/keys").text)[1]
+    [key] = {re.search(r"mmw_\w{43}", each.text)[0] for each in twice("/my/keys", access="write", once=once)}
+    [key_id] = set(re.findall(r"k-\w{8}", person.get("/my/keys").text))
+    caller = shared_hub.client(key)
+    note = re.search(r"n-\w+", caller.text("remember", content="walrus"))[0]
+    assert caller.device_headers
+    for page, fields, words in (
+        ("/my/forget", {"id": note, "shown": note, "confirmed": "yes"}, "Forgotten."),
+        ("/my/devices", {"revoke": "d1"}, "The device is revoked."),
+        ("/my/keys", {"revoke": key_id}, "The key is revoked."),
+    ):
+        assert [words in each.text for each in twice(page, **fields)] == [True, True]
+
+
+def test_a_browser_is_told_the_cause_on_a_page(person, shared_hub):
+    app = App(person)
+    person.headers["accept"] = "text/html"
+    shared_hub.admin("account", "set", person.name, "--access-until", "now")
+    for answer, status, words in (
+        (person.get("/my/keys"), 403, "access has ended"),
+        (person.get("/my/", headers={"host": f"localhost:{shared_hub.port}"}), 421, f'href="{shared_hub.url}/my/"'),
+        (person.get(app.authorize(client_id="gone").headers["location"]), 400, "does not know this app"),
+    ):
+        assert (answer.status_code, answer.headers["content-type"][:9]) == (status, "text/html")
+        assert words in answer.text

@@ -2,7 +2,7 @@
 
 import os
 import re
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
@@ -12,6 +12,10 @@ from mmwd.memory.store.sql.database import Database
 _KEPT_WITHOUT_GRANT = 10_000
 _LOOPBACK = re.compile(r"\Ahttp://(?:localhost|127\.0\.0\.1|\[::1\])(?::[0-9]{1,5})?(?=/)")
 _HTTPS = re.compile(r"https://[a-z0-9.-]+(?::[0-9]{1,5})?/")
+# An editor's own scheme, or one named after a domain as RFC 8252 has it. Any other may start who knows what program.
+_OF_AN_APP = re.compile(
+    r"(?:cursor|vscode|vscode-insiders|vscodium|windsurf|jetbrains|zed|kiro|[a-z][a-z0-9-]*(?:\.[a-z0-9-]+){2,}):/[!-~]+"
+)
 
 
 def is_loopback(address: str) -> bool:
@@ -20,6 +24,20 @@ def is_loopback(address: str) -> bool:
 
 def is_safe_address(address: str) -> bool:
     return (is_loopback(address) or bool(_HTTPS.match(address))) and "#" not in address and len(address) <= 1000
+
+
+def is_of_an_app(address: str) -> bool:
+    return bool(_OF_AN_APP.fullmatch(address))
+
+
+def is_usable_redirect(address: str) -> bool:
+    return is_safe_address(address) or (is_of_an_app(address) and "#" not in address and len(address) <= 1000)
+
+
+def destination(address: str) -> str:
+    """What a person can judge an app by."""
+    parts = urlsplit(address)
+    return f"{parts.scheme}://{parts.netloc}" if is_of_an_app(address) else parts.netloc
 
 
 def document_hosts() -> list[str]:

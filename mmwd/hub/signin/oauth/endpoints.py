@@ -9,12 +9,12 @@ from mcp.server.auth.provider import RegistrationError
 from mcp.server.auth.settings import ClientRegistrationOptions
 from mcp.server.transport_security import RequestBodyLimitMiddleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
 from mmwd.errors import MmwdError
-from mmwd.hub.http.addresses import address_of
+from mmwd.hub.http.addresses import address_of, is_from_browser
 from mmwd.hub.hub import Hub
 from mmwd.hub.signin.attempts import Attempts
 from mmwd.hub.signin.oauth.apps import with_query
@@ -52,6 +52,12 @@ def oauth_app(hub: Hub) -> ASGIApp:
         return await RegistrationHandler(provider, ClientRegistrationOptions(enabled=True)).handle(request)
 
     async def authorize(request: Request) -> Response:
+        response = await answer_authorize(request)
+        if response.status_code >= 400 and is_from_browser(request):  # The app cannot be told, so the person is.
+            return RedirectResponse(f"{url}{PREFIX}/unknown-app{'?busy=1' * (response.status_code == 429)}", 303)
+        return response
+
+    async def answer_authorize(request: Request) -> Response:
         if (client := request.query_params.get("client_id", "")).startswith("https://"):
             if not await to_thread.run_sync(registrations.take, address_of(request)):
                 return _too_many()

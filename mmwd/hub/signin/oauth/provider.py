@@ -16,7 +16,7 @@ from starlette.requests import Request
 
 from mmwd.hub.accounts.accounts import hashed
 from mmwd.hub.hub import Hub
-from mmwd.hub.signin.oauth.apps import App, Apps, is_safe_address, with_query
+from mmwd.hub.signin.oauth.apps import App, Apps, is_usable_redirect, with_query
 from mmwd.hub.signin.oauth.grants import READ_SCOPE, WRITE_SCOPE, Grants, Kind, Token, audience_of
 from mmwd.hub.signin.people import PREFIX
 
@@ -73,22 +73,25 @@ class Provider(sdk.OAuthAuthorizationServerProvider[sdk.AuthorizationCode, sdk.R
         redirects = [AnyUrl(each) for each in app.redirects]
         return _Client(client_id=app.id, client_secret=app.secret_hash, redirect_uris=redirects)
 
-    async def add_app(self, app_id: str, name: str, given: list[str], secret: str) -> None:
-        try:
-            redirects = [str(AnyUrl(each)) for each in given]
-        except ValueError:
-            redirects = []
-        if not 0 < len(redirects) <= _MAX_REDIRECTS or not all(map(is_safe_address, redirects)):
+    async def add_app(self, app_id: str, name: str, given: list[str], secret: str) -> list[str]:
+        """Gives the redirects that it took. An app names several, and needs only one of them."""
+        redirects: list[str] = []
+        for each in given:
+            with suppress(ValueError):
+                redirects += filter(is_usable_redirect, [str(AnyUrl(each))])
+        if not redirects or len(given) > _MAX_REDIRECTS:
             raise sdk.RegistrationError(
                 "invalid_redirect_uri",
-                f"Give up to {_MAX_REDIRECTS} redirect URIs, each https or http on loopback, with no fragment.",
+                f"Give up to {_MAX_REDIRECTS} redirect URIs with no fragment: https, http on loopback, or an editor's.",
             )
         shown = "".join(filter(str.isprintable, name)).strip()[:_MAX_NAME]
         await to_thread.run_sync(self._apps.add, App(app_id, shown, redirects, secret and hashed(secret)))
+        return redirects
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:
         name, redirects = client_info.client_name or "", [str(each) for each in client_info.redirect_uris or ()]
-        await self.add_app(client_info.client_id, name, redirects, client_info.client_secret or "")
+        taken = await self.add_app(client_info.client_id, name, redirects, client_info.client_secret or "")
+        client_info.redirect_uris = list(map(AnyUrl, taken))  # The answer tells what was registered.
 
     async def authorize(self, client: OAuthClientInformationFull, params: sdk.AuthorizationParams) -> str:
         """Nothing is stored for a stranger: the consent page gets the request, and checks it again."""
