@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import cache, partial
 
 import anyio
-from anyio import from_thread
+from anyio import from_thread, to_thread
 
 from mmwd.daemon.core import Daemon
 from mmwd.daemon.here import checkouts_at
@@ -81,6 +81,7 @@ def local_page(daemon: Daemon, caller: Mapping[str, str], port: int) -> Abstract
             announce_write=lambda: from_thread.run_sync(daemon.announce_write),
             sync_facts=lambda: _sync_facts(daemon),
             here=here,
+            team=await to_thread.run_sync(daemon.team, caller, abandon_on_cancel=True),
         )
 
     return serve_locally(visitor, port)

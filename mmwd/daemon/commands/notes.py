@@ -23,14 +23,18 @@ class NoteCommands(Commands):
         def save(notes: Notes) -> Json:
             by = msgspec.structs.replace(self._daemon.provenance(self._daemon.folder_of(self._caller)), client="mmwctl")
             note = notes.remember(msgspec.convert(draft, Draft), by)
-            return {"id": note.id, "conflicts": list(map(Viewer(self._memory).note, notes.conflicts(note)))}
+            own = list(map(Viewer(self._memory).note, notes.conflicts(note)))
+            return self._daemon.with_team(
+                self._caller, lambda team: {"id": note.id, "conflicts": own + team.rivals(self._store.projects(), note)}
+            )
 
         self._daemon.require_writable()
         return await self._change(save)
 
     async def notes(self, workspace: str, only_conflicts: bool, everything: bool) -> Json:
         viewer = await to_thread.run_sync(Viewer, self._memory)
-        hits = await to_thread.run_sync(lambda: [viewer.note(note) for note in viewer.notes.all()])
+        team = await to_thread.run_sync(self._daemon.team, self._caller, abandon_on_cancel=True)
+        hits = await to_thread.run_sync(lambda: team.with_conflicts([viewer.note(note) for note in viewer.notes.all()]))
         hits = [hit for hit in hits if workspace.casefold() in ("", hit.workspace.casefold())]
         hits = [hit for hit in hits if everything or not (hit.hidden or hit.overruled)]
         return {"notes": [hit for hit in hits if hit.conflict or not only_conflicts]}
