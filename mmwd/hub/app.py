@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mmwd.hub.http.request_log import RequestLog
 from mmwd.hub.hub import Hub
+from mmwd.hub.mcp.research import ResearchTools
 from mmwd.hub.mcp.tools import PersonTools
 from mmwd.hub.mcp.transport import mcp_route
 from mmwd.hub.memory_api.routes import ServiceTools, service_routes
@@ -63,6 +64,7 @@ def _probes(hub: Hub) -> list[Route]:
 def make_app(hub: Hub) -> Starlette:
     routes = [
         mcp_route(hub, "/mcp", "person", PersonTools),
+        mcp_route(hub, "/research/mcp", "person", ResearchTools),
         mcp_route(hub, "/v1/mcp", "service", ServiceTools),
         *sync_routes(hub),
         *team_routes(hub),

@@ -13,7 +13,7 @@ from mmwd.hub.http.addresses import address_of
 from mmwd.hub.http.rate_limits import RateLimits
 from mmwd.hub.options import Options
 from mmwd.hub.refusals import RefusalError
-from mmwd.hub.signin.oauth.grants import ACCESS_PREFIX, MCP_PATHS, READ_SCOPE, WRITE_SCOPE, Grants
+from mmwd.hub.signin.oauth.grants import ACCESS_PREFIX, MCP_PATHS, PERSON_PATHS, READ_SCOPE, WRITE_SCOPE, Grants
 
 _THREADS = 2
 _REMEMBERED = 100_000
@@ -56,7 +56,7 @@ class Auth:
             self._admitted.popitem(last=False)
         request.scope["credential"] = access.credential
         self._limits.accounts.spend(access.account.id)
-        if access.projects and request.scope["path"] != "/mcp":
+        if access.projects and request.scope["path"] not in PERSON_PATHS:
             raise RefusalError(403, "this key or connection is limited to projects, so it works only at /mcp")
         return access
 

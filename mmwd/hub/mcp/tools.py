@@ -13,7 +13,7 @@ from mmwd.hub.accounts.accounts import Access
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.team.colleagues import limits_of, team_of
-from mmwd.hub.team.limited import folder_for_notes
+from mmwd.hub.team.limited import folder_for_notes, narrowed
 from mmwd.mcp.protocol import INVALID_PARAMS, META, Json, RpcError, text_result
 from mmwd.mcp.tools import INSTRUCTIONS, TOOLS, Context, Tool
 from mmwd.memory.memory import Memory
@@ -27,6 +27,7 @@ _INCOMPLETE = "This answer is incomplete: the hub is still indexing this memory.
 class PersonTools:
     name = "mmw-hub"
     instructions = INSTRUCTIONS
+    tools = TOOLS
 
     def __init__(self, hub: Hub, request: Request, access: Access) -> None:
         self._hub, self._request, self._access = hub, request, access
@@ -35,20 +36,23 @@ class PersonTools:
         return self._hub.limits.people.joined(self._access.account.id)
 
     async def listed(self) -> Sequence[Json]:
-        return [tool.listing for tool in TOOLS.values() if self._access.may_write or not tool.writes]
+        return [tool.listing for tool in self.tools.values() if self._access.may_write or not tool.writes]
 
     def check(self, tool: str) -> None:
-        if tool in TOOLS:
+        if tool in self.tools:
             self._request.scope["tool"] = tool
-            if TOOLS[tool].writes:
+            if self.tools[tool].writes:
                 self._hub.auth.require_writing(self._request, self._access)
 
     async def call(self, name: str, arguments: Json, meta: Json) -> Json:
-        if (tool := TOOLS.get(name)) is None:
+        if (tool := self.tools.get(name)) is None:
             raise RpcError(INVALID_PARAMS, f"Unknown tool: {name[:128]}")
         given, by = tool.parse(arguments), self._provenance(meta)
         run = partial(self._write if tool.writes else self._read, tool, given, by)
-        return text_result(await self._hub.limits.run(self._access.account.id, run))
+        return await self._hub.limits.run(self._access.account.id, run)
+
+    def _result(self, answer: str, remarks: list[str]) -> Json:
+        return text_result("\n".join([answer, *remarks]))
 
     def _provenance(self, meta: Json) -> Provenance:
         """With no session, a legacy client's name is known only from its User-Agent."""
@@ -60,20 +64,21 @@ class PersonTools:
     def _context(self, memory: Memory, by: Provenance, team: Team) -> Context:
         scope: Scope = None if self._access.reads_transcripts else Within()
         if limits := limits_of(self._access):
-            scope = self._hub.showing.shown(memory, limits).scope
+            shown = self._hub.showing.shown(memory, limits, self._hub.storage.shares.of(self._access.account).held)
             by = replace(by, folder=folder_for_notes(memory.store.projects(), limits[0].extent))
+            memory, scope = narrowed(memory, shown.only.notes_of), shown.scope
         return Context(memory, scope, frozenset(), by, team=team)
 
-    def _write(self, tool: Tool[Any], given: object, by: Provenance) -> str:
+    def _write(self, tool: Tool[Any], given: object, by: Provenance) -> Json:
         hub, access = self._hub, self._access
         if tool.name != "forget":  # Forgetting passes in every state of a plan.
             hub.storage.require_room(access)
         with hub.indexes.writing(access.account.id) as memory:
             answer = tool.run(self._context(memory, by, team_of(hub, access)), given)
         hub.changed(access.account.id)
-        return answer
+        return self._result(answer, [])
 
-    def _read(self, tool: Tool[Any], given: object, by: Provenance) -> str:
+    def _read(self, tool: Tool[Any], given: object, by: Provenance) -> Json:
         if not self._access.reads:
             raise RefusalError(402, self._access.account.notice)
         indexes, memory_id = self._hub.indexes, self._access.account.id
@@ -85,4 +90,4 @@ class PersonTools:
             name = access.account.name
             self._hub.storage.audit.record_reads(name, access.credential, tool.name, [(name, projects, "")])
         warning = "" if reading.is_complete else _INCOMPLETE
-        return "\n".join(filter(None, [answer, *team.remarks, warning, self._access.account.notice]))
+        return self._result(answer, list(filter(None, [*team.remarks, warning, self._access.account.notice])))

@@ -1,5 +1,6 @@
 """Keys and apps that reach only some projects."""
 
+import copy
 from collections.abc import Iterable
 
 from mmwd.errors import UsageError
@@ -10,6 +11,9 @@ from mmwd.memory.store.model import Checkout, Folder
 from mmwd.memory.store.projects.extent import Extent, called
 from mmwd.memory.store.projects.grouping import Projects
 from mmwd.memory.store.projects.paths import folder_at
+from mmwd.memory.memory import Memory
+from mmwd.memory.store.entries import Sighting
+from mmwd.memory.store.store import Store
 from mmwd.texts import tr
 
 MAX_PROJECTS = 50
@@ -58,3 +62,19 @@ def folder_for_notes(projects: Projects, extent: Extent) -> Folder:
         return folder_at(projects.checkouts[known[0]])
     remote = extent.names[0] if "/" in extent.names[0] else ""
     return folder_at(Checkout("hub", f"/{extent.names[0]}", remote, is_repository=True))
+
+
+class _NarrowStore(Store):
+    def __init__(self, store: Store, checkouts: frozenset[str]) -> None:
+        super().__init__(store.db, store.archive.memory)
+        self._narrow = Projects([each for each in self.ledger.of_kind(Sighting) if each.checkout.id in checkouts], [])
+
+    def projects(self, here: Checkout | None = None) -> Projects:
+        return self._narrow.including(here) if here else self._narrow
+
+
+def narrowed(memory: Memory, checkouts: frozenset[str]) -> Memory:
+    """For one request, it knows of no other project, whose name one of these may have taken in a merge."""
+    view = copy.copy(memory)
+    view.store = _NarrowStore(memory.store, checkouts)
+    return view

@@ -14,7 +14,8 @@ from mmwd.memory.store.projects.extent import Extent
 Kind = Literal["code", "access", "refresh"]
 
 READ_SCOPE, WRITE_SCOPE = "memory:read", "memory:write"
-MCP_PATHS = ("/mcp", "/v1/mcp")
+PERSON_PATHS = ("/mcp", "/research/mcp")
+MCP_PATHS = (*PERSON_PATHS, "/v1/mcp")
 ACCESS_PREFIX = "mmwa_"
 _PREFIXES: dict[Kind, str] = {"code": "mmwc_", "access": ACCESS_PREFIX, "refresh": "mmwr_"}
 _CODE_S = 300
@@ -46,7 +47,7 @@ class Token(msgspec.Struct, frozen=True):
 
 
 def audience_of(resource: str, hub_url: str) -> str | None:
-    """None if that resource is not here. The hub as a whole, or no resource, stands for both MCP endpoints."""
+    """None if that resource is not here. The hub as a whole, or no resource, stands for every MCP endpoint."""
     known = {"": "", hub_url: ""} | {hub_url + path: path for path in MCP_PATHS}
     return known.get(resource.lower().rstrip("/"))
 
