@@ -204,7 +204,8 @@ def _release(sessions: tuple[str, ...]) -> None:
     if (sharing := _share(wire.ShareCall())).org:
         _say_readers(sharing)
     _agree()
-    say(tr("No longer held back: {ids}.", ids=", ".join(_share(wire.ShareCall(release=named)).held)))
+    released = ", ".join(_share(wire.ShareCall(release=named)).held)
+    say(tr("No longer held back: {ids}.", ids=released) if released else tr("None of them was held back."))
 
 
 def _list(as_json: bool) -> None:

@@ -41,7 +41,9 @@ _HUB = "hub"
 def apps_page(hub: Hub, visit: Visit[Member]) -> Response:
     apps, grants = Apps(hub.storage.db), Grants(hub.storage).of(visit.visitor.access.account)
     rows = [(grant, apps.get(grant.app), destination(grant.redirect)) for grant in grants]
-    return visit.render("apps.html", rows=rows, address=f"{hub.options.url}/mcp", research=f"{hub.options.url}/research/mcp")
+    return visit.render(
+        "apps.html", rows=rows, address=f"{hub.options.url}/mcp", research=f"{hub.options.url}/research/mcp"
+    )
 
 
 def revoke_app(hub: Hub, visit: Visit[Member]) -> Response:

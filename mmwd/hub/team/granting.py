@@ -147,7 +147,10 @@ class Owner:
         self._change(with_them)
         self._audit("held_back", ids=ids)
 
-    def release(self, ids: list[str]) -> None:
+    def release(self, ids: list[str]) -> list[str]:
+        """Gives those that were held."""
         self._require_person()
-        self._change(lambda old: replace(old, held=old.held.difference(ids)))
-        self._audit("released", ids=ids)
+        if ids := sorted(self._shares.of(self._account).held.intersection(ids)):
+            self._change(lambda old: replace(old, held=old.held.difference(ids)))
+            self._audit("released", ids=ids)
+        return ids

@@ -7,12 +7,12 @@ from mmwd.errors import UsageError
 from mmwd.hub.accounts.accounts import Account
 from mmwd.hub.db.storage import Storage
 from mmwd.memory.browse.projects import labels, one_project
+from mmwd.memory.memory import Memory
+from mmwd.memory.store.entries import Sighting
 from mmwd.memory.store.model import Checkout, Folder
 from mmwd.memory.store.projects.extent import Extent, called
 from mmwd.memory.store.projects.grouping import Projects
 from mmwd.memory.store.projects.paths import folder_at
-from mmwd.memory.memory import Memory
-from mmwd.memory.store.entries import Sighting
 from mmwd.memory.store.store import Store
 from mmwd.texts import tr
 

@@ -35,8 +35,7 @@ def _share(hub: Hub, access: Access, call: wire.ShareCall) -> wire.Sharing:
         raise RefusalError(403, "this key is read-only")
     if held:  # First, so that they are never shown.
         owner.hold(held)
-    if released:
-        owner.release(released)
+    released = released and owner.release(released)
     if call.share:
         owner.grant(call.share, call.org)
     undo = call.undo

@@ -83,7 +83,11 @@ class Notes:
         self._facts: dict[str, _Fact] = {}
 
     def _shown(self, notes: list[Note]) -> list[Note]:
-        return _newest_first([note for note in notes if shows_note(self._scope, note)])
+        shown = [note for note in notes if shows_note(self._scope, note)]
+        if only := self._scope and self._scope.only:  # A note may have been saved in a session that is not granted.
+            ids = {id for _, id in only.sessions} if shown else ()
+            shown = [note if note.session in ids else msgspec.structs.replace(note, session="") for note in shown]
+        return _newest_first(shown)
 
     def _fact(self, note: Note) -> _Fact:
         """A fact belongs to one project, or to none."""

@@ -247,7 +247,10 @@ def test_deep_research_gets_search_and_fetch_in_the_shape_that_it_wants(person, 
     shared_hub.client(shared_hub.add_key(person.name)).text("remember", content="The walrus sleeps at noon.")
     caller = app.caller(app.connect({"resource": f"{shared_hub.url}/research/mcp"}), "/research/mcp")
     tools = caller.rpc("tools/list").json()["result"]["tools"]
-    assert {each["name"]: list(each["inputSchema"]["properties"]) for each in tools} == {"search": ["query"], "fetch": ["id"]}
+    assert {each["name"]: list(each["inputSchema"]["properties"]) for each in tools} == {
+        "search": ["query"],
+        "fetch": ["id"],
+    }
 
     def call(tool, **arguments):
         result = caller.call(tool, **arguments).json()["result"]

@@ -30,7 +30,7 @@ def look(page, name):
 
 def revoke(page):
     page.click("button[name=revoke]")
-    expect(page.locator("[role=alert]")).to_be_visible()
+    expect(page.locator("#asking [role=alert]")).to_be_visible()
     look(page, "revoking")
     page.dblclick("button.danger[name=revoke]")
     expect(page.locator("[role=status]")).to_be_visible()

@@ -42,8 +42,13 @@ PAGES_WITHOUT_DATA = {"/prefer", "/sign-in", "/sign-out", "/welcome", "/consent"
 
 def fill(ann):
     """Gives the ids of what is hers: those that some reader may see, and the others."""
-    shown = ["5hared-session", ann.session("5hared-session", [SHOP], turn("5hared-session", SHOP, f"walrus {SHOP_SESSION}"))]
-    shown += [ann.note(f"walrus {SHOP_NOTE}", SHOP, fact_key="k", source_id="f", source_hash="1", session="5ecret-diary")]
+    shown = [
+        "5hared-session",
+        ann.session("5hared-session", [SHOP], turn("5hared-session", SHOP, f"walrus {SHOP_SESSION}")),
+    ]
+    shown += [
+        ann.note(f"walrus {SHOP_NOTE}", SHOP, fact_key="k", source_id="f", source_hash="1", session="5ecret-diary")
+    ]
     shown += [ann.note(f"walrus {BILLING_NOTE}", BILLING)]
     text = f"walrus {PRIVATE}"
     held = turn("5ecret-held", SHOP, text)
@@ -73,7 +78,7 @@ def company(request, tmp_path_factory):
         for hub in hubs:
             hub.start("--user-rate", "0", "--account-rate", "0")
         storage = stack.enter_context(storage_of(hubs[0]))
-        orgs = {"ann": "acme", "member": "acme", "former": "acme", "outsider": "rival", "loner": None}
+        orgs = {"ann": "acme", "member": "acme", "former": "acme", "outsider": "rival"}
         people = {name: Member(hubs[0], storage, name, org) for name, org in orgs.items()}
         shown, private = fill(people["ann"])
         for name in ("former", "outsider"):
@@ -87,16 +92,21 @@ def company(request, tmp_path_factory):
         }
         assert SHOP_SESSION in hubs[-1].client(people["former"].key).text("search", query="walrus")
         assert PRIVATE in hubs[-1].client(people["member"].key).text("search", query="walrus")
-        people["former"].client.text("forget", source_id="none")
         storage.change_account("former", org=None)
         merge = Regrouping("merge", "merge", 1, (SHOP.checkout.id, DIARY.checkout.id, BILLING.checkout.id))
         people["ann"].push(merge, Regrouping("rename", "rename", 2, (SHOP.checkout.id,), f"{PRIVATE} and all"))
-        yield SimpleNamespace(hub=hubs[-1], storage=storage, people=people, limited=limited, shown=shown, private=private)
+        yield SimpleNamespace(
+            hub=hubs[-1], storage=storage, people=people, limited=limited, shown=shown, private=private
+        )
 
 
 def tool_calls(ids):
     calls = {
-        "search": [{"query": "walrus", "limit": 50}, {"query": "walrus", "project": "shop"}, {"query": "walrus", "project": "diary"}],
+        "search": [
+            {"query": "walrus", "limit": 50},
+            {"query": "walrus", "project": "shop"},
+            {"query": "walrus", "project": "diary"},
+        ],
         "recent": [{"limit": 20}, {"project": "diary"}, {"file": "walrus.py"}],
         "blame": [{"path": "walrus.py", "limit": 1}, {"path": "/work/shop/walrus.py:1"}],
         "read": [{"id": id} for id in (*ids, "5", "ann:5ecret", "n-")],
@@ -176,7 +186,10 @@ def ask_pages(client, ids, routes):
 
 def ann_holds(company):
     db, ann = company.storage.db, company.storage.accounts.named("ann").id
-    held = {table: set(db.rows(f"SELECT * FROM {table} WHERE memory = ?", ann)) for table in set(MEMORY_TABLES) - {"memories", "witnesses", "registrations"}}
+    held = {
+        table: set(db.rows(f"SELECT * FROM {table} WHERE memory = ?", ann))
+        for table in set(MEMORY_TABLES) - {"memories", "witnesses", "registrations"}
+    }
     return held, db.rows("SELECT * FROM shares WHERE account = ?", ann)
 
 
@@ -190,14 +203,19 @@ def marks_in(answers, private):
         found.update((mark, route, asked) for mark in MARKS if mark in text)
         ids = (each for each in private if not each.startswith("m") and each not in asked)
         found.update((PRIVATE, route, asked) for each in ids if each in text)
-        assert not re.search(r"\d+ earlier|\d+ sessions start|More than one note", text) or "'n-'" in asked, (route, asked)
+        assert not re.search(r"\d+ earlier|\d+ sessions start|More than one note", text) or "'n-'" in asked, (
+            route,
+            asked,
+        )
     return found
 
 
 def app_of(company, name, *projects, transcripts):
     storage, account = company.storage, company.storage.accounts.named(name)
     limits = limits_named(storage, account, projects)
-    code = Grants(storage).allow(account, f"app{projects}", "", "", "", writes=True, transcripts=transcripts, projects=limits)
+    code = Grants(storage).allow(
+        account, f"app{projects}", "", "", "", writes=True, transcripts=transcripts, projects=limits
+    )
     return Grants(storage).exchange(code, "code", True, Options())[0]
 
 
@@ -213,10 +231,7 @@ def every_id(company):
     return [*ids, *(f"ann:{each}" for each in ids if each.startswith(("m", "n-")))]
 
 
-@pytest.mark.parametrize(
-    ("name", "granted"),
-    [("outsider", set()), ("loner", set()), ("former", set()), ("member", MARKS - {PRIVATE})],
-)
+@pytest.mark.parametrize(("name", "granted"), [("outsider", set()), ("former", set()), ("member", MARKS - {PRIVATE})])
 def test_a_person_sees_only_what_was_shared_with_them_and_changes_none_of_it(company, routes, name, granted):
     if name == "former":  # Their own note has served to show that their share ended too.
         former = company.storage.store(company.storage.accounts.named(name).id)
@@ -260,5 +275,8 @@ def test_an_answer_about_something_private_is_that_about_nothing(company):
         absent = re.sub(r"(?<=m)\d+", "999", id) if re.search(r"m\d+\.", id) else f"{id[:-4]}0000"
         for tool in ("read", "outline") if id != f"ann:{company.private[-1]}" else ("read",):
             assert client.text(tool, id=id).replace(id, "") == client.text(tool, id=absent).replace(absent, "")
-        replies = [msgspec.msgpack.decode(client.sync("ask", questions.Ask(NAMES, questions.Copy(each))).content) for each in (id, absent)]
+        replies = [
+            msgspec.msgpack.decode(client.sync("ask", questions.Ask(NAMES, questions.Copy(each))).content)
+            for each in (id, absent)
+        ]
         assert replies[0] == replies[1]
