@@ -1,0 +1,16 @@
+PRAGMA journal_mode = WAL;
+CREATE TABLE credential (value);
+INSERT INTO credential VALUES ('signinword');
+CREATE TABLE session (id TEXT PRIMARY KEY, directory, title, share_url, time_created, time_updated);
+INSERT INTO session VALUES ('ses_6b4d2f01', '@PROJECT@', 'New session - 2026-05-04', 'https://example.com/signinword', 1777888803000, 1777888803000);
+CREATE TABLE message (id TEXT PRIMARY KEY, session_id, time_created, time_updated, data);
+INSERT INTO message VALUES ('msg_1', 'ses_6b4d2f01', 1777888803000, 1777888803000, '{"role":"user"}');
+INSERT INTO message VALUES ('msg_2', 'ses_6b4d2f01', 1777888804000, 1777888804000, '{"role":"assistant"}');
+CREATE TABLE part (id TEXT PRIMARY KEY, message_id, session_id, time_updated, data);
+INSERT INTO part VALUES ('prt_0', 'msg_1', 'ses_6b4d2f01', 1777888804000, '{"type":"text","text":"Why does the walrus cache expire? Почему? The key is @SECRET@"}');
+INSERT INTO part VALUES ('prt_1', 'msg_1', 'ses_6b4d2f01', 1777888804000, '{"type":"text","text":"Some injected rules.","synthetic":true}');
+INSERT INTO part VALUES ('prt_2', 'msg_2', 'ses_6b4d2f01', 1777888804000, '{"type":"step-start"}');
+INSERT INTO part VALUES ('prt_3', 'msg_2', 'ses_6b4d2f01', 1777888804000, '{"type":"reasoning","text":"Ponder the settings."}');
+INSERT INTO part VALUES ('prt_4', 'msg_2', 'ses_6b4d2f01', 1777888804000, '{"type":"tool","tool":"bash","callID":"c1","state":{"status":"completed","input":{"command":"grep lifetime cache.ini"},"output":"pelican = 93","metadata":{"output":"pelican = 93"}}}');
+INSERT INTO part VALUES ('prt_5', 'msg_2', 'ses_6b4d2f01', 1777888804000, '{"type":"tool","tool":"mmwd_search","callID":"c2","state":{"status":"completed","input":{"query":"ownquestion"},"output":"ownanswer"}}');
+INSERT INTO part VALUES ('prt_6', 'msg_2', 'ses_6b4d2f01', 1777888804000, '{"type":"text","text":"It lasts 93 seconds."}');
