@@ -1,5 +1,6 @@
 """Status, for a person."""
 
+import os
 from collections.abc import Iterator
 
 import click
@@ -44,7 +45,7 @@ def _local(status: Json) -> Iterator[Row]:
             device=status["device"],
         ),
     )
-    yield tr("Watching"), ", ".join(status["watching"])
+    yield tr("Watching"), ", ".join(filter(os.path.isdir, status["watching"])) or tr("no client has a folder here yet")
     kept = f"{plural('session|sessions', status['sessions'])}, {size(status['archived_bytes'])}"
     yield (
         tr("Kept"),

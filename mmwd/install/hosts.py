@@ -3,7 +3,9 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +19,12 @@ from mmwd.launch.folders import state_folder
 from mmwd.texts import tr
 
 SERVER = "mmwd"
+SCOPE = "MMW_SCOPE"
 CREDENTIALS = ("MMW_ENDPOINT", "MMW_API_KEY", "MMW_HEADERS")
 Entry = dict[str, Any]
 _BASIC_VARIABLES = ("HOME", "PATH", "LANG", "SHELL", "USER", "TMPDIR")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSW|AUTH|CREDENTIAL", re.IGNORECASE)
+_STALE_LOCK_S = 10
 _DESKTOP_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 
@@ -37,6 +41,36 @@ class Host(Setup, frozen=True):
 
     def read(self) -> Document:
         return Document(self.config, is_strict_json=self.is_strict_json)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """As the client locks it: by making a folder, which counts for nothing once it is stale."""
+        if not (self.takes_lock and self.config.parent.is_dir()):
+            yield
+            return
+        lock, deadline = Path(f"{self.config}.lock"), time.monotonic() + _STALE_LOCK_S + 2
+        while True:
+            with suppress(FileNotFoundError):
+                if time.time() - lock.stat().st_mtime > _STALE_LOCK_S:
+                    lock.rmdir()
+            with suppress(FileExistsError):
+                lock.mkdir()
+                break
+            if time.monotonic() > deadline:
+                raise MmwdError(
+                    tr("{title} keeps {lock} held. Close it, and run this again.", title=self.title, lock=lock)
+                )
+            time.sleep(0.05)
+        try:
+            yield
+        finally:
+            lock.rmdir()
+
+    def reads_all(self) -> bool:
+        """Whether its own entry lets it read every project."""
+        with suppress(MmwdError):
+            return ((self.entry_in(self.read()) or {}).get(self.variables_key) or {}).get(SCOPE) == "all"
+        return False
 
     def entry_in(self, document: Document) -> Entry | None:
         document.get(*self.keys, self.variables_key, "")  # Refuses anything on the way that is not a table.

@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from mmwd.errors import MmwdError
 from mmwd.files import private_folder
 from mmwd.install import hooks, programs
 from mmwd.install.document import Document
-from mmwd.install.hosts import Entry, Host, all_hosts
+from mmwd.install.hosts import SCOPE, Entry, Host, all_hosts
 from mmwd.install.service import user_service
 from mmwd.paths import StateFolder
 from mmwd.settings import load_config, load_json, save_json
@@ -70,13 +71,20 @@ class Planner:
         self.plan, self._state = Plan(), StateFolder()
         self._record = load_json(self._state.root / _RECORD, Record) or Record()
 
-    def _edit(self, description: str, read: Callable[[], Document], change: Callable[[Document], None]) -> bool:
+    def _edit(
+        self,
+        description: str,
+        read: Callable[[], Document],
+        change: Callable[[Document], None],
+        lock: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext,
+    ) -> bool:
         """Whether the file is as wanted already."""
 
         def take() -> None:
-            document = read()  # Afresh: an open client may have written to it while a person was reading.
-            change(document)
-            self._save(document)
+            with lock():
+                document = read()  # Afresh: an open client may have written to it while a person was reading.
+                change(document)
+                self._save(document)
 
         try:
             trial = read()
@@ -102,7 +110,7 @@ class Planner:
         save_json(self._state.root / _RECORD, self._record)
         document.save()
 
-    def _register(self, host: Host, agent: Path, is_reset: bool, document: Document) -> None:
+    def _register(self, host: Host, agent: Path, is_reset: bool, reads_all: bool | None, document: Document) -> None:
         old = host.entry_in(document) or {}
         fresh = Registration(host.name, str(host.folder), document.get(host.table) is not None)
         registration = self._record.configs.setdefault(str(host.config), fresh)
@@ -111,7 +119,11 @@ class Planner:
             self.plan.remarks.append(
                 tr("{title} has another server named mmwd, which `uninstall` puts back.", title=host.title)
             )
-        document.put(host.keys, host.new_entry(agent, {} if is_reset else old))
+        kept = {} if is_reset else old
+        if reads_all is not None and not host.has_project:
+            others = {name: value for name, value in (kept.get(host.variables_key) or {}).items() if name != SCOPE}
+            kept = kept | {host.variables_key: others | ({SCOPE: "all"} if reads_all else {})}
+        document.put(host.keys, host.new_entry(agent, kept))
 
     def _unregister(self, host: Host, document: Document) -> None:
         if not host.runs_shim(host.entry_in(document) or {}):
@@ -176,11 +188,12 @@ class Planner:
         *,
         scope: str | None,
         hook: bool | None,
+        desktop_reads_all: bool | None,
         with_service: bool,
         is_reset: bool,
         stop_daemon: Callable[[], None],
     ) -> Plan:
-        """A `scope` or `hook` of None stays as it is."""
+        """A choice that is None stays as it is."""
         steps, folder = self.plan.steps, programs.programs_folder()
         if programs.is_in_uv_cache():
             command = programs.lasting_copy_command()
@@ -200,8 +213,19 @@ class Planner:
             description = tr(
                 "{title}: register {agent} as mmwd in {config}.", title=host.title, agent=agent, config=host.config
             )
-            if self._edit(description, host.read, partial(self._register, host, agent, is_reset)):
+            if self._edit(
+                description, host.read, partial(self._register, host, agent, is_reset, desktop_reads_all), host.locked
+            ):
                 self.plan.remarks.append(tr("{title} is set up already.", title=host.title))
+            is_confined = (scope or load_config(self._state.config).scope) != "all" and desktop_reads_all is None
+            if is_confined and not host.has_project and (is_reset or not host.reads_all()):
+                self.plan.remarks.append(
+                    tr(
+                        "{title} has no project, so it reads only notes. `--desktop-scope all` lets it read every "
+                        "session.",
+                        title=host.title,
+                    )
+                )
             self._plan_hook(host, folder, hook)
         if not hosts:
             self.plan.remarks.append(
@@ -243,6 +267,7 @@ class Planner:
                 tr("{title}: remove mmwd from {config}.", title=host.title, config=host.config),
                 host.read,
                 partial(self._unregister, host),
+                host.locked,
             )
             self._plan_hook(host, Path(), False)
         if (service := user_service()) and service.is_installed():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from mmwd.clients import CLIENTS
 from mmwd.errors import UsageError
 from mmwd.paths import StateFolder
 from mmwd.settings import load_json, save_json
@@ -85,8 +86,17 @@ def uncovered(receipt: Receipt | None, sources: Iterable[tuple[str, str]]) -> li
 
 
 def lacks_consent(receipt: Receipt | None, sources: list[tuple[str, str]]) -> bool:
-    """A client that is new is only listed. A known client in another folder means another sessions home."""
+    """A new client is only listed, as is a further default folder. Any other new folder means another sessions home."""
     if receipt is None:
         return True
     missing, clients = uncovered(receipt, sources), {client for client, _ in receipt.sources}
-    return bool(missing) and (len(missing) == len(sources) or any(client in clients for client, _ in missing))
+    return bool(missing) and (
+        len(missing) == len(sources)
+        or any(client in clients and not _is_further(client, folder) for client, folder in missing)
+    )
+
+
+def _is_further(client: str, folder: str) -> bool:
+    """Such as Xcode's, for Claude Code."""
+    further = CLIENTS[client].other_folders if client in CLIENTS else ()
+    return any(folder.endswith(f"/{each.partition('/*')[0]}") for each in further)

@@ -56,8 +56,12 @@ PROGRAMS = {
     "qwen": Program(
         "qwen", '--auth-type openai --yolo "$@" -p "$PROMPT"', edit("edit", "file_path", "old_string", "new_string")
     ),
-    "pi": Program("pi", '--offline --model scripted/scripted "$@" -p "$PROMPT"', edit("edit", "path", "oldText", "newText")),
-    "opencode1": Program("opencode", f'run {CLAUDE} "$@" "$PROMPT"', edit("edit", "filePath", "oldString", "newString")),
+    "pi": Program(
+        "pi", '--offline --model scripted/scripted "$@" -p "$PROMPT"', edit("edit", "path", "oldText", "newText")
+    ),
+    "opencode1": Program(
+        "opencode", f'run {CLAUDE} "$@" "$PROMPT"', edit("edit", "filePath", "oldString", "newString")
+    ),
     "opencode2": Program(
         "opencode",
         f'run --standalone {CLAUDE} "$@" "$PROMPT"',
@@ -75,21 +79,41 @@ def provider_variables(machine, client, url):
     if client == "pi":
         provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY, "models": [{"id": "scripted"}]}
         (machine.home / ".pi/agent/models.json").write_text(json.dumps({"providers": {"scripted": provider}}))
-    settings = {"permission": {"*": "allow"}, "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": KEY}}}}
+    settings = {
+        "permission": {"*": "allow"},
+        "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": KEY}}},
+    }
     prefix = client.upper()
     return {
-        "copilot": {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_MODEL": "scripted", "COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_API_KEY": KEY},
+        "copilot": {
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_MODEL": "scripted",
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_API_KEY": KEY,
+        },
         "cline": {"CLINE_SESSION_BACKEND_MODE": "local"},
         "qwen": {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY, "OPENAI_MODEL": "scripted"},
         "pi": {},
-    }.get(client, {f"{prefix}_CONFIG_CONTENT": json.dumps(settings), f"{prefix}_DISABLE_MODELS_FETCH": "1", f"{prefix}_DISABLE_AUTOUPDATE": "1"})
+    }.get(
+        client,
+        {
+            f"{prefix}_CONFIG_CONTENT": json.dumps(settings),
+            f"{prefix}_DISABLE_MODELS_FETCH": "1",
+            f"{prefix}_DISABLE_AUTOUPDATE": "1",
+        },
+    )
 
 
 def type_in_terminal(command, environment, prompt, is_answered):
     """Cline resumes only in a terminal, and takes no prompt as an argument there."""
     screen, terminal = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    process = subprocess.Popen(["sh", "-c", f"stty rows 40 cols 120; {command}"], env=environment | {"TERM": "xterm"}, start_new_session=True, **streams)
+    process = subprocess.Popen(
+        ["sh", "-c", f"stty rows 40 cols 120; {command}"],
+        env=environment | {"TERM": "xterm"},
+        start_new_session=True,
+        **streams,
+    )
 
     def wait(seconds, until=lambda: False):
         deadline = time.monotonic() + seconds
@@ -114,10 +138,15 @@ def type_in_terminal(command, environment, prompt, is_answered):
 
 def run(installed, machine, program, command, turns, prompt):
     """Runs a shell line as a person would, but that the client in it is headless. Gives the model's last request."""
-    real, wrapper = installed / program.below / "node_modules/.bin" / program.client, machine.home / "bin" / program.client
+    real, wrapper = (
+        installed / program.below / "node_modules/.bin" / program.client,
+        machine.home / "bin" / program.client,
+    )
     wrapper.parent.mkdir(exist_ok=True)
     real = shlex.quote(str(real))
-    wrapper.write_text(f'#!/bin/sh\ncase $1 in import|session|auth) exec {real} "$@";; esac\nexec {real} {program.headless}\n')
+    alone = "--standalone" * (program.below != ".")  # Or both computers' services would want one port.
+    plain = f'case $1 in import|session|auth) exec {real} "$@" {alone};; esac'
+    wrapper.write_text(f"#!/bin/sh\n{plain}\nexec {real} {program.headless}\n")
     wrapper.chmod(0o755)
     log = machine.home / "requests.jsonl"
     log.write_bytes(b"")
@@ -156,6 +185,7 @@ def set_up(machine, client, hub, name):
 def check(installed, case, scratch):
     writer, reader = PROGRAMS[case.split(":")[0]], PROGRAMS[case.split(":")[-1]]
     with Hub(scratch / "hub") as hub, Machine(scratch / "laptop") as laptop, Machine(scratch / "desktop") as desktop:
+        hub.start()
         here, there = set_up(laptop, writer.client, hub, "shop"), set_up(desktop, reader.client, hub, "elsewhere")
         laptop.ctl("remember", NOTE, cwd=here)
         change = json.loads(json.dumps(writer.edit).replace("@PROJECT@", str(here)))
@@ -172,7 +202,9 @@ def check(installed, case, scratch):
         desktop.sync()
         command = desktop.json("restore", session, "--cwd", there)["command"]
         seen = run(installed, desktop, reader, command, [{"text": "The ibis too."}], "And the narwhal?")
-        assert all(said in seen for said in (f"Key: {'*' * len(SECRET)}", "pelican", "heron is mended", "narwhal")), seen
+        assert all(said in seen for said in (f"Key: {'*' * len(SECRET)}", "pelican", "heron is mended", "narwhal")), (
+            seen
+        )
         for machine in (desktop, laptop):
             assert not any(machine.sync()["unread"].values())
             assert [len(machine.hits(word)) for word in ("walrus", "heron", "narwhal", "ibis")] == [1] * 4

@@ -1,7 +1,6 @@
 """Commands about the hub: linking, consent and devices."""
 
 import os
-import shutil
 import sys
 from typing import TYPE_CHECKING
 
@@ -95,7 +94,10 @@ def login(download: tuple[str, ...], name: str) -> None:
 
 def _sources(summary: Json) -> list[Json]:
     """The folders that hold sessions, and those of clients that are installed but have not been used yet."""
-    installed = (each for each in summary["unused"] if os.path.isdir(each["folder"]) or shutil.which(each["client"]))
+    from mmwd.install.hosts import all_hosts
+
+    present = {host.name for host in all_hosts() if host.is_present()}
+    installed = (each for each in summary["unused"] if os.path.isdir(each["folder"]) or each["client"] in present)
     return [*summary["sources"], *installed]
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mmwd.install.plan import Plan
 
 _SCOPES = click.Choice(["project", "all"], case_sensitive=False)
+_DESKTOP_SCOPES = click.Choice(["notes", "all"], case_sensitive=False)
 _yes_option = click.option("-y", "--yes", is_flag=True, help="Ask nothing.")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
 
@@ -56,6 +57,7 @@ def _carry_out(plan: "Plan", *, yes: bool, dry_run: bool) -> bool:
 
 @click.command()
 @click.option("--scope", type=_SCOPES, help="What a model may read: its own project and notes, or everything.")
+@click.option("--desktop-scope", type=_DESKTOP_SCOPES, help="What Claude Desktop, which has no project, may read.")
 @click.option("--hook/--no-hook", default=None, help="Begin each new session with `mmwctl brief`.")
 @click.option("--client", "clients", multiple=True, metavar="NAME", shell_complete=_complete_client, help="Only it.")
 @click.option("--no-service", is_flag=True, help="Let clients start the daemon on demand.")
@@ -64,6 +66,7 @@ def _carry_out(plan: "Plan", *, yes: bool, dry_run: bool) -> bool:
 @_yes_option
 def install(
     scope: str | None,
+    desktop_scope: str | None,
     hook: bool | None,
     clients: tuple[str, ...],
     no_service: bool,
@@ -89,11 +92,23 @@ def install(
         if scope is None:
             question = tr("May a model read only its own project's sessions, or all of them?")
             scope = click.prompt(question, type=_SCOPES, default=load_config(StateFolder().config).scope)
+        desktop = next((host for host in hosts if not host.has_project), None)
+        if desktop and desktop_scope is None and scope != "all":
+            question = tr("{title} has no project. May it read only your notes, or all sessions?", title=desktop.title)
+            desktop_scope = click.prompt(
+                question, type=_DESKTOP_SCOPES, default="all" if desktop.reads_all() else "notes"
+            )
         if hook is None and any(host.hook_file for host in hosts):
             question = tr("Begin each new session with your notes and the project's recent work?")
             hook = click.confirm(question, default=any(map(has_hook, hosts)))
     plan = Planner().install(
-        hosts, scope=scope, hook=hook, with_service=not no_service, is_reset=reset, stop_daemon=_stop_daemon
+        hosts,
+        scope=scope,
+        hook=hook,
+        desktop_reads_all=desktop_scope == "all" if desktop_scope else None,
+        with_service=not no_service,
+        is_reset=reset,
+        stop_daemon=_stop_daemon,
     )
     if _carry_out(plan, yes=yes, dry_run=dry_run):
         say(tr("Done. Restart your clients, then try `mmwctl search` with a few words. `mmwctl doctor` checks it all."))
