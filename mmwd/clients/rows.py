@@ -43,6 +43,10 @@ class Table(ABC):
     def removal(self, row: str) -> dict[str, Any]:
         """The record that says that the client has deleted a row; empty if there is nothing to say."""
 
+    def is_remnant(self, session: str) -> bool:
+        """Whether the client has deleted the session, and these rows are only an earlier copy that it left behind."""
+        return False
+
     def stage(self, record: dict[str, Any]) -> object:
         """How far along a row is. Unlike its bytes, this is the same in a copy that was masked and imported."""
         return None

@@ -4,9 +4,11 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from mmwd.clients import CLIENTS
 from tests.rig.transcripts import github_token
 
 SAMPLES = Path(__file__).parent / "samples"
+SAMPLED = {name: client for name, client in CLIENTS.items() if (SAMPLES / name).is_dir()}
 SECRET = github_token()
 CONVERSATION = [
     ("user", f"Why does the walrus cache expire? Почему? The key is {'*' * len(SECRET)}"),

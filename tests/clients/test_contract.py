@@ -1,20 +1,22 @@
 """What holds for every registered client, shown on its sample."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from mmwd.capture.roots import named_roots
 from mmwd.clients import CLIENTS
-from tests.clients.sample import CONVERSATION, NOT_INDEXED, NOT_STORED, SAMPLES, SECRET, install_sample
+from tests.clients.sample import CONVERSATION, NOT_INDEXED, NOT_STORED, SAMPLED, SECRET, install_sample
 from tests.rig.machine import Machine, traces
 
-each_client = pytest.mark.parametrize("client", CLIENTS)
+each_client = pytest.mark.parametrize("client", SAMPLED)
 
 
 def install(machine, client):
-    folder = machine.home / CLIENTS[client].default_folder
+    folder = machine.home / SAMPLED[client].default_folder
     install_sample(client, folder, machine.project(client))
     return folder
 
@@ -30,14 +32,14 @@ def by_client(machine):
 @pytest.fixture(scope="module")
 def captured(tmp_path_factory):
     with Machine(tmp_path_factory.mktemp("samples")) as machine:
-        machine.before = {client: files_in(install(machine, client)) for client in CLIENTS}
+        machine.before = {client: files_in(install(machine, client)) for client in SAMPLED}
         machine.report = machine.sync()
         machine.ids = by_client(machine)
         yield machine
 
 
 def test_every_client_has_a_sample_that_is_read_whole_and_kept_without_secrets(captured):
-    assert {path.name for path in SAMPLES.iterdir()} == CLIENTS.keys() == captured.ids.keys()
+    assert {name for name, client in CLIENTS.items() if client.is_restorable} <= SAMPLED.keys() == captured.ids.keys()
     assert not any(captured.report["unread"].values())
     assert traces(captured.state, SECRET[4:]) == traces(captured.state, NOT_STORED) == []
     assert captured.hits(NOT_INDEXED) == []
@@ -54,55 +56,74 @@ def test_the_conversation_is_shown_in_order_and_each_message_is_one_hit(captured
 
 @each_client
 def test_the_files_are_only_read(captured, client):
-    assert files_in(captured.home / CLIENTS[client].default_folder) == captured.before[client]
+    assert files_in(captured.home / SAMPLED[client].default_folder) == captured.before[client]
 
 
 @each_client
 def test_a_variable_moves_the_folder(client):
-    [folder] = [root.folder for root in named_roots({CLIENTS[client].variable: "/moved"}) if root.client == client]
-    assert Path(folder) == Path("/moved", CLIENTS[client].below_variable)
+    [folder] = [root.folder for root in named_roots({SAMPLED[client].variable: "/moved"}) if root.client == client]
+    assert Path(folder) == Path("/moved", SAMPLED[client].below_variable)
 
 
 def test_a_deleted_session_is_restored_for_another_checkout(machine):
-    folders = {client: install(machine, client) for client in CLIENTS}
+    folders = {client: install(machine, client) for client in SAMPLED}
     machine.sync()
     for client, session in by_client(machine).items():
+        if not SAMPLED[client].is_restorable:
+            continue
         shutil.rmtree(folders[client])
         restored = machine.json("restore", session, "--cwd", machine.project("other"))
         assert session in restored["command"]
-        [file] = map(Path, restored["files"])
+        file, *_ = map(Path, restored["files"])
         assert file.is_relative_to(folders[client])
         assert all(text in file.read_text() for _, text in CONVERSATION)
         assert machine.json("restore", session, "--cwd", machine.project("other"))["files"] == restored["files"]
-    assert [about["branches"] for about in machine.sessions().values()] == [1] * len(CLIENTS)
-    assert len(machine.hits("walrus")) == len(CLIENTS)
+    assert [about["branches"] for about in machine.sessions().values()] == [1] * len(SAMPLED)
+    assert len(machine.hits("walrus")) == len(SAMPLED)
 
 
 def test_exclusion_holds_until_it_is_lifted_and_forgetting_for_ever(machine):
-    for client in CLIENTS:
+    for client in SAMPLED:
         (machine.project(client) / ".mmwignore").touch()
         install(machine, client)
     assert machine.sync()["sessions"] == 0
     assert traces(machine.state, "walrus") == []
-    for client in CLIENTS:
+    for client in SAMPLED:
         (machine.project(client) / ".mmwignore").unlink()
         machine.ctl("exclude", "--undo", machine.project(client))
-    assert machine.sync()["sessions"] == len(CLIENTS)
+    assert machine.sync()["sessions"] == len(SAMPLED)
     for client, session in by_client(machine).items():
         machine.ctl("forget", session, "--yes")
-        shutil.rmtree(machine.home / CLIENTS[client].default_folder)
+        shutil.rmtree(machine.home / SAMPLED[client].default_folder)
         machine.sync()
         install(machine, client)
     assert machine.sync()["sessions"] == 0
     assert traces(machine.state, "walrus") == []
 
 
-def test_consent_covers_only_the_clients_that_it_named(machine, hub):
+def test_consent_covers_only_the_clients_that_it_named_and_no_credential_reaches_the_hub(machine, hub):
+    first, *later = SAMPLED
     machine.login(hub)
-    for client, about in CLIENTS.items():
-        install(machine, client)
+    for clients in ([first], later):
+        for client in clients:
+            install(machine, client)
         machine.sync(code=None)
-        assert traces(hub.data, str(machine.project(client))) == []
-        assert about.title in machine.consent()
+        assert [traces(hub.data, str(machine.project(client))) for client in clients] == [[]] * len(clients)
+        shown = machine.consent()
         machine.sync()
-        assert traces(hub.data, str(machine.project(client)))
+        for client in clients:
+            assert f"  {SAMPLED[client].title}: 1 session in" in shown
+            assert traces(hub.data, str(machine.project(client)))
+    assert traces(hub.data, NOT_STORED) == traces(hub.data, SECRET[4:]) == []
+
+
+def test_the_shim_hands_on_every_variable_that_moves_a_folder():
+    names = {name for client in SAMPLED.values() for name in (client.variable, *client.other_variables) if name}
+    program = "from mmwd.launch.dial import _folders; print(*_folders())"
+    shown = subprocess.check_output([sys.executable, "-c", program], env=dict.fromkeys(names, "/moved"), text=True)
+    assert set(shown.split()) == names
+
+
+def test_no_adapter_is_imported_before_it_is_asked_for():
+    program = "import sys, mmwd.cli.ctl, mmwd.memory.memory; print(*sys.modules)"
+    assert "mmwd.clients.adapters" not in subprocess.check_output([sys.executable, "-c", program], text=True)

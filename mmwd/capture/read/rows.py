@@ -61,6 +61,8 @@ class _Follower:
             return
         known = self._cursors.rows(self._file.path)
         new, tree = versions.keys() - known.keys(), self._store.archive.tree(self._cursor.stream)
+        if not new and self._table.is_remnant(self._session):
+            return
         at = self._cursor.position
         ahead = [leaf for leaf in tree.leaves() if leaf.length > at.offset and tree.leads_through(leaf, at)]
         if ahead and not new and known.keys() <= versions.keys():

@@ -258,6 +258,12 @@ class Database(Table):
         is_moved = row.startswith("prt_") and bool(self._entries) and not self._messages
         return {} if is_moved or row.startswith(_REVERTED) else {"type": "removed", "id": row}
 
+    def is_remnant(self, session: str) -> bool:
+        """Version 2 deletes its own rows and the counter, but not what it was upgraded from."""
+        if not self.is_upgraded or "event_sequence" not in self._tables or self._entries:
+            return False
+        return not self._query("SELECT 1 FROM event_sequence WHERE aggregate_id = ?", session)
+
     def stage(self, record: dict[str, Any]) -> object:
         data = _inner(record, "data")
         return _inner(data, "state").get("status"), "completed" in _inner(data, "time")
