@@ -54,6 +54,7 @@ _MESSAGE_NOTES = ("kind", "displayRole", "displayOnly", "userRunSpan", "summary"
 _MANIFEST_FIELDS = ("source", "started_at", "provider", "model", "enable_tools", "enable_spawn", "enable_teams")
 _MODE_NOTICE = re.compile(r"<mode_notice>.*?(?:</mode_notice>|\Z)", re.DOTALL)
 _WRAPPER = re.compile(r'<user_command slash="([^"]{1,200})">|<user_input\b[^<>]{0,200}>|</user_(?:input|command)>')
+_WRAPPED = re.compile(r"(<user_(input|command)\b[^<>]{0,200}>)(.*)(</user_\2>)", re.DOTALL)
 _NOT_TYPED = ("[TASK RESUMPTION]", "The user approved switching to act mode.")
 _EXIT_CODE = re.compile(r"Command exited with code (\d{1,3})")
 _REMOTE = re.compile(rb'"remote":"([^"\\]{1,500})"')
@@ -102,6 +103,23 @@ _decode_line = msgspec.json.Decoder(_Line).decode
 
 def _picked(given: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: given[name] for name in names if given.get(name) is not None}
+
+
+def _unwrapped(block: Any) -> Any:
+    """The tags around a prompt are stored apart from it, so that no secret runs into one and no mask covers one."""
+    found = _WRAPPED.fullmatch(string(fields(block).get("text")))
+    return block | {"text": found[3], "tags": [found[1], found[4]]} if found else block
+
+
+def _wrapped(data: dict[str, Any]) -> dict[str, Any]:
+    """A message as the client writes it."""
+    if not isinstance(data.get("content"), list):
+        return data
+    blocks = [dict(block) for block in objects(data["content"])]
+    for block in blocks:
+        if isinstance(tags := block.pop("tags", None), list):
+            block["text"] = string(block.get("text")).join(map(string, tags[:2]))
+    return data | {"content": blocks}
 
 
 def _time(message: dict[str, Any]) -> int:
@@ -238,6 +256,8 @@ class _Document(Table):
             return Row({"type": "session", "id": row, "timestamp": began, "cwd": self._folder, "data": self._about})
         message = self._messages[row]
         data, notes = _picked(message, _MESSAGE_FIELDS), _picked(fields(message.get("metadata")), _MESSAGE_NOTES)
+        if isinstance(data.get("content"), list):
+            data["content"] = list(map(_unwrapped, data["content"]))
         when = {"timestamp": clock.to_iso(_time(message))} if _time(message) else {}
         return Row(
             {
@@ -309,7 +329,7 @@ class Cline(Client):
         given = _decode_line(line)
         data, messages = fields(given.data), None
         if given.type == "message":
-            messages = _said(data)
+            messages = _said(_wrapped(data))
         elif given.type in ("session", "removed"):
             messages = [Prose(title, "summary")] if (title := string(data.get("title"))) else []
         when = _time(data) or clock.from_iso(given.timestamp)
@@ -347,7 +367,11 @@ class Cline(Client):
             )
         held = {_name_of(each, at): each for at, each in enumerate(objects(document.get("messages")))}
         head = {"version": _VERSION, "updated_at": clock.to_iso(clock.now()), "agent": "lead", "sessionId": session}
-        document = head | document | {"messages": [held.get(name) or {"id": name} | row for name, row in rows.items()]}
+        document = (
+            head
+            | document
+            | {"messages": [held.get(name) or {"id": name} | _wrapped(row) for name, row in rows.items()]}
+        )
         required = {"version": _VERSION, "session_id": session, "source": "cli", "pid": 0, "status": "completed"}
         required |= {"interactive": True, "started_at": head["updated_at"], "provider": "unknown", "model": "unknown"}
         required |= dict.fromkeys(("enable_tools", "enable_spawn", "enable_teams"), True)
