@@ -11,7 +11,7 @@ from tests.rig.transcripts import OpenCode
 
 VERSION_2 = """
 CREATE TABLE IF NOT EXISTS session_v2 (id TEXT PRIMARY KEY, directory, title, share_url, time_created, time_updated);
-CREATE TABLE IF NOT EXISTS session_message (id TEXT PRIMARY KEY, session_id, type, seq, time_created, time_updated, data);
+CREATE TABLE IF NOT EXISTS session_message (id PRIMARY KEY, session_id, type, seq, time_created, time_updated, data);
 CREATE TABLE IF NOT EXISTS session_part (message_id, ordinal, time_updated, data);
 """
 
@@ -34,7 +34,8 @@ def upgrade(session):
     session.db.executescript(VERSION_2)
     copy = "SELECT id, directory, title, 'signinword', time_created, time_updated FROM session WHERE id = ?"
     session.run(f"INSERT INTO session_v2 {copy}", session.id)
-    sql = "SELECT m.id, time_created, m.data, p.data FROM message m JOIN part p ON message_id = m.id WHERE m.session_id = ?"
+    sql = "SELECT m.id, time_created, m.data, p.data FROM message m JOIN part p ON message_id = m.id"
+    sql += " WHERE m.session_id = ?"
     for id, when, message, part in session.db.execute(sql, [session.id]).fetchall():
         add(session, json.loads(message)["role"], id, when, text=json.loads(part)["text"], content=[json.loads(part)])
     return session

@@ -10,7 +10,7 @@ from mmwd.clients.work.records import Overview
 from mmwd.masking import Masker
 from mmwd.memory.index.parsing import Parser, messages_in, origin_of, split_lines
 from mmwd.memory.index.work.recorder import Recorder
-from tests.clients.sample import SECRET, install_sample
+from tests.clients.sample import SAMPLED, SECRET, install_sample
 from tests.fuzz.mutation import as_json, fuzz, garbled, mutated, time_limit
 from tests.rig.machine import Machine
 from tests.rig.transcripts import Claude, Codex, Gemini, OpenCode
@@ -24,7 +24,7 @@ KEYS += "usage tokens info history_base num_turns parentUuid toolUseResult origi
 @pytest.fixture(scope="module")
 def archived(tmp_path_factory):
     with Machine(tmp_path_factory.mktemp("fuzz")) as machine:
-        for name, client in CLIENTS.items():
+        for name, client in SAMPLED.items():
             install_sample(name, machine.home / client.default_folder, machine.project())
         machine.sync()
         return {about["client"]: machine.export(session) for session, about in machine.sessions().items()}
@@ -65,7 +65,7 @@ def read(client, data):
     CLIENTS[client].time_span(data)
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", SAMPLED)
 def test_the_lines_after_any_damage_are_still_masked_and_read(archived, client):
     intact = archived[client].replace(b"93 seconds", b"94 seconds").replace(b"*" * len(SECRET), SECRET.encode())
     intact = intact.replace(b'"uuid":"u', b'"uuid":"v')  # Rows that are written again count once.
@@ -79,7 +79,7 @@ def test_the_lines_after_any_damage_are_still_masked_and_read(archived, client):
     fuzz(check, 150)
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", SAMPLED)
 @pytest.mark.parametrize(
     ("start", "piece"),
     [
