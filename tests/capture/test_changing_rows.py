@@ -69,7 +69,7 @@ def test_an_undone_row_stays_searchable_but_is_not_restored(machine):
     session = OpenCode(machine).user("Begin").assistant("A wrong turn")
     machine.sync()
     session.run("DELETE FROM part WHERE data LIKE '%wrong%'")
-    [file] = machine.json("restore", session.id)["files"]
+    file, _ = machine.json("restore", session.id)["files"]
     with open(file) as document:
         assert [part["text"] for each in json.load(document)["messages"] for part in each["parts"]] == ["Begin"]
     assert machine.found_in("wrong") == [session.id]
@@ -198,7 +198,7 @@ def test_signed_reasoning_is_not_restored_from_the_first_mask_on(machine):
         session.part(
             "assistant", type="reasoning" if vendor else "text", text=text, metadata={vendor: {"signature": "c2ln"}}
         )
-    [file] = machine.json("restore", session.id)["files"]
+    file, _ = machine.json("restore", session.id)["files"]
     with open(file) as document:
         parts = [part for each in json.load(document)["messages"] for part in each["parts"]]
     assert [part["text"] for part in parts if part["type"] == "reasoning"] == ["before", "unbound"]

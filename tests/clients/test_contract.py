@@ -83,20 +83,26 @@ def test_a_deleted_session_is_restored_for_another_checkout(machine):
 
 
 def test_exclusion_holds_until_it_is_lifted_and_forgetting_for_ever(machine):
-    for client in SAMPLED:
-        (machine.project(client) / ".mmwignore").touch()
-        install(machine, client)
+    project = machine.project()
+    folders = {name: machine.home / client.default_folder for name, client in SAMPLED.items()}
+
+    def install_all():
+        for client, folder in folders.items():
+            install_sample(client, folder, project)
+
+    (project / ".mmwignore").touch()
+    install_all()
     assert machine.sync()["sessions"] == 0
     assert traces(machine.state, "walrus") == []
-    for client in SAMPLED:
-        (machine.project(client) / ".mmwignore").unlink()
-        machine.ctl("exclude", "--undo", machine.project(client))
+    (project / ".mmwignore").unlink()
+    machine.ctl("exclude", "--undo", project)
     assert machine.sync()["sessions"] == len(SAMPLED)
-    for client, session in by_client(machine).items():
+    for session in machine.sessions():
         machine.ctl("forget", session, "--yes")
-        shutil.rmtree(machine.home / SAMPLED[client].default_folder)
-        machine.sync()
-        install(machine, client)
+    for folder in folders.values():
+        shutil.rmtree(folder)
+    machine.sync()
+    install_all()
     assert machine.sync()["sessions"] == 0
     assert traces(machine.state, "walrus") == []
 

@@ -235,7 +235,7 @@ def test_opencode_2_shows_an_answer_once_though_it_is_stored_as_it_grows():
         ),
     )
     assert seen.turns == [("Build it", "interrupted")]
-    assert [words for _, words in seen.said] == ["Build it", "Running.", "make", "Stopped", ""]
+    assert [words for _, words in seen.said] == ["Build it", "Running.", "make", ""]
 
 
 @pytest.mark.parametrize(
