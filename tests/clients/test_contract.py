@@ -97,8 +97,7 @@ def test_exclusion_holds_until_it_is_lifted_and_forgetting_for_ever(machine):
     (project / ".mmwignore").unlink()
     machine.ctl("exclude", "--undo", project)
     assert machine.sync()["sessions"] == len(SAMPLED)
-    for session in machine.sessions():
-        machine.ctl("forget", session, "--yes")
+    machine.ctl("forget", *machine.sessions(), "--yes")
     for folder in folders.values():
         shutil.rmtree(folder)
     machine.sync()
