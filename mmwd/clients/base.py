@@ -122,10 +122,6 @@ class Client(ABC):
 
     def documents(self, root: Path, session: str, folder: str, lines: Iterable[bytes]) -> dict[Path, bytes]:
         """If it `is_converted`: the whole files that a restore writes. `command_after_restore` gets the first."""
-        return {self.place(root, Stream(self.name, session), folder, 0): self.to_import(session, lines)}
-
-    def to_import(self, session: str, lines: Iterable[bytes]) -> bytes:
-        """For a client with a database: the document from which it imports this session."""
         raise NotImplementedError
 
     def companions(self, transcript: Path, session: str, folder: str) -> dict[Path, bytes]:

@@ -91,7 +91,7 @@ class OpenCode(Client):
             ) from error
 
     def decode(self, line: bytes) -> Record:
-        return reading.decode(line)
+        return reading.decode(line, self.name)
 
     def owns(self, stream: Stream) -> bool:
         return is_output_file(stream.name)

@@ -69,6 +69,7 @@ class Database(Table):
 
     def __init__(self, path: str, name: str, title: str) -> None:
         self._name, self._title = name, title
+        self._stamp = {} if name == "opencode" else {"client": name}
         self._path, self._opened = Path(path), os.stat(path).st_mtime_ns
         # With no log beside it the database is closed, and an ordinary reader would leave two files there.
         self._is_closed = not os.path.exists(f"{os.path.realpath(path)}-wal")
@@ -208,7 +209,7 @@ class Database(Table):
         states = (_inner(part, "state") for part in objects(fields(data).get("content")))
         told = [each for state in states if _inner(state, "metadata").get("truncated") for each in _outputs(state)]
         about = {"type": "entry", "id": name, "role": str(entry["type"]), "created": created}
-        return Row({**about, "timestamp": clock.to_iso(created), "data": data}, self._side_files(told))
+        return Row({**about, **self._stamp, "timestamp": clock.to_iso(created), "data": data}, self._side_files(told))
 
     def _side_files(self, mentions: Iterable[str]) -> tuple[tuple[str, Path], ...]:
         saved = filter(None, (_OUTPUT_FILE.search(each[-300:]) for each in mentions))
@@ -246,7 +247,7 @@ class Database(Table):
         if is_update and "compacted" in _inner(state, "time"):
             record["update"] = True
         side = self._side_files([str(_inner(state, "metadata").get("outputPath"))])
-        return Row({**record, "timestamp": clock.to_iso(created), "data": data}, side)
+        return Row({**record, **self._stamp, "timestamp": clock.to_iso(created), "data": data}, side)
 
     def name_of(self, record: dict[str, Any]) -> str:
         """A part that version 2 has imported is no row of its own."""

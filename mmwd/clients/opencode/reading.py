@@ -92,6 +92,7 @@ class _Line(msgspec.Struct, gc=False):
     message: Any = msgspec.field(default=None, name="messageID")
     cwd: Any = None
     update: bool = False
+    client: Any = "opencode"
     data: _Data = msgspec.field(default_factory=_Data)
 
     @property
@@ -269,13 +270,13 @@ class RowFollower(Follower):
         return self.is_new(f"{line.owner if content else line.id}/{message.role}/{content}", offset)
 
 
-def decode(line: bytes) -> Record:
+def decode(line: bytes, client: str) -> Record:
     given = _decode_line(line)
     messages: list[Message] | None = [] if given.type in ("session", "message", "removed") else None
     if given.type == "part":
-        messages = _part_messages(given)
+        messages = _part_messages(given) if given.client == client else None
     elif given.type == "entry":
-        messages = _entry_messages(given)
+        messages = _entry_messages(given) if given.client == client else None
     elif given.type == "session" and given.data.title and not given.data.title.startswith(_UNTITLED):
         messages = [Prose(given.data.title, "summary")]
     record = Record(given.type, clock.from_iso(given.timestamp), messages or [], messages is not None, given)
