@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from mmwd.clients.work.messages import Call
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.sessions import title_of
 from mmwd.memory.browse.views import Hit, Viewer, excerpt
@@ -20,7 +21,6 @@ from mmwd.memory.store.projects.scope import Scope
 
 _LOOKED_PAST, _LATER_READ = 64, 3  # Matches beyond the first ten, in search of a reversal.
 _TITLE_CHARACTERS = 100
-_SURE_SESSIONS, _SURE_SHARE = 4, 0.8  # Sessions that match nearly as well as the best are named, whatever they say.
 
 
 def search(
@@ -60,7 +60,7 @@ class _Search:
         entries = {each.hit.id: self._entries[each.place.id] for each in first + chosen[FIRST:]}
         shown = [each._replace(is_sure=each.is_sure or each.hit.later) for each in entries.values()][: self._limit]
         _add_titles(self._viewer, shown)
-        return filled(shown, self._question, self._limit, only_matches=not self._intent.is_inquiry)
+        return filled(shown, self._question, self._intent, self._limit)
 
     def _chosen(self, candidate: Candidate, *, is_sure: bool) -> Chosen:
         place, hit = candidate.place, candidate.hit(self._viewer)
@@ -90,14 +90,13 @@ class _Search:
         matches = sorted((each for each in found if each.place.id in ranks), key=lambda each: ranks[each.place.id])
         standing = [each for each in matches if self._intent.wants_sequel and not each.is_undone]
         leading = [*filter(self._is_exact, matches), *standing][:1]
-        ordered = leading + sorted(
-            (each for each in found if each.message and each not in leading), key=lambda each: -max(each.scores)
-        )
+        likeliest = sorted((each for each in found if each.message), key=lambda each: -max(each.scores))
+        ordered = _without_repeats([*leading, *likeliest])
         sure = {each.place.id for each in leading}
         for each in (each for each in matches if each.note and each not in leading):
             ordered.insert(max(len(leading), ranks[each.place.id]), each)
             sure.add(each.place.id)
-        for branch in [each for each, strength in around.sessions.items() if strength >= _SURE_SHARE][:_SURE_SESSIONS]:
+        for branch in (each.branch for each in around.contenders):
             sure.update([each.place.id for each in ordered if each.place.branch == branch][:1])
         spare = [each.place.id for each in ordered if each.place.id not in sure][: max(0, self._wanted - len(sure))]
         return [
@@ -115,6 +114,15 @@ class _Search:
         found = read(self._viewer, heapq.nlargest(_LATER_READ, later, key=lambda place: scores[place.id]))
         weigh_passages(found, self._question, self._intent)
         return (self._chosen(each, is_sure=True) for each in found)
+
+
+def _without_repeats(candidates: list[Candidate]) -> list[Candidate]:
+    """An agent runs the same command, or says the same thing, again and again. Each session shows it once."""
+    firsts: dict[tuple[int, str], Candidate] = {}
+    for each in candidates:
+        said = each.message.text if isinstance(each.message, Call) else each.passages[each.best]
+        firsts.setdefault((each.place.branch, said), each)
+    return list(firsts.values())
 
 
 def _add_titles(viewer: Viewer, entries: list[Entry]) -> None:

@@ -1,11 +1,14 @@
 """Fill a reply of a set size with the best passages."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import groupby
 from typing import NamedTuple
 
 from mmwd.memory.browse.views import Hit
 from mmwd.memory.search.answer.gathering import Candidate
+from mmwd.memory.search.answer.intent import Intent
 from mmwd.memory.search.query import Question
 from mmwd.memory.search.snippets import window
 
@@ -13,7 +16,9 @@ CHARACTERS_PER_HIT = 400
 TITLE_CHARACTERS = 60
 _FEWEST_HITS = 4  # Fewer still get their room.
 # What a reply spends on its frame, on naming a session beside its title and id, and on naming a message or a note.
-_FRAME, _SESSION, _MESSAGE, _NOTE = 110, 34, 22, 120
+_FRAME, _SESSION, _MESSAGE, _NOTE = 130, 34, 22, 120
+_OMISSIONS = re.compile(r"…(?: …)+")
+_OF_A_PROMPT = 3  # Passages. The rest of a long one is mostly pasted.
 _NARROWEST = 120
 _HOPELESS = 6.0  # So far below the best, a passage is left out even if there is room.
 
@@ -61,12 +66,13 @@ def _size(text: str) -> int:
 
 def _joined(passages: list[str], chosen: set[int]) -> str:
     """With a mark wherever something is left out."""
-    parts = (passages[at] if at in chosen else " … " for at in range(len(passages)) if {at, at - 1} & chosen)
-    return _tight(f"{'' if 0 in chosen else '…'}{''.join(parts).lstrip()}").replace("……", "…").replace("… …", "…")
+    runs = groupby(range(len(passages)), chosen.__contains__)
+    parts = [_tight("".join(passages[at] for at in run)) if is_chosen else "…" for is_chosen, run in runs]
+    return _OMISSIONS.sub("…", " ".join(parts))
 
 
-def filled(entries: list[Entry], question: Question, limit: int, *, only_matches: bool) -> list[Hit]:
-    """In the same order. With `only_matches`, a hit grows only by passages that have a clue or stand beside one."""
+def filled(entries: list[Entry], question: Question, intent: Intent, limit: int) -> list[Hit]:
+    """In the same order. For keywords, a hit grows only by passages that have a clue or stand beside one."""
     room, chosen, seen = _Room(limit), defaultdict[int, set[int]](set), set[str]()
     sure = {number: entry for number, entry in enumerate(entries) if entry.is_sure}
     for hit, *_ in sure.values():
@@ -84,12 +90,14 @@ def filled(entries: list[Entry], question: Question, limit: int, *, only_matches
         (-score, number, at)
         for number, entry in enumerate(entries)
         for at, score in enumerate(entry.candidate.scores)
-        if entry.candidate.matches[at] or not only_matches
+        if entry.candidate.matches[at] or intent.is_inquiry
     )
     for lack, number, at in ranked:
         if room.left < _MESSAGE or lack > ranked[0][0] + _HOPELESS:
             break
         hit, candidate, _ = entries[number]
+        if hit.role == "user" and len(chosen.get(number, ())) >= _OF_A_PROMPT and not intent.wants_own_words:
+            continue
         text = _tight(candidate.passages[at])
         if text and text not in seen and room.take(hit, _size(text)):
             seen.add(text)
@@ -106,11 +114,18 @@ def within_room(hits: Iterable[Hit], limit: int) -> list[Hit]:
 
 
 def by_session(hits: Iterable[Hit]) -> list[list[Hit]]:
-    """In the order of each session's best hit. That one leads, and the rest follow as they were said.
+    """In the order of each session's best hit. A note stands alone.
 
-    A note stands alone.
+    The best hit leads. Then comes what was said after it, such as the fix for an error, and then what was said before.
     """
     groups: dict[tuple[str, str], list[Hit]] = defaultdict(list)
     for hit in hits:
         groups[hit.author, hit.id if hit.role == "note" or not hit.session else hit.session].append(hit)
-    return [[best, *sorted(rest, key=lambda hit: (hit.when, len(hit.id), hit.id))] for best, *rest in groups.values()]
+    return [
+        sorted(group, key=lambda hit: (_position(hit) < _position(group[0]), _position(hit)))
+        for group in groups.values()
+    ]
+
+
+def _position(hit: Hit) -> tuple[str, int, str]:
+    return hit.when, len(hit.id), hit.id

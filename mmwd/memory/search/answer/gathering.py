@@ -7,7 +7,7 @@ from mmwd.clients.work.messages import Message, Result
 from mmwd.memory.browse.views import Hit, Viewer
 from mmwd.memory.browse.work.conversation import undone_among
 from mmwd.memory.index.catalog import Place
-from mmwd.memory.index.index import PROSE, TOOL, tag
+from mmwd.memory.index.index import PROSE, TOOL, TOOL_ROLES, tag
 from mmwd.memory.index.work.rows import Turn
 from mmwd.memory.search.answer.intent import Intent
 from mmwd.memory.search.conditions import tagged
@@ -18,7 +18,8 @@ from mmwd.memory.store.projects.scope import shows_session
 
 SAID = ("user", "agent", "assistant", "summary")
 _SESSIONS, _NEARLY_AS_GOOD = 3, 0.7  # The best sessions are searched again, for their prose alone.
-_PROSE, _PROMPTS, _COMMANDS = 16, 5, 8
+_CONTENDERS, _CONTENDING = 4, 0.8  # Sessions that match nearly as well as the best are named, whatever they say.
+_PROSE, _PROMPTS, _COMMANDS = 16, 5, 12
 _SURROUNDED, _BEFORE, _AFTER = 4, 3, 14  # So many of the best matches are read with the prose so far around them.
 _FOLLOWED = 4
 _RESULT_WITHIN = 6  # Messages after its call.
@@ -60,8 +61,10 @@ class Surroundings:
             self.sessions[place.branch] = max(self.sessions.get(place.branch, 0), self.strength[place.id])
         said = list(dict.fromkeys(place.branch for place in best if place.size))
         self._closest = [each for each in said[:_SESSIONS] if self.sessions[each] > _NEARLY_AS_GOOD]
+        firsts = {place.branch: place for place in reversed(best)}
+        self.contenders = [firsts[each] for each in said if self.sessions[each] >= _CONTENDING][:_CONTENDERS]
         self._turns = leads.viewer.index.catalog.work.turns(said[:_SURROUNDED])
-        self._follows_output = intent.wants_sequel and best[0].role in ("tool_output", "user")  # It may be an error.
+        self._follows_output = intent.wants_sequel and best[0].role in (*TOOL_ROLES, "user")  # It may be an error.
         self.own_words: dict[int, float] = {}
 
     def turn_of(self, place: Place) -> Turn | None:
@@ -114,7 +117,9 @@ class Surroundings:
         known = {place.id: place for place in found if self._may_answer(place)}
         others = [known[id] for id in wanted if id in known]
         notes = [place for place in self.best[:limit] if not place.size]
-        return notes + _affordable([*self.best[:_SURROUNDED], *spoken[:2], *others, *self.best[:limit], *spoken], limit)
+        return notes + _affordable(
+            [*self.best[:_SURROUNDED], *self.contenders, *spoken[:2], *others, *self.best[:limit], *spoken], limit
+        )
 
     def _may_answer(self, place: Place) -> bool:
         if place.role == "tool_input":

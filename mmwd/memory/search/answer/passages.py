@@ -8,8 +8,8 @@ from mmwd.memory.search.vocabulary import Clue
 PASSAGE_CHARACTERS = 220
 _SHORTEST = 70
 _SURE_NEEDLE = 5  # A shorter one counts only at the start of a word.
-# In the order of preference: before a heading, at a blank line, after a sentence or a line, between words.
-_BREAKS = (("\n#",), ("\n\n",), ("\n", ". ", "? ", "! ", "。"), ("; ", ", "), (" ",))
+# In the order of preference: before a heading, at a blank line, after a line, after a sentence, between words.
+_BREAKS = (("\n#",), ("\n\n",), ("\n",), (". ", "? ", "! ", "。"), ("; ", ", "), (" ",))
 
 
 def cut(text: str) -> list[str]:

@@ -21,7 +21,7 @@ from mmwd.memory.search.query import Question
 from mmwd.memory.search.snippets import snippet, window, wording_in
 
 _OUTPUT_CHARACTERS, _COMMAND_CHARACTERS, _PURPOSE_CHARACTERS = 240, 320, 80
-_LONGEST_PROSE = 8000  # Of a longer message, only so much around the match is weighed.
+_LONGEST_PROSE = 12_000  # Of a longer message, only so much around the match is weighed.
 # For a passage: its own clues, those of the ones before and after it, its whole message's, and how far down it stands.
 _OWN, _PREVIOUS, _NEXT, _WHOLE, _DEPTH = 2.0, 0.8, 0.4, 0.8, -0.7
 _REASON, _REASON_ASKED, _REMEDY = 1.2, 1.1, 0.8
@@ -32,7 +32,8 @@ _CONCLUSION, _CONCLUSION_ASKED = 1.0, 1.4
 _PROMPT_ASKED, _COMMAND_ASKED = 3.9, 2.0
 _THINKING, _TOOL, _MINOR, _UNDONE = -1.9, -2.4, -0.5, -2.0
 _FADING, _FADING_BY_REPLY = 0.92, 0.6  # With each message, and with each of the model's own, since a match.
-_COMMAND, _FAILED, _ANNOUNCEMENT, _FOLLOWS = 0.9, -1.3, -0.4, 0.3
+_COMMAND, _FAILED, _RETRY = 0.9, -1.3, 1.5
+_ANNOUNCEMENT, _FOLLOWS = -1.2, 0.3
 _REACH, _BRIEF = 40, 110
 _ANNOUNCES = re.compile(r"(?:[\w ]{1,30}[!.] )?(?:Now,? )?(?:let me|let's|I'll|I will)\b|Now ", re.IGNORECASE)
 _REASONS = re.compile(
@@ -62,6 +63,10 @@ def _passages(candidate: Candidate, question: Question, intent: Intent) -> list[
 
 def _is_command(candidate: Candidate) -> bool:
     return isinstance(candidate.message, Call) and isinstance(candidate.message.action, Shell)
+
+
+def _has_failed(candidate: Candidate) -> bool:
+    return bool(candidate.result and candidate.result.outcome not in ("ok", "running"))
 
 
 def weigh_passages(candidates: list[Candidate], question: Question, intent: Intent) -> None:
@@ -114,7 +119,7 @@ def weigh_messages(candidates: list[Candidate], around: Surroundings, intent: In
         matches[place.branch].append(place)
         if turn := around.turn_of(place):
             concluded[turn.answer] = max(concluded.get(turn.answer, 0), around.strength[place.id] ** 2)
-    own_words = around.own_words
+    own_words, failed = around.own_words, {each.place.id for each in candidates if _has_failed(each)}
     replies = sorted(each.place.id for each in candidates if each.place.role == "assistant")
     for each in candidates:
         place, after, reply = each.place, 0.0, 0.0
@@ -132,6 +137,8 @@ def weigh_messages(candidates: list[Candidate], around: Surroundings, intent: In
             + _REPLY * reply
             + _FOLLOWS * max([own_words.get(place.id - step, 0) for step in (1, 2, 3)])
             + (_CONCLUSION + _CONCLUSION_ASKED * intent.wants_outcome) * concluded.get(place.id, 0)
+            + _RETRY
+            * (_is_command(each) and not _has_failed(each) and not failed.isdisjoint(range(place.id - 4, place.id)))
             + _by_kind(each, intent)
             + _MINOR * around.is_minor(place)
             + _UNDONE * each.is_undone
@@ -142,11 +149,7 @@ def weigh_messages(candidates: list[Candidate], around: Surroundings, intent: In
 def _by_kind(candidate: Candidate, intent: Intent) -> float:
     message = candidate.message
     if _is_command(candidate):
-        return (
-            _COMMAND
-            + _COMMAND_ASKED * intent.wants_command
-            + _FAILED * bool(candidate.result and candidate.result.outcome != "ok")
-        )
+        return _COMMAND + _COMMAND_ASKED * intent.wants_command + _FAILED * _has_failed(candidate)
     if isinstance(message, Call) and isinstance(message.action, Plan):
         return 0
     match candidate.place.role:
@@ -154,6 +157,8 @@ def _by_kind(candidate: Candidate, intent: Intent) -> float:
             return _PROMPT_ASKED * intent.wants_own_words
         case "assistant" if len(text := candidate.passages[0]) < _BRIEF and _ANNOUNCES.match(text):
             return _ANNOUNCEMENT
+        case "summary" if len(candidate.passages[0]) < _BRIEF:  # A title, which the reply has anyway.
+            return _TOOL
         case "thinking":
             return _THINKING
         case "tool_input" | "tool_output" | "event":
