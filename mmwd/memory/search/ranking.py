@@ -7,7 +7,7 @@ rare, and tells which words a message lacks that its neighbours have.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ _LOOKED_UP = 1000  # Matches of rare clues, in all.
 _PRESENCE = 0.4  # The part of a word's score that it earns by being there at all, however long the message.
 _LENT = ((1, 0.4), (2, 0.4), (-1, 0.3), (-2, 0.3))  # A message lends this much to those so many steps after it.
 _LENT_TO_ANSWER = 0.8
+_SETTLING = 10
 _SESSION = 1.0
 _HERE = 1.25  # For the project that the question comes from.
 _WORDED, _AMONG_WORDED = 1.2, 0.25
@@ -96,6 +97,10 @@ def _only(condition: Query) -> tuple[Occur, Query]:
     return Occur.Must, Query.const_score_query(condition, 0)
 
 
+def _branches(messages: Iterable[int]) -> set[int]:
+    return {message >> ORDINAL_BITS for message in messages}
+
+
 def _rare(clues: list[Clue]) -> list[Clue]:
     """The rarest clues, as many as can be looked up in full."""
     ordered = sorted(clues, key=lambda clue: clue.frequency)
@@ -121,9 +126,18 @@ def rank(
         asked = [(Occur.Must, number_range("minute", first, period.end // 60_000 - 1)), (Occur.Must, tagged(["user"]))]
         return Ranked({each: 1 + finder.minutes[each] / last for each in finder.uncrowded(asked, limit)}, finder.traits)
     rare = _rare(question.clues)
+    worded = finder.top([(Occur.Must, question.wording.query)], limit) if question.wording else {}
+    # Once enough sessions have the very words to fill the reply, nothing that has only some of them could be in it.
+    is_settled = not (question.is_question or question.required) and len(_branches(worded)) >= max(
+        depth // 2, _SETTLING
+    )
     overall: dict[int, float] = {}
     for field, most in ((PROSE, limit), (TOOL, max(depth, _TOOL_CANDIDATES))):  # Or output would crowd out prose.
-        if (question.required or len(rare) < len(question.clues)) and (clauses := _matching(question, field)):
+        if (
+            not is_settled
+            and (question.required or len(rare) < len(question.clues))
+            and (clauses := _matching(question, field))
+        ):
             overall |= (found := finder.uncrowded(clauses, most))
             if period and len(found) >= most:
                 overall |= finder.top([*clauses, _only(number_range("minute", first, last))], most)
@@ -132,9 +146,8 @@ def rank(
         if favoured and (clauses := _matching(question, field)):
             here |= finder.top([*clauses, _only(favoured)], _TOOL_CANDIDATES)
     overall |= here
-    near_at_hand = {message >> ORDINAL_BITS for message in here}
+    near_at_hand = _branches(here)
     by_clue = [(clue, finder.top([(Occur.Must, clue.query)], clue.frequency)) for clue in rare]
-    worded = finder.top([(Occur.Must, question.wording.query)], limit) if question.wording else {}
     may_answer = len(question.clues) >= _CLUES_OF_A_QUESTION and question.is_question and not question.required
     scores = _in_context(overall, by_clue, finder.traits, sessions, may_answer=may_answer)
     _add_meaning(nearness, finder.traits, scores)

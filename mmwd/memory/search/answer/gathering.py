@@ -103,7 +103,7 @@ class Surroundings:
 
     def places(self, limit: int) -> list[Place]:
         """The likeliest first, as many as are cheap to read."""
-        self._leads.viewer.look_up(place.branch for place in self.best[:limit])
+        self._leads.viewer.look_up(place.branch for place in [*self.best[:_SURROUNDED], *self.contenders])
         self._search_again()
         spoken = [place for place in self.best[_SURROUNDED:] if place.role in SAID]
         around: list[int] = []
@@ -128,16 +128,21 @@ class Surroundings:
 
 
 def _affordable(places: Iterable[Place], limit: int) -> list[Place]:
-    """Each message once, and an original rather than its copy."""
-    chosen: dict[int, Place] = {}
+    """Each message once, and an original rather than its copy. Further blocks are opened only to make up `limit`."""
+    cheap: dict[int, Place] = {}
+    dear: dict[int, Place] = {}
     blocks: set[tuple[int, int]] = set()
     for place in (each for each in places if each.size):
         block, key = (place.branch, place.start // BLOCK_BYTES), place.key or place.id
-        is_cheap = block in blocks or len(blocks) < _BLOCKS_PER_HIT * limit or len(chosen) < limit
-        if is_cheap and (key not in chosen or (chosen[key].is_copy and not place.is_copy)):
-            chosen[key] = place
+        if key in cheap and (place.is_copy or not cheap[key].is_copy):
+            continue
+        if block in blocks or len(blocks) < _BLOCKS_PER_HIT * limit:
+            cheap[key] = place
             blocks.add(block)
-    return list(chosen.values())[: int(_READ_PER_HIT * limit)]
+        else:
+            dear.setdefault(key, place)
+    spare = [place for key, place in dear.items() if key not in cheap][: max(0, limit - len(cheap))]
+    return [*cheap.values(), *spare][: _READ_PER_HIT * limit]
 
 
 def read(viewer: Viewer, places: list[Place]) -> list[Candidate]:
