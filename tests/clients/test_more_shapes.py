@@ -7,6 +7,7 @@ import pytest
 
 from mmwd.clients import CLIENTS, Stream
 from mmwd.clients.numbered import spans_in_numbered
+from mmwd.clients.opencode.importing import Session
 from mmwd.clients.rows import to_line
 from mmwd.memory.index.parsing import Parser, split_lines
 from tests.clients.test_shapes import read
@@ -252,6 +253,16 @@ def test_opencode_2_shows_an_answer_once_though_it_is_stored_as_it_grows():
 )
 def test_a_later_version_or_a_new_form_of_conversation_is_counted_as_unknown(client, record):
     assert not CLIENTS[client].decode(to_line(record)).is_known
+
+
+def test_the_mark_on_a_copy_survives_the_way_to_opencode_2_and_back():
+    marked = {"metadata": {"mmwdCopy": {"said": 1}}}
+    session = {"type": "session", "id": "one", "data": {"title": "Copy"}}
+    message = {"type": "message", "id": "msg_1", "data": {"role": "user"}}
+    part = {"type": "part", "messageID": "msg_1", "data": {"type": "text", "text": "Hello", **marked}}
+    [made] = Session("one", rows(session, message, part).splitlines()).for_version_2("/", has_parent=False)["messages"]
+    [back] = Session("one", rows(session, entry("user", **made)).splitlines()).for_version_1("/")["messages"]
+    assert made["metadata"] == back["parts"][0]["metadata"] == marked["metadata"]
 
 
 def test_a_deletion_in_a_numbered_diff_is_placed_by_the_lines_added_above_it():

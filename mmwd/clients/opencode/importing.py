@@ -36,9 +36,18 @@ def _without_void_reasoning(messages: Iterable[Json], parts: str) -> None:
             message[parts] = kept
 
 
+def _marks(holders: Iterable[Json]) -> Json:
+    """mmwd's own keys, by which a copy of another session is known. Version 1 has them on a part, and 2 on an entry."""
+    marks = {
+        key: value for each in holders for key, value in fields(each.get("metadata")).items() if key.startswith("mmwd")
+    }
+    return {"metadata": marks} if marks else {}
+
+
 def _part_as_2(part: Json, time: Json) -> list[Json]:
     if part.get("type") in ("text", "reasoning"):
-        return [_picked(part, "type", "text") | _picked({"native": part.get("metadata")}, "native")]
+        native = {} if _marks([part]) else _picked({"native": part.get("metadata")}, "native")
+        return [_picked(part, "type", "text") | native]
     if part.get("type") != "tool":
         return []
     old = fields(part.get("state"))
@@ -56,7 +65,7 @@ def _as_2(message: Json) -> list[Json]:
         return [message]
     info, parts = message["info"], message["parts"]
     time = {"created": fields(info.get("time")).get("created", 0)}
-    entry = {"id": info["id"], "time": time}
+    entry = {"id": info["id"], "time": time} | _marks(parts)
     said = (part for part in parts if part.get("type") == "text" and not part.get("ignored"))
     text = "\n".join(string(part.get("text")) for part in said if info.get("summary") or not part.get("synthetic"))
     if info.get("role") == "user":
@@ -148,6 +157,7 @@ class Session:
         else:
             return {}
         owner = {"sessionID": self._id, "messageID": entry["id"]}
+        parts = [part | _marks([entry] * (part.get("type") == "text")) for part in parts]
         ids = (f"prt_{entry['id'].removeprefix('msg_')}_{number:04}" for number in range(len(parts)))
         return {"info": info, "parts": [part | owner | {"id": id} for part, id in zip(parts, ids, strict=True)]}
 
