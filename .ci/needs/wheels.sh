@@ -6,4 +6,6 @@ for platform in {x86_64,aarch64}-{apple-darwin,manylinux_2_28,unknown-linux-musl
         [[ $platform == *musl || $platform/$python == x86_64-apple-darwin/3.14 ]] && extras=--extra=postgres
         echo "$extras --python-platform $platform --python-version $python"
     done
-done | MACOSX_DEPLOYMENT_TARGET=14 xargs -L 1 -P 12 uv pip compile -q pyproject.toml -c requirements.lock --only-binary :all: >/dev/null
+done | MACOSX_DEPLOYMENT_TARGET=14 xargs -L 1 -P 12 uv pip compile -q pyproject.toml -c requirements.lock --only-binary :all: >/dev/null &
+# It mostly waits for the index, so it runs beside the tests.
+trap "wait $! || exit 1" EXIT

@@ -37,8 +37,9 @@ class Live(NamedTuple):
         changed = {file.path for file in self.files if stamp_of(file) != file.stamp}
         return changed | {f"{path}/" for path, seen in self.folders if seen == _UNSETTLED or folder_stamp(path) != seen}
 
-    def written_since(self, moment: int) -> "Live":
-        return Live(tuple(file for file in self.files if file.is_database or file.written > moment))
+    def written_since(self, moment: int, *, with_databases: bool = False) -> "Live":
+        """A database's own time says little, since it is its log that is written."""
+        return Live(tuple(f for f in self.files if f.written > moment or (with_databases and f.is_database)))
 
 
 def latest_files(files: Iterable[SourceFile]) -> list[SourceFile]:

@@ -21,13 +21,18 @@ from mmwd.memory.store.entries import session_subject
 
 _LONGEST_RETRY_S = 300
 _BATCH_FILES = 500
-_MAX_LINKS = 1000  # Further ones are seen by the next scan.
+_MAX_WATCHED = 1000  # Links, and folders inside trees. Further ones are seen by the next scan.
 
 
 class _Retry(NamedTuple):
     stamp: int | None = None  # Of the file when it failed.
     at: float = 0
     failures: int = 0
+
+
+def _is_watched(tree: SourceTree, folder: str) -> bool:
+    name, relative = tree.folder[len(tree.root.folder) + 1 :] or ".", tree.relative(folder) or ""
+    return (folder == tree.folder or bool(relative)) and CLIENTS[tree.root.client].watches(name, relative)
 
 
 class Scanner:
@@ -43,14 +48,17 @@ class Scanner:
         self._folders: dict[str, int] = {}
         self._newest_folder = 0  # At the last full scan, by the file system's own clock.
         self._links: set[str] = set()
+        self._inner: set[str] = set()  # Watched folders in trees that hold too much else to be watched whole.
         self._databases: dict[str, int] = {}  # Those with nothing left to read, each with its stamp at that time.
 
     def targets(self) -> Targets:
         """A database is always live, and the folder around it holds much else, so that is not watched."""
         self._folders = likely_folders(self._folders, {tree.folder for tree in self.trees}, self._live.values())
-        trees = [t.folder for t in self.trees if self._folders[t.folder] and not CLIENTS[t.root.client].has_database]
+        trees = [tree.folder for tree in self.trees if self._folders[tree.folder] and _is_watched(tree, tree.folder)]
         live = Live(tuple(self._live.values()), tuple(self._folders.items()))
-        return Targets(frozenset([*trees, *sorted(self._links)[:_MAX_LINKS]]), live)
+        return Targets(
+            frozenset([*trees, *sorted(self._links)[:_MAX_WATCHED], *sorted(self._inner)[:_MAX_WATCHED]]), live
+        )
 
     def scan(self, paths: set[str]) -> list[SourceFile]:
         """Those of the files at or under these paths that have something to read."""
@@ -75,7 +83,9 @@ class Scanner:
         if os.path.isdir(path):
             self._open_again(path)
             return list(
-                walk(tree, path, partial(self._visit, path, self._newest_folder if is_shallow else 0), self._refuse)
+                walk(
+                    tree, path, partial(self._visit, tree, path, self._newest_folder if is_shallow else 0), self._refuse
+                )
             )
         if not (file := look_at(tree, path)):
             self.succeeded(path)
@@ -83,12 +93,14 @@ class Scanner:
         self._links |= {path} if os.path.islink(path) else set()
         return [file]
 
-    def _visit(self, start: str, since: int, path: str, is_link: bool) -> bool:
+    def _visit(self, tree: SourceTree, start: str, since: int, path: str, is_link: bool) -> bool:
         """Below `start`, a folder that is older than `since` is passed over."""
         if is_link:
             self._links.add(path)
         if is_link and not os.path.isdir(path):
             return False
+        if path != tree.folder and _is_watched(tree, path):
+            self._inner.add(path)
         stamp = folder_stamp(path)
         if path != start and 0 < stamp < since:
             return False
@@ -125,7 +137,7 @@ class Scanner:
     def _scan_all(self) -> list[SourceFile]:
         """In batches: the few files that are kept would pin the memory of a list of them all."""
         roll_call, failed = self._cursors.roll_call(), {path: self._on_disk(path) for path in self._retries}
-        self._folders, self._links = {}, set()
+        self._folders, self._links, self._inner = {}, set(), set()
         for folder in tuple(self._closed_folders):
             self._open_again(folder)
         due: list[SourceFile] = []
@@ -146,7 +158,7 @@ class Scanner:
 
     def _walk_all(self) -> Iterator[SourceFile]:
         for tree in self.trees:
-            yield from walk(tree, tree.folder, partial(self._visit, tree.folder, 0), self._refuse)
+            yield from walk(tree, tree.folder, partial(self._visit, tree, tree.folder, 0), self._refuse)
 
     def readmitted(self, exclusions: Exclusions) -> list[SourceFile]:
         """Files of projects that are no longer excluded."""
