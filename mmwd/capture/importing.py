@@ -1,12 +1,14 @@
 """Find the sessions in a folder or file that is read once, and not watched."""
 
 import os
+from pathlib import Path
 
 from mmwd.capture.read.source import Source
-from mmwd.capture.roots import Root, SourceFile, SourceTree, stat_file, walk
+from mmwd.capture.roots import Root, SourceFile, SourceTree, roots_in_home, stat_file, walk
 from mmwd.capture.watch.databases import changed_sessions
 from mmwd.clients import CLIENTS, Client, Stream, client_named
-from mmwd.clients.base import HEAD_BYTES
+from mmwd.clients.base import HEAD_BYTES, head_of
+from mmwd.clients.chats import ChatClient
 from mmwd.clients.lines import read_line
 from mmwd.clients.work.records import Record
 from mmwd.errors import MmwdError
@@ -19,7 +21,9 @@ def find_files(path: str, client: str, cursors: Cursors, faults: dict[str, str])
     """`client` may be empty. What cannot be read goes into `faults`."""
     clients = [CLIENTS[client_named(client)]] if client else list(CLIENTS.values())
     if not os.path.isdir(path):
-        return [_loose_file(path, clients)]
+        if not (file := _editors_file(path, clients)):
+            return [_loose_file(path, clients)]
+        return changed_sessions(file, cursors, set(cursors.stamps(file.path))) if file.is_database else [file]
     files = []
     for tree in (tree for root in _roots(path, clients) for tree in root.trees()):
         for file in walk(tree, tree.folder, refused=lambda folder, error: faults.update({folder: describe(error)})):
@@ -40,17 +44,31 @@ def find_files(path: str, client: str, cursors: Cursors, faults: dict[str, str])
 
 def _roots(path: str, clients: list[Client]) -> list[Root]:
     """By name alone: any home may have a `projects` or `tmp` that holds other things."""
-    inside = [Root(each.name, os.path.realpath(os.path.join(path, each.default_folder))) for each in clients]
-    named = [each for each in clients if os.path.basename(each.default_folder) == os.path.basename(path)]
+    inside = [root for root in roots_in_home(path) if CLIENTS[root.client] in clients]
+    named = [each for each in clients if _is_named_as(each, path)]
     itself = [Root(each.name, os.path.realpath(path)) for each in (clients if len(clients) == 1 else named)]
-    return [root for root in inside if os.path.isdir(root.folder)] or itself
+    return [root for root in dict.fromkeys(inside) if os.path.isdir(root.folder)] or itself
+
+
+def _is_named_as(client: Client, path: str) -> bool:
+    folders = filter(None, (client.default_folder, *client.other_folders))
+    return any(os.path.basename(each) == os.path.basename(path) for each in folders)
+
+
+def _editors_file(path: str, clients: list[Client]) -> SourceFile | None:
+    """An editor's database, or one chat as the editor wrote it."""
+    path, head = os.path.realpath(path), head_of(Path(path))
+    for client in clients:
+        if isinstance(client, ChatClient) and client.recognises(path, head):
+            return stat_file(SourceTree(Root(client.name, path), os.path.dirname(path)), path)
+    return None
 
 
 def _loose_file(path: str, clients: list[Client]) -> SourceFile:
     """A transcript under any name. It is a source of its own, so consent to it covers nothing beside it."""
     lines, path = _lines_at_both_ends(path), os.path.realpath(path)
     read = {each: _known_records(each, lines) for each in clients}
-    client = max(clients, key=lambda each: _count_messages(read[each]))
+    client = max(clients, key=lambda each: (_count_messages(read[each]), bool(each.session_in(read[each]))))
     session = client.session_in(read[client]) if _count_messages(read[client]) else ""
     file = stat_file(SourceTree(Root(client.name, path), os.path.dirname(path)), path)
     if not (session and file):

@@ -1,4 +1,4 @@
-"""The command that takes in sessions from an old machine, a backup or an export."""
+"""The command that takes in sessions from an old machine, a backup or a data export."""
 
 import os
 
@@ -12,10 +12,11 @@ from mmwd.texts import plural, tr
 
 def _is_backup(path: str) -> bool:
     """A database begins with a NUL among its first bytes, also when they have been wiped."""
-    if not os.path.isfile(path) or path.lower().endswith((".jsonl", ".json", ".zst")):
+    if not os.path.isfile(path) or path.lower().endswith((".jsonl", ".json", ".zst", ".zip", ".vscdb")):
         return False
     with open(path, "rb") as file:
-        return b"\0" in file.read(100)
+        head = file.read(100)
+    return b"\0" in head and not head.startswith(b"PK")
 
 
 @click.command("import")
@@ -23,12 +24,13 @@ def _is_backup(path: str) -> bool:
 @click.option("--client", default="", help="Whose folder it is, if its name does not say.")
 @json_option
 def import_sessions(path: str, client: str, as_json: bool) -> None:
-    """Read sessions once from a home folder, a client's folder, an exported transcript or a backup.
+    """Read sessions once from a home folder, a client's folder, a transcript, a data export or a backup.
 
     \b
     mmwctl import /mnt/old-laptop/home/me
     mmwctl import claude-backup --client claude
     mmwctl import session.jsonl
+    mmwctl import ~/Downloads/chatgpt-export.zip
     mmwctl import mmwd-monday.db
     """
     if click.format_filename(real := os.path.realpath(path)) != real:
