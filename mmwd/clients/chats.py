@@ -198,8 +198,8 @@ class _Follower(Follower):
     def _keeps(self, message: Message, line: ChatLine, record: Record, overview: Overview) -> bool:
         content = zlib.crc32(message.text.encode())
         place = f"{line.id}/{message.role}"
-        if line.type != "title":  # A duplicated chat keeps its messages' names and times.
-            message.origin, message.variant = f"{line.id}/{line.timestamp}/{content}", len(message.role)
+        if line.type != "title":  # A duplicated chat keeps its messages' names.
+            message.origin, message.variant = f"{line.id}/{content}", len(message.role)
         if isinstance(message, Prompt):
             message.role = "agent" if overview.is_agent else "user"
             return True

@@ -53,7 +53,11 @@ each_editor = pytest.mark.parametrize("editor", WRITERS)
 @pytest.fixture(scope="module")
 def laptop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("editors")
-    with Hub(folder / "hub", "") as hub, Machine(folder / "laptop") as machine, closing(CursorStore(machine.home)) as store:
+    with (
+        Hub(folder / "hub", "") as hub,
+        Machine(folder / "laptop") as machine,
+        closing(CursorStore(machine.home)) as store,
+    ):
         machine.cursor, machine.hub = store, hub.start()
         machine.chats = {name: write(machine, machine.project(name)) for name, write in WRITERS.items()}
         machine.login(hub)
@@ -104,7 +108,7 @@ def test_cursor_is_followed_as_it_streams_and_goes_back(laptop):
     del chat.bubbles[2:]
     chat.user("Third tapir")
     turns = laptop.json("outline", chat.id)["turns"]
-    assert [each["is_undone"] for each in turns] == [False, True, False]
+    assert [each["undone"] for each in turns] == [False, True, False]
     bubble = json.dumps({"type": 1, "text": "Changed in place to okapi"})
     laptop.cursor.db.execute("UPDATE cursorDiskKV SET value = ? WHERE key LIKE ?", (bubble, f"%{chat.bubbles[-1]}"))
     assert finds(laptop, "okapi")
@@ -125,7 +129,11 @@ def test_vscode_is_followed_through_its_log_and_its_rewriting(laptop):
     chat.compact()
     assert (laptop.export(chat.id), laptop.sessions()[chat.id]["branches"]) == (before, 1)
     turns = laptop.json("outline", chat.id)["turns"]
-    assert [(each["is_undone"], each["outcome"]) for each in turns] == [(False, "answered"), (True, "answered"), (False, "interrupted")]
+    assert [(each["undone"], each["outcome"]) for each in turns] == [
+        (False, "answered"),
+        (True, "answered"),
+        (False, "interrupted"),
+    ]
 
 
 def test_a_transcript_is_read_unless_the_editor_has_the_same_chat(laptop):
@@ -138,7 +146,9 @@ def test_a_transcript_is_read_unless_the_editor_has_the_same_chat(laptop):
     assert said(laptop, alone) == ["Name the bison", "Named."]
     assert "bison.txt" in laptop.ctl("outline", alone.id).stdout
     sessions = laptop.sessions()
-    assert [(sessions[each.id]["project"], sessions[each.id]["branches"]) for each in (alone, both)] == [(str(folder), 1)] * 2
+    assert [(sessions[each.id]["project"], sessions[each.id]["branches"]) for each in (alone, both)] == [
+        (str(folder), 1)
+    ] * 2
 
 
 def test_every_way_of_naming_an_excluded_folder_keeps_a_chat_out(laptop):
@@ -165,7 +175,7 @@ def test_every_way_of_naming_an_excluded_folder_keeps_a_chat_out(laptop):
     laptop.sync()
     assert [said(laptop, each, ("user", "agent")) for each in chats[:4:3] + chats[-1:]] == [["narwhal"]] * 3
     laptop.ctl("forget", "--project", folder, "--yes")
-    parent.assistant("Still a narwhal")
+    parent.assistant("Later words")
     laptop.sync()
     assert traces(laptop.state, "narwhal") == traces(laptop.hub.data, "narwhal") == []
 
@@ -175,7 +185,9 @@ def test_an_exported_chat_is_imported_as_its_own_clients(laptop, machine, editor
     file = machine.home / "chat.jsonl"
     file.write_bytes(laptop.export(laptop.chats[editor].id))
     machine.ctl("import", file)
-    assert [(each["client"], each["project"]) for each in machine.sessions().values()] == [(editor, str(laptop.project(editor)))]
+    assert [(each["client"], each["project"]) for each in machine.sessions().values()] == [
+        (editor, str(laptop.project(editor)))
+    ]
 
 
 def test_what_is_not_understood_is_reported_and_the_rest_is_read(machine):
@@ -225,7 +237,8 @@ def test_the_editor_never_waits_and_no_file_is_left_beside_its_database(tmp_path
 
 def test_an_older_transcript_in_plain_text_is_read(tmp_path):
     file = tmp_path / "old.txt"
-    text = "user:\n<user_query>\nWhy?\n</user_query>\n\nassistant:\n[Thinking] Ponder.\n[Tool call] Read\n  path: a.py\n[Tool result] Read\n\nBecause.\n"
+    text = "user:\n<user_query>\nWhy?\n</user_query>\n\nassistant:\n"
+    text += "[Thinking] Ponder.\n[Tool call] Read\n  path: a.py\n[Tool result] Read\n\nBecause.\n"
     file.write_text(f"\ufeff{text}", newline="\r\n")
     with CLIENTS["cursor"].open_table(str(file)) as table:
         rows = [table.row("old", name, is_update=False).record for name in table.versions("old")]

@@ -98,7 +98,9 @@ class CursorTranscript:
         return self
 
     def user(self, text):
-        return self.add("user", {"type": "text", "text": f"<attached>x</attached>\n<user_query>\n{text}\n</user_query>"})
+        return self.add(
+            "user", {"type": "text", "text": f"<attached>x</attached>\n<user_query>\n{text}\n</user_query>"}
+        )
 
     def assistant(self, text, *calls):
         calls = [{"type": "tool_use", "name": name, "input": arguments} for name, arguments in calls]
@@ -165,7 +167,14 @@ def chatgpt(session, *said, title="Chat", updated=1_750_000_000):
         about = {"create_time": 1_740_000_000.5 + at, "metadata": {"model_slug": "gpt-5", "request_id": PLANTED}}
         name = f"{session}-{at}-{len(str(each))}"
         nodes[name], last = {"parent": last, "message": about | (plain if isinstance(each, str) else each)}, name
-    return {"id": session, "title": title, "create_time": 1_740_000_000, "update_time": updated, "mapping": nodes, "current_node": last}
+    return {
+        "id": session,
+        "title": title,
+        "create_time": 1_740_000_000,
+        "update_time": updated,
+        "mapping": nodes,
+        "current_node": last,
+    }
 
 
 def claude_ai(session, *said, title="Chat", updated=1_750_000_000):

@@ -92,7 +92,9 @@ def _made_calls(metadata: Json) -> Iterator[ToolUse]:
     for step in objects(metadata.get("toolCallRounds")):
         for each in objects(step.get("toolCalls")):
             result, given = results.get(string(each.get("id"))), each.get("arguments")
-            use = ToolUse(string(each.get("name")), string(given) if parsed(given) is None else parsed(given), _output(result))
+            use = ToolUse(
+                string(each.get("name")), string(given) if parsed(given) is None else parsed(given), _output(result)
+            )
             use.outcome = "failed" if use.output.startswith(_FAILURES) else "ok" if result else None
             yield use
 
