@@ -31,8 +31,13 @@ def sentences(chance):
 def fill(store, machine, megabytes):
     """In the shares of the public sample: a fifth is conversation, and the rest the editor's own state."""
     text, chats = sentences(random.Random(1)), []
-    while store.db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0] < megabytes * 10**6:
-        chat = CursorChat(store, machine.project(f"project{len(chats) % 20}"), name=text(30), codeBlockData=text(70_000))
+    while (
+        store.db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
+        < megabytes * 10**6
+    ):
+        chat = CursorChat(
+            store, machine.project(f"project{len(chats) % 20}"), name=text(30), codeBlockData=text(70_000)
+        )
         store.db.execute("BEGIN")
         for number in range(BUBBLES):
             call = {"name": "read_file", "status": "completed", "rawArgs": json.dumps({"target_file": text(20)})}
@@ -59,7 +64,11 @@ def percent_of_a_core(machine, duration, each_second=lambda second: None):
 
 
 def measure_cursor(folder, megabytes, rest_s):
-    with Machine(folder / "cursor") as machine, Machine(folder / "plain") as plain, closing(CursorStore(machine.home)) as store:
+    with (
+        Machine(folder / "cursor") as machine,
+        Machine(folder / "plain") as plain,
+        closing(CursorStore(machine.home)) as store,
+    ):
         chats = fill(store, machine, megabytes)
         print(f"{store.path.stat().st_size / 1e6:.0f} MB, {len(chats)} chats, {len(chats) * BUBBLES} messages")
         print(f"First import: {seconds(machine.sync):.0f} s", flush=True)
@@ -92,7 +101,10 @@ def measure_cursor(folder, megabytes, rest_s):
 def measure_export(folder, megabytes):
     with Machine(folder / "export") as machine:
         text, size, count, path = sentences(random.Random(2)), 0, 0, machine.home / "export.zip"
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive, archive.open("conversations.json", "w", force_zip64=True) as file:
+        with (
+            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+            archive.open("conversations.json", "w", force_zip64=True) as file,
+        ):
             while size < megabytes * 10**6:
                 conversation = chatgpt(new_id(), *(text(2500 if turn % 2 else 300) for turn in range(20)))
                 size, count = size + file.write((b"," if size else b"[") + json.dumps(conversation).encode()), count + 1
@@ -100,7 +112,10 @@ def measure_export(folder, megabytes):
         for which in ("First", "Second"):
             took = seconds(lambda: machine.ctl("import", path))
             peak = int(Path(f"/proc/{machine.daemon().pid}/status").read_text().partition("VmHWM:")[2].split()[0])
-            print(f"{which} import of {size / 1e6:.0f} MB, {count} conversations: {took:.0f} s, the daemon's peak {peak >> 10} MiB")
+            print(
+                f"{which} import of {size / 1e6:.0f} MB, {count} conversations: {took:.0f} s, the daemon's peak "
+                f"{peak >> 10} MiB"
+            )
 
 
 def main():

@@ -129,7 +129,7 @@ def test_vscode_is_followed_through_its_log_and_its_rewriting(laptop):
     chat.compact()
     assert (laptop.export(chat.id), laptop.sessions()[chat.id]["branches"]) == (before, 1)
     turns = laptop.json("outline", chat.id)["turns"]
-    assert [(each["undone"], each["outcome"]) for each in turns] == [
+    assert [(each["undone"], each["ending"]) for each in turns] == [
         (False, "answered"),
         (True, "answered"),
         (False, "interrupted"),

@@ -17,7 +17,9 @@ from tests.fuzz.mutation import as_json, fuzz, mutated, sometimes_garbled
 from tests.fuzz.test_transcripts import read
 from tests.rig.editors import CursorStore, CursorTranscript, chatgpt, claude_ai
 
-KEYS = "conversation capabilities subagentInfo workspaceIdentifier workspaceUris errorDetails images error status".split()
+KEYS = (
+    "conversation capabilities subagentInfo workspaceIdentifier workspaceUris errorDetails images error status".split()
+)
 KEYS += "i k v kind inlineReference resultDetails variableData children node thoughts parts attachments parent".split()
 
 
@@ -42,7 +44,9 @@ def test_cursors_database(tmp_path):
     with closing(CursorStore(tmp_path)) as store:
         in_cursor(SimpleNamespace(cursor=store), tmp_path)
         assert "It lasts 93 seconds." in read_file("cursor", store.path)
-        rows = {key: json.loads(value) for key, value in store.db.execute("SELECT * FROM cursorDiskKV WHERE value != ''")}
+        rows = {
+            key: json.loads(value) for key, value in store.db.execute("SELECT * FROM cursorDiskKV WHERE value != ''")
+        }
 
         def check(chance):
             damaged = {key: sometimes_garbled(as_json(mutated(row, chance, KEYS)), chance) for key, row in rows.items()}
