@@ -11,12 +11,15 @@ from functools import lru_cache
 from typing import Any
 
 import anyio
-import httpx
 
 from mmwd.endpoint import BrokenOffError, Endpoint, HubError, UnreachableError
 from mmwd.errors import MmwdError
 from mmwd.settings import Config
 from mmwd.texts import tr
+
+# httpx does without its own command line, for which it would load rich and pygments: 35 ms.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+import httpx  # noqa: E402
 
 Response = httpx.Response
 _parsed = lru_cache(64)(httpx.URL)
