@@ -9,12 +9,18 @@ from mmwd.capture.watch.databases import changed_sessions
 from mmwd.clients import CLIENTS, Client, Stream, client_named
 from mmwd.clients.base import HEAD_BYTES, head_of
 from mmwd.clients.chats import ChatClient
+from mmwd.clients.exports import is_export
 from mmwd.clients.lines import read_line
 from mmwd.clients.work.records import Record
 from mmwd.errors import MmwdError
 from mmwd.logs import describe
 from mmwd.memory.store.device.cursors import Cursors
 from mmwd.texts import tr
+
+
+def is_data_export(path: str) -> bool:
+    """A home folder may hold a conversations.json too."""
+    return is_export(path) and not any(os.path.isdir(root.folder) for root in roots_in_home(path))
 
 
 def find_files(path: str, client: str, cursors: Cursors, faults: dict[str, str]) -> list[SourceFile]:

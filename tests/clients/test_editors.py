@@ -158,6 +158,9 @@ def test_every_way_of_naming_an_excluded_folder_keeps_a_chat_out(laptop):
     workspace.write_text('{// Mine\n"folders": [{"path": "work/live"}, {"name": "a]", "path": "work/private"},]}')
     older = CursorChat(laptop.cursor)
     laptop.cursor.window(folder, older)
+    moved = CursorChat(laptop.cursor)
+    sidebar = {"allComposers": [{"composerId": moved.id, "workspaceIdentifier": {"uri": {"path": str(folder)}}}]}
+    laptop.cursor.db.execute("INSERT INTO ItemTable VALUES ('composer.composerHeaders', ?)", (json.dumps(sidebar),))
     parent = CursorChat(laptop.cursor, folder).user("narwhal")
     chats = [
         parent,
@@ -165,6 +168,7 @@ def test_every_way_of_naming_an_excluded_folder_keeps_a_chat_out(laptop):
         CursorChat(laptop.cursor).user("narwhal", workspaceUris=[folder.as_uri()]),
         CursorChat(laptop.cursor, subagentInfo={"parentComposerId": parent.id}).user("narwhal"),
         CursorChat(laptop.cursor, workspaceIdentifier={"configPath": {"fsPath": str(workspace)}}).user("narwhal"),
+        moved.user("narwhal"),
         CursorTranscript(laptop.home, folder).user("narwhal"),
         *(VsCodeChat(laptop.home, each, request("narwhal")) for each in (folder, workspace)),
     ]
@@ -233,6 +237,15 @@ def test_the_editor_never_waits_and_no_file_is_left_beside_its_database(tmp_path
     before = store.path.read_bytes()
     assert (read(), counts == sorted(counts), len(set(counts)) > 3) == (152, True, True)
     assert (store.path.read_bytes(), os.listdir(store.path.parent)) == (before, ["state.vscdb"])
+
+
+def test_an_old_database_is_imported_by_itself(laptop, tmp_path):
+    with closing(CursorStore(tmp_path, "DELETE")) as store:
+        calls = json.dumps({"b": {"name": "run_terminal_cmd", "rawArgs": '{"command": "ls"}', "status": "completed"}})
+        inline = [{"bubbleId": "a", "type": 1, "text": "List them"}, {"bubbleId": "b", "type": 2, "text": "Here."}]
+        chat = CursorChat(store, conversation=inline, capabilities=[{"data": {"bubbleDataMap": calls}}]).save(_v=None)
+    assert laptop.json("import", store.path)["sessions"] == 1
+    assert said(laptop, chat, ("user", "assistant", "tool_input")) == ["List them", "Here.", "ls"]
 
 
 def test_an_older_transcript_in_plain_text_is_read(tmp_path):

@@ -42,14 +42,16 @@ def _text_of(given: Any, names: frozenset[str]) -> str:
 def _tool_use(given: dict[str, Any]) -> ToolUse | None:
     if not (given.get("name") or given.get("rawArgs") or given.get("params")):
         return None
-    own = fields(parsed(given.get("params")))
-    arguments = parsed(given.get("rawArgs"))
-    arguments = string(given.get("rawArgs")) if arguments is None else arguments
+    own, arguments, status = fields(parsed(given.get("params"))), parsed(given.get("rawArgs")), given.get("status")
+    if status == "loading":  # Arguments that are still being written may end in half a secret.
+        own = {name: value for name, value in own.items() if name != "streamingContent"}
+    elif arguments is None:
+        arguments = string(given.get("rawArgs"))
     use = named_call(
         string(given.get("name")) or f"tool_{count(given.get('tool'))}",
         arguments or {name: own[name] for name in _PARAMETERS if own.get(name)},
     )
-    result, status = fields(parsed(given.get("result"))), given.get("status")
+    result = fields(parsed(given.get("result")))
     exit_code = code(result.get("exitCodeV2", result.get("exitCode")))
     outcome: Outcome = "ok"
     if given.get("userDecision") == "rejected" or result.get("rejected") is True:

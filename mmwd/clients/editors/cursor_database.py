@@ -1,27 +1,23 @@
-"""Cursor's state.vscdb, which may have many gigabytes. `ItemTable` in it holds the sign-in, and is never read.
+"""Cursor's state.vscdb, which may have many gigabytes. `ItemTable` in it holds the sign-in, and is never copied.
 
 `cursorDiskKV` has a row composerData:<chat> that lists a chat's messages, and bubbleId:<chat>:<message> for each. Rows
 have no times, but one that is replaced gets a new rowid, and the index on the keys gives those without reading any
 value. Only the latest rows, which may also be changed in place, are judged by what they hold.
 """
 
-import os
 import zlib
 from collections import defaultdict
-from contextlib import closing, suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from mmwd import clock
-from mmwd.clients.base import is_folder
-from mmwd.clients.chats import ChatLine, ChatTable, heading, moment, parsed, texts_under
+from mmwd.clients.chats import ChatLine, ChatTable, heading, moment, parsed
 from mmwd.clients.editors.cursor_bubbles import is_newer, line_of
-from mmwd.clients.editors.database import EditorDatabase
-from mmwd.clients.editors.workspaces import folders_of_file, folders_of_storage, path_of
+from mmwd.clients.editors.cursor_folders import ChatFolders
+from mmwd.clients.editors.database import EditorDatabase, write_times
 from mmwd.clients.rows import Listed, Row
+from mmwd.clients.work.messages import flatten
 from mmwd.clients.work.records import count, fields, objects, string
-from mmwd.errors import MmwdError
 
 _LATEST_VERSION = 18
 _LATEST_ROWS, _LATEST_BUBBLES = 64, 8
@@ -39,36 +35,11 @@ def _name(key: Any) -> str:
     return key.decode(errors="replace") if isinstance(key, bytes) else ""
 
 
-def _write_times(database: str) -> tuple[int, ...]:
-    times = [0]
-    with suppress(OSError):
-        for file in (database, f"{database}-wal"):
-            times.append(os.stat(file).st_mtime_ns)
-    return tuple(times)
-
-
-@lru_cache(4096)
-def _chats_of_window(database: str, _stamp: object) -> frozenset[str]:
-    with suppress(MmwdError, OSError), closing(EditorDatabase(database)) as db:
-        for (value,) in db.rows("SELECT value FROM ItemTable WHERE key = 'composer.composerData'"):
-            return frozenset(texts_under(parsed(value), frozenset({"composerId", "selectedComposerIds"})))
-    return frozenset()
-
-
-def _window_with(session: str, storage: Path) -> Path | None:
-    """Before 3.12, only the database of each window said which chats were its own."""
-    for name in sorted(os.listdir(storage)) if storage.is_dir() else ():
-        database = f"{storage}/{name}/state.vscdb"
-        if session in _chats_of_window(database, _write_times(database)):
-            return storage / name
-    return None
-
-
 class CursorDatabase(ChatTable):
     def __init__(self, path: str) -> None:
         self._path, self._db = Path(path), EditorDatabase(path)
         self._lines: dict[str, ChatLine] = {}  # Of the chat whose versions were last asked for.
-        self._model = ""
+        self._model, self._places = "", ChatFolders(self._path, self._db, self._value)
 
     def close(self) -> None:
         self._db.close()
@@ -87,7 +58,7 @@ class CursorDatabase(ChatTable):
         marks, latest = self._rowids(_CHAT), defaultdict(list)
         for key, *facts in self._db.rows(_LATEST):
             latest[_name(key).split(":")[1]].append(facts)
-        written = max(_write_times(str(self._path))) // 10**6
+        written = max(write_times(str(self._path))) // 10**6
         newest_first = sorted(marks, key=marks.__getitem__, reverse=True)
         for session in latest.keys() & marks.keys():
             sql = "SELECT length(CAST(value AS BLOB)) FROM cursorDiskKV WHERE rowid = ?"
@@ -117,8 +88,11 @@ class CursorDatabase(ChatTable):
         }
         bubbles = self._with_old_calls(chat, inline) | {name: each for name, each in latest.items() if each}
         lines = {name: line_of(name, bubbles[name], self._model) for name in names if name in bubbles}
-        if chat.get("status") == "generating" and names and names[-1] in lines:
-            lines[names[-1]] = lines[names[-1]].still_written()
+        unfinished = {
+            *flatten(chat.get("generatingBubbleIds")).split(),
+            *names[-1:] * (chat.get("status") == "generating"),
+        }
+        lines |= {name: lines[name].still_written() for name in unfinished & lines.keys()}
         has_other_form = not ("conversation" in chat or "fullConversationHeadersOnly" in chat)
         is_unread = bool(raw) and raw != b"null" and has_other_form and (bool(stored) or not chat)
         is_unread |= bool(listed) and not names and moment(chat.get("lastUpdatedAt")) < clock.now() - _SETTLED_MS
@@ -127,7 +101,7 @@ class CursorDatabase(ChatTable):
         if not names:
             return {}
         parent = string(fields(chat.get("subagentInfo")).get("parentComposerId"))
-        folders = self._folders(session, chat) or self._folders(parent, self._value(f"{_CHAT}:{parent}"))
+        folders = self._places.of(session, chat) or self._places.of(parent, self._value(f"{_CHAT}:{parent}"))
         first = heading("cursor", session, moment(chat.get("createdAt")), string(chat.get("name")), folders, parent)
         self._lines = {line.id: line for line in first} | lines
         order = [*(line.id for line in first), *names]
@@ -148,27 +122,3 @@ class CursorDatabase(ChatTable):
 
     def folders(self, session: str) -> list[str]:
         return self._lines[session].folders if session in self._lines else []
-
-    def _folders(self, session: str, chat: dict[str, Any]) -> list[str]:
-        if not chat:
-            return []
-        window, storage = fields(chat.get("workspaceIdentifier")), self._path.parent.parent / "workspaceStorage"
-        if folder := path_of(window.get("uri")):
-            return [folder]
-        if file := path_of(window.get("configPath")):
-            return folders_of_file(file)
-        name = string(window.get("id"))
-        place = storage / name if name.isalnum() else _window_with(session, storage)
-        return (folders_of_storage(place) if place else []) or self._folders_when_asked(session, chat)
-
-    def _folders_when_asked(self, session: str, chat: dict[str, Any]) -> list[str]:
-        """What was sent with the first prompt. A window lists a new chat only a while later."""
-        first = string(next(iter(objects(chat.get("fullConversationHeadersOnly"))), {}).get("bubbleId"))
-        named = texts_under(self._value(f"{_BUBBLE}:{session}:{first}"), frozenset({"workspaceUris"}))
-        layouts = self._value(f"messageRequestContext:{session}:{first}").get("projectLayouts")
-        trees = (
-            fields(fields(parsed(each)).get("listDirV2Result"))
-            for each in (layouts if isinstance(layouts, list) else ())
-        )
-        roots = (string(fields(tree.get("directoryTreeRoot")).get("absPath")) for tree in trees)
-        return list(filter(is_folder, [*map(path_of, named), *roots]))

@@ -20,6 +20,15 @@ _PAUSE_S = 0.01
 _LOGGED, _MID_WRITE = "logged", "mid-write"
 
 
+def write_times(database: str) -> tuple[int, ...]:
+    """In nanoseconds, of it and of its log, after a 0."""
+    times = [0]
+    with suppress(OSError):
+        for file in (database, f"{database}-wal"):
+            times.append(os.stat(file).st_mtime_ns)
+    return tuple(times)
+
+
 class EditorDatabase:
     def __init__(self, path: str) -> None:
         self._path = os.path.realpath(path)

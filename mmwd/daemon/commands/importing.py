@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from anyio import from_thread, to_thread
 
 from mmwd.capture.exclusion import Exclusions
-from mmwd.capture.importing import find_files
+from mmwd.capture.importing import find_files, is_data_export
 from mmwd.capture.read.admission import Admission
 from mmwd.capture.read.batch import capture_all
 from mmwd.capture.read.exports import ExportImport
 from mmwd.capture.read.tail import Tailer
 from mmwd.capture.roots import SourceFile, is_concerned, shown_path
-from mmwd.clients.exports import is_export, open_export
+from mmwd.clients.exports import open_export
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.ingest.scheduler import Progress
 from mmwd.heap import return_free_memory
@@ -34,7 +34,7 @@ class Importing(Commands):
     async def import_sessions(self, path: str, client: str) -> Json:
         faults: dict[str, str] = {}
         limiter = self._daemon.import_thread
-        if await to_thread.run_sync(is_export, path):
+        if await to_thread.run_sync(is_data_export, path):
             export = await to_thread.run_sync(self._read_export, path, faults, limiter=limiter)
             await self._settle(thorough=True)
             counts, roots = _tally(export.states.values()), export.roots
