@@ -127,6 +127,13 @@ def texts_under(value: Any, names: frozenset[str]) -> Iterator[str]:
 
 
 class ChatTable(Table):
+    def summary(self) -> object:
+        """Far cheaper than listing the sessions, and the same for as long as none has changed.
+
+        None if it cannot tell.
+        """
+        return None
+
     def name_of(self, record: dict[str, Any]) -> str:
         return "" if record.get("type") == "removed" else string(record.get("id"))
 

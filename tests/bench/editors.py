@@ -1,6 +1,6 @@
 """A large Cursor database beside a running editor, and a large data export.
 
-python -m tests.bench.editors FOLDER [--megabytes 2000] [--export-megabytes 300] [--rest-seconds 60]
+python -m tests.bench.editors FOLDER [--megabytes 2000] [--export-megabytes 300] [--rest-seconds 120]
 """
 
 import argparse
@@ -16,7 +16,7 @@ from pathlib import Path
 from tests.bench.measuring import bound, seconds
 from tests.rig.editors import CursorChat, CursorStore, chatgpt
 from tests.rig.machine import Machine
-from tests.rig.transcripts import new_id
+from tests.rig.transcripts import Claude, new_id
 
 BUBBLES, ROUNDS = 50, 20
 _SETTLING_S = 130  # Until then the daemon holds its index open, and looks at files as if they were in use.
@@ -51,16 +51,19 @@ def fill(store, machine, megabytes):
     return chats
 
 
-def percent_of_a_core(machine, duration, each_second=lambda second: None):
-    def used():
+def percent_of_a_core(machines, duration, each_second=lambda second: None):
+    """Of each one's daemon, over the same time."""
+
+    def used(machine):
         tasks = Path(f"/proc/{machine.daemon().pid}/task")
         return {path: int(path.read_text().split()[0]) for path in tasks.glob("*/schedstat")}
 
-    before = used()
+    befores = list(map(used, machines))
     for second in range(duration):
         each_second(second)
         time.sleep(1)
-    return sum(now - before.get(path, 0) for path, now in used().items()) / 1e7 / duration
+    pairs = zip(befores, map(used, machines), strict=True)
+    return [sum(now - before.get(path, 0) for path, now in after.items()) / 1e7 / duration for before, after in pairs]
 
 
 def measure_cursor(folder, megabytes, rest_s):
@@ -86,16 +89,18 @@ def measure_cursor(folder, megabytes, rest_s):
                 time.sleep(0.3)
             print(f"Until searchable, journal mode {journal}: median {statistics.median(delays):.3f} s")
             bound("  the longest, s", max(delays), 3)
+        Claude(plain).user("Hello")
         plain.sync()
         time.sleep(_SETTLING_S)
-        print(f"At rest with no sessions at all: {percent_of_a_core(plain, rest_s):.3f}% of a core")
-        print(f"At rest beside the open database: {percent_of_a_core(machine, rest_s):.3f}% of a core")
+        beside, without = percent_of_a_core([machine, plain], rest_s)
+        print(f"At rest: {beside:.3f}% of a core, and {without:.3f}% with one transcript and no Cursor", flush=True)
 
         def save_state(second):
             if not second % 10:
                 store.db.execute("INSERT INTO ItemTable VALUES ('window', ?)", (second,))
 
-        print(f"While the editor saves other state every 10 s: {percent_of_a_core(machine, rest_s, save_state):.3f}%")
+        [busy] = percent_of_a_core([machine], rest_s, save_state)
+        print(f"While the editor saves other state every 10 s: {busy:.3f}%", flush=True)
 
 
 def measure_export(folder, megabytes):
@@ -121,7 +126,7 @@ def measure_export(folder, megabytes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    for name, usual in (("--megabytes", 2000), ("--export-megabytes", 300), ("--rest-seconds", 60)):
+    for name, usual in (("--megabytes", 2000), ("--export-megabytes", 300), ("--rest-seconds", 120)):
         parser.add_argument(name, type=int, default=usual)
     given = parser.parse_args()
     given.folder.mkdir(parents=True)

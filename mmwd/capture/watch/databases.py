@@ -2,10 +2,20 @@
 
 from mmwd.capture.roots import SourceFile
 from mmwd.clients import CLIENTS
+from mmwd.clients.chats import ChatClient, ChatTable
 from mmwd.clients.rows import Listed
 from mmwd.memory.store.device.cursors import Cursors
 
 _ROW_BYTES = 2048  # A guess, to judge how much work a session is without reading it.
+
+
+def summary_of(database: SourceFile) -> object:
+    """An editor writes to its database all day, and seldom to a chat."""
+    client = CLIENTS[database.tree.root.client]
+    if not isinstance(client, ChatClient):
+        return None
+    with client.open_table(database.path) as table:
+        return table.summary() if isinstance(table, ChatTable) else None
 
 
 def changed_sessions(database: SourceFile, cursors: Cursors, also: set[str]) -> list[SourceFile]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mmwd.backoff import backoff_s
 from mmwd.capture.exclusion import Exclusions, Treatment
 from mmwd.capture.roots import SourceFile, SourceTree, look_at, walk
-from mmwd.capture.watch.databases import changed_sessions
+from mmwd.capture.watch.databases import changed_sessions, summary_of
 from mmwd.capture.watch.live import Live, folder_stamp, latest_files, likely_folders
 from mmwd.capture.watch.watcher import EVERYTHING, Targets
 from mmwd.clients import CLIENTS
@@ -49,7 +49,8 @@ class Scanner:
         self._newest_folder = 0  # At the last full scan, by the file system's own clock.
         self._links: set[str] = set()
         self._inner: set[str] = set()  # Watched folders in trees that hold too much else to be watched whole.
-        self._databases: dict[str, int] = {}  # Those with nothing left to read, each with its stamp at that time.
+        self._databases: dict[str, int] = {}  # Those with nothing left to read, each with its stamp at that time,
+        self._summaries: dict[str, object] = {}  # and with its summary.
 
     def targets(self) -> Targets:
         """A database is always live, and the folder around it holds much else, so that is not watched."""
@@ -123,13 +124,16 @@ class Scanner:
 
     def _sessions(self, database: SourceFile, also: set[str]) -> list[SourceFile]:
         try:
-            changed = changed_sessions(database, self._cursors, also)
+            summary = summary_of(database)
+            is_same = not also and summary is not None and summary == self._summaries.get(database.path)
+            changed = [] if is_same else changed_sessions(database, self._cursors, also)
         except (MmwdError, OSError) as error:
             self.failed(database, describe(error))
             return []
         waiting = {file.path for file in changed}
         for path in [path for path in self._retries.keys() - waiting if f"{path}/".startswith(f"{database.path}/")]:
             self.succeeded(path)
+        self._summaries[database.path] = None if changed else summary
         if not changed:
             self._databases[database.path] = database.stamp
         return [file for file in changed if self._is_due(file, None)]
@@ -138,6 +142,7 @@ class Scanner:
         """In batches: the few files that are kept would pin the memory of a list of them all."""
         roll_call, failed = self._cursors.roll_call(), {path: self._on_disk(path) for path in self._retries}
         self._folders, self._links, self._inner = {}, set(), set()
+        self._summaries = {}
         for folder in tuple(self._closed_folders):
             self._open_again(folder)
         due: list[SourceFile] = []
@@ -205,6 +210,6 @@ class Scanner:
     def retries(self, *, now: bool = False) -> set[str]:
         """Files that failed and have waited long enough."""
         if now:
-            self._databases = {}
+            self._databases, self._summaries = {}, {}
             self._retries = {path: each._replace(at=0) for path, each in self._retries.items()}
         return {path for path, each in self._retries.items() if each.at <= time.monotonic()}

@@ -49,18 +49,19 @@ class _Looks:
     def aim(self, live: Live, step: int) -> None:
         if live != self._live:
             self._live, self._aimed_at = live, step
-            self._sort()
+            self._sort(step)
 
-    def _sort(self) -> None:
+    def _sort(self, step: int) -> None:
         now = clock.now()
         self._busy = self._live.written_since(now - _BUSY_MS)
-        self._recent = self._live.written_since(now - _RECENT_MS, with_databases=True)
+        has_changed = (step - self._aimed_at) * _STEP_MS < _RECENT_MS
+        self._recent = self._live.written_since(now - _RECENT_MS, with_databases=has_changed)
 
     def changes(self, step: int, *, is_polling: bool) -> set[str]:
         is_busy = (step - self._aimed_at) * _STEP_MS < _BUSY_MS
         all_steps = 2 if is_polling else _ALL_STEPS_IF_BUSY if is_busy else _ALL_STEPS
         if step >= self._all_at + all_steps:
-            self._sort()
+            self._sort(step)
             looked, self._all_at, self._recent_at = self._live, step, step
         elif step >= self._recent_at + _RECENT_STEPS:
             looked, self._recent_at = self._recent, step

@@ -54,18 +54,25 @@ class CursorDatabase(ChatTable):
     def _rowids(self, prefix: str) -> dict[str, int]:
         return {_name(key)[len(prefix) + 1 :]: rowid for key, rowid in self._db.rows(_KEYS, prefix)}
 
+    def _latest(self) -> dict[str, int]:
+        """For each chat that has some of the latest rows, a hash of their places and sizes, and of its own size."""
+        facts = defaultdict(list)
+        for key, *about in self._db.rows(_LATEST):
+            facts[_name(key).split(":")[1]].append(about)
+        sql = "SELECT rowid, length(CAST(value AS BLOB)) FROM cursorDiskKV WHERE key = ?"
+        return {
+            name: zlib.crc32(repr([rows, self._db.rows(sql, f"{_CHAT}:{name}")]).encode())
+            for name, rows in facts.items()
+        }
+
+    def summary(self) -> object:
+        return self._db.rows("SELECT max(rowid) FROM cursorDiskKV"), self._latest()
+
     def sessions(self) -> list[Listed]:
-        marks, latest = self._rowids(_CHAT), defaultdict(list)
-        for key, *facts in self._db.rows(_LATEST):
-            latest[_name(key).split(":")[1]].append(facts)
+        latest, rowids = self._latest(), self._rowids(_CHAT)
         written = max(write_times(str(self._path))) // 10**6
-        newest_first = sorted(marks, key=marks.__getitem__, reverse=True)
-        for session in latest.keys() & marks.keys():
-            sql = "SELECT length(CAST(value AS BLOB)) FROM cursorDiskKV WHERE rowid = ?"
-            marks[session] = zlib.crc32(
-                repr((marks[session], self._db.rows(sql, marks[session]), latest[session])).encode()
-            )
-        return [Listed(each, marks[each], written) for each in newest_first if each]
+        newest_first = sorted(filter(None, rowids), key=rowids.__getitem__, reverse=True)
+        return [Listed(each, latest.get(each, rowids[each]), written) for each in newest_first]
 
     def holds(self, session: str) -> bool:
         chat = self._value(f"{_CHAT}:{session}")
