@@ -1,6 +1,7 @@
 """Find the sessions in a folder or file that is read once, and not watched."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from mmwd.capture.read.source import Source
@@ -51,14 +52,19 @@ def find_files(path: str, client: str, cursors: Cursors, faults: dict[str, str])
 def _roots(path: str, clients: list[Client]) -> list[Root]:
     """By name alone: any home may have a `projects` or `tmp` that holds other things."""
     inside = [root for root in roots_in_home(path) if CLIENTS[root.client] in clients]
-    named = [each for each in clients if _is_named_as(each, path)]
-    itself = [Root(each.name, os.path.realpath(path)) for each in (clients if len(clients) == 1 else named)]
-    return [root for root in dict.fromkeys(inside) if os.path.isdir(root.folder)] or itself
+    named = [Root(each.name, os.path.realpath(folder)) for each in clients for folder in _reached_from(path, each)]
+    for roots in (inside, named):
+        if present := [root for root in dict.fromkeys(roots) if os.path.isdir(root.folder)]:
+            return present
+    return [Root(each.name, os.path.realpath(path)) for each in clients if len(clients) == 1]
 
 
-def _is_named_as(client: Client, path: str) -> bool:
-    folders = filter(None, (client.default_folder, *client.other_folders))
-    return any(os.path.basename(each) == os.path.basename(path) for each in folders)
+def _reached_from(path: str, client: Client) -> Iterator[str]:
+    """The client's folders, if `path` is named as one of them, or as a folder on the way there from the home."""
+    for folder in filter(None, (client.default_folder, *client.other_folders)):
+        _, name, rest = f"/{folder.partition('/*')[0]}/".partition(f"/{os.path.basename(path)}/")
+        if name:
+            yield os.path.join(path, rest)
 
 
 def _editors_file(path: str, clients: list[Client]) -> SourceFile | None:

@@ -8,27 +8,27 @@ from mmwd.capture.exclusion import Exclusions
 from mmwd.capture.read.batch import capture_all
 from mmwd.capture.read.tail import Tailer
 from mmwd.capture.roots import Root, walk
-from mmwd.clients import CLIENTS
 from mmwd.daemon.storage import open_store
 from mmwd.files import private_folder
 from mmwd.paths import StateFolder
-from tests.clients.sample import CONVERSATION, NOT_STORED, SECRET
+from tests.clients.sample import CONVERSATION, NOT_STORED, SAMPLED, SECRET
 from tests.clients.test_contract import by_client, files_in, install
+from tests.rig.editors import VsCodeChat, request
 from tests.rig.machine import traces
 from tests.rig.transcripts import Claude, Codex
 
 
 def test_an_old_home_is_read_once_and_masked_and_its_exports_go_on_to_a_third_machine(machines):
     old, laptop, third = machines("old"), machines("laptop"), machines("third")
-    for client in CLIENTS:
+    for client in SAMPLED:
         install(old, client)
     before = files_in(old.home)
     for _ in range(2):
-        assert laptop.json("import", old.home)["sessions"] == len(CLIENTS)
+        assert laptop.json("import", old.home)["sessions"] == len(SAMPLED)
     assert files_in(old.home) == before
     assert traces(laptop.state, SECRET[4:]) == traces(laptop.state, NOT_STORED) == []
     Claude(old).user("afterwards")
-    assert laptop.sync()["sessions"] == len(CLIENTS)
+    assert laptop.sync()["sessions"] == len(SAMPLED)
     shutil.rmtree(old.home)
 
     for client, session in by_client(laptop).items():
@@ -37,7 +37,7 @@ def test_an_old_home_is_read_once_and_masked_and_its_exports_go_on_to_a_third_ma
         assert third.json("import", "session.jsonl")["sessions"] == 1
         assert (by_client(third)[client], third.export(session)) == (session, exported)
         assert [(each["role"], each["text"]) for each in third.json("show", session)["messages"]] == CONVERSATION
-    assert len(laptop.hits("walrus")) == len(third.hits("walrus")) == len(CLIENTS)
+    assert len(laptop.hits("walrus")) == len(third.hits("walrus")) == len(SAMPLED)
 
 
 def test_an_import_needs_consent_which_can_be_given_when_the_folder_is_gone(machines, hub):
@@ -95,3 +95,10 @@ def test_an_exclusion_holds_for_the_rest_of_a_round_that_is_under_way(machine):
         tailer = Tailer(store, "device", Exclusions(state.exclusions, store))
         capture_all(tailer, list(walk(tree, tree.folder)), lambda *_: machine.ctl("exclude", private.cwd))
         assert [each.session for each in store.archive.sessions()] == [public.id]
+
+
+def test_a_folder_on_the_way_to_a_clients_own_is_taken(machines):
+    old, laptop = machines("old"), machines("laptop")
+    install(old, "pi")
+    VsCodeChat(old.home, old.project(), request("Hello"))
+    assert [laptop.json("import", old.home / each)["sessions"] for each in (".pi", ".config/Code")] == [1, 1]

@@ -10,7 +10,7 @@ from mmwd.clients.work.records import fields, objects, string
 Json = dict[str, Any]
 # Between private-use characters stand citations, which mean nothing outside the page, and names of things.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
-_CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]")
+_CITATION = re.compile("[\ue200-\ue206](?:(?<=\ue200)[^\ue200\ue201]*\ue201)?")
 _SILENT = ("user_editable_context", "model_editable_context", "reasoning_recap", "app_pairing_content")
 
 
