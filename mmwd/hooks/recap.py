@@ -9,7 +9,6 @@ from mmwd.handoff.history import is_persons_own, without_closing
 from mmwd.handoff.state import stages_of, state_lines, state_of
 from mmwd.handoff.wording import clipped, size_of
 from mmwd.memory.browse.work.conversation import Conversation
-from mmwd.memory.index.catalog import Place
 from mmwd.memory.index.work.rows import Turn
 from mmwd.memory.index.work.titles import Worth, as_title, worth_of
 
@@ -39,6 +38,10 @@ def _sentences(text: str, cue: re.Pattern[str]) -> list[str]:
     return [clipped(each, _SENTENCE_BYTES) for each in sentences if cue.search(each.lower())]
 
 
+def _ends(ids: list[int], count: int) -> list[int]:
+    return ids if len(ids) <= count else [*ids[: count // 2], *ids[-count // 2 :]]
+
+
 def _one_line(text: str) -> str:
     return " ".join(text.split())
 
@@ -58,8 +61,7 @@ def _chosen(ranked: Iterator[tuple[int, str]], room: int) -> list[str]:
 
 def _instructions(conversation: Conversation, turns: list[Turn]) -> list[str]:
     """The task and the latest prompt; then the standing rules in the others; then those others whole, if they fit."""
-    ids = [id for turn in turns for id in (turn.prompt, *turn.waiting) if id]
-    ids = list(dict.fromkeys([*ids[: _MOST_PROMPTS // 2], *ids[-_MOST_PROMPTS // 2 :]]))
+    ids = _ends([id for turn in turns for id in (turn.prompt, *turn.waiting) if id], _MOST_PROMPTS)
     viewer = conversation.viewer
     said = viewer.read(each for each in viewer.index.catalog.places(ids) if not viewer.is_forgotten(each))
     texts = [said[id].text for id in ids if id in said and said[id].role == "user"]
@@ -84,7 +86,8 @@ def _decisions(conversation: Conversation, turns: list[Turn]) -> list[str]:
     catalog = conversation.viewer.index.catalog
     settling = catalog.places([id for turn in turns for id in turn.proposals][-_MOST_ANSWERS:])
     prose = conversation.latest("assistant", _MOST_ANSWERS)
-    places: list[Place] = [each for each in (*settling, *prose) if each.size < _LONGEST_LINE]
+    answers = catalog.places(_ends([turn.answer for turn in turns if turn.answer], _MOST_ANSWERS))
+    places = [each for each in {*settling, *prose, *answers} if each.size < _LONGEST_LINE]
     steps = conversation.steps(sorted(each for each in places if not conversation.is_undone(each.id)))
 
     def ranked() -> Iterator[tuple[int, str]]:

@@ -1,75 +1,130 @@
-"""Add or remove the session-start hook in each client's settings, and touch nothing else there."""
+"""Add or remove mmwd's hooks in each client's settings, and touch nothing else there."""
 
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mmwd.errors import MmwdError
 from mmwd.install.document import Document
-from mmwd.install.hosts import Host, all_hosts, named_folder
+from mmwd.install.hosts import Host, all_hosts, folder_variables
 from mmwd.install.programs import is_in_uv_cache, programs_folder
 from mmwd.texts import tr
 
-_ARGUMENTS = "brief --hook"
-_KEYS = ("hooks", "SessionStart")
+Json = dict[str, Any]
 
 
-def hook_command(programs: Path) -> str:
-    state = named_folder("MMW_AGENT_HOME")
-    setting = f"MMW_AGENT_HOME={shlex.quote(state)} " if state else ""
-    return f"{setting}{shlex.quote(str(programs / 'mmwctl'))} {_ARGUMENTS}"
+class Hook(NamedTuple):
+    event: str
+    matcher: str = ""  # The tool after which it runs.
+
+
+class Installed(NamedTuple):
+    event: str
+    group: Json
+    hook: Json
+    numbers: tuple[int, int]  # Of its group, and in that group.
+
+    @property
+    def command(self) -> str:
+        return str(self.hook["command"])
+
+
+_START = Hook("SessionStart")  # It runs after a compaction too.
+_HOOKS = {
+    "claude": (_START, Hook("PostToolUseFailure", "Bash")),
+    "codex": (_START, Hook("PostToolUse", "Bash")),
+    # Text from its start hook would cost a headless prompt its place in the history.
+    "gemini": (Hook("BeforeAgent"), Hook("AfterTool", "run_shell_command")),
+    "qwen": (_START, Hook("PostToolUseFailure", "run_shell_command")),
+}
+_EVENTS = dict.fromkeys(hook.event for hooks in _HOOKS.values() for hook in hooks)
+_TIMEOUT_S = 10  # The hook gives up sooner by itself.
+
+
+def hooks_for(host: Host) -> tuple[Hook, ...]:
+    return _HOOKS.get(host.name, (_START,))
 
 
 def hook_document(host: Host) -> Document:
     return Document(host.folder / host.hook_file)
 
 
+def _group(host: Host, hook: Hook, programs: Path) -> Json:
+    """A failure counts for nothing, since some exit codes make a client block the prompt."""
+    settings = [f"{name}={shlex.quote(folder)}" for name, folder in folder_variables().items()]
+    words = [str(programs / "mmw-agent"), "--hook", host.name, *["start"] * (not hook.matcher)]
+    timeout = _TIMEOUT_S * (1000 if host.name in ("gemini", "qwen") else 1)
+    entry = {"type": "command", "command": " ".join([*settings, shlex.join(words), "|| true"]), "timeout": timeout}
+    return ({"matcher": hook.matcher} if hook.matcher else {}) | {"hooks": [entry]}
+
+
 def _is_ours(hook: Any) -> bool:
+    """Release 0.1.0 ran `mmwctl brief --hook`."""
     command = str(hook.get("command", ""))
-    return "mmwctl" in command and _ARGUMENTS in command
+    return ("mmw-agent" in command or "mmwctl" in command) and " --hook" in command
 
 
-def _groups(document: Document) -> list[dict[str, Any]]:
-    groups = document.get(*_KEYS) or []
+def _groups(document: Document, event: str) -> list[Json]:
+    groups = document.get("hooks", event) or []
     try:
         for group in groups:
             list(map(_is_ours, group.get("hooks", [])))
     except (AttributeError, TypeError) as error:
         raise MmwdError(
-            tr("In {path}, `hooks.SessionStart` is not a list of hooks. Correct it.", path=document.path)
+            tr("In {path}, `hooks.{event}` is not a list of hooks. Correct it.", path=document.path, event=event)
         ) from error
     return groups
 
 
-def installed_hooks(document: Document) -> list[str]:
-    return [hook["command"] for group in _groups(document) for hook in group.get("hooks", []) if _is_ours(hook)]
+def installed_hooks(document: Document) -> list[Installed]:
+    return [
+        Installed(event, group, hook, (at, number))
+        for event in _EVENTS
+        for at, group in enumerate(_groups(document, event))
+        for number, hook in enumerate(group.get("hooks", []))
+        if _is_ours(hook)
+    ]
 
 
-def has_hook(host: Host) -> bool:
+def wants_hooks(host: Host) -> bool:
+    """Unless a person says: yes where mmwd is new, and otherwise as it is."""
     try:
-        return bool(host.hook_file and installed_hooks(hook_document(host)))
+        return bool(host.hook_file and (installed_hooks(hook_document(host)) or not host.entry_in(host.read())))
     except MmwdError:
         return False
 
 
-def set_hook(document: Document, command: str | None) -> None:
-    if installed_hooks(document) == ([command] if command else []):
-        return
-    groups = []
-    for group in _groups(document):
+def set_hooks_in(document: Document, host: Host, programs: Path | None) -> None:
+    """With no folder of programs, they are removed."""
+    wanted = {hook.event: _group(host, hook, programs) for hook in hooks_for(host)} if programs else {}
+    present = installed_hooks(document)
+    for event in _EVENTS:
+        commands = [each.command for each in present if each.event == event]
+        if commands != [hook["command"] for hook in wanted.get(event, {}).get("hooks", [])]:
+            _replace(document, event, wanted.get(event))
+
+
+def _replace(document: Document, event: str, own: Json | None) -> None:
+    """It keeps its place in the list, since Codex trusts the person's other hooks by theirs."""
+    groups, waiting = [], [own] if own else []
+    for group in _groups(document, event):
         others = [hook for hook in group.get("hooks", []) if not _is_ours(hook)]
         if others == group.get("hooks", []):
             groups.append(group)
         elif others:
             groups.append({**group, "hooks": others})
-    if command:
-        groups.append({"hooks": [{"type": "command", "command": command}]})
-    if groups:
-        document.put(_KEYS, groups)
+        elif waiting:
+            groups.append(waiting.pop())
+    if groups or waiting:
+        document.put(("hooks", event), [*groups, *waiting])
         return
-    document.remove(*_KEYS)
+    document.remove("hooks", event)
     if not document.get("hooks"):
         document.remove("hooks")
+
+
+def trust_remarks(host: Host) -> list[str]:
+    return [tr("Codex runs the hooks only once you have trusted them there.")] * (host.name == "codex")
 
 
 def set_hooks(*, is_on: bool) -> list[str]:
@@ -81,14 +136,12 @@ def set_hooks(*, is_on: bool) -> list[str]:
         if not (host.hook_file and host.folder.is_dir()):
             continue
         document = hook_document(host)
-        set_hook(document, hook_command(programs_folder()) if is_on else None)
+        set_hooks_in(document, host, programs_folder() if is_on else None)
         if document.is_changed:
             document.save()
-        remarks.append(
-            tr("{title}: the hook is on in {path}.", title=host.title, path=document.path)
+        remarks += (
+            [tr("{title}: the hooks are on in {path}.", title=host.title, path=document.path), *trust_remarks(host)]
             if is_on
-            else tr("{title}: the hook is off in {path}.", title=host.title, path=document.path)
+            else [tr("{title}: the hooks are off in {path}.", title=host.title, path=document.path)]
         )
-        if is_on and host.name == "codex":
-            remarks.append(tr("Codex runs the hook only once you have trusted it there."))
     return remarks or [tr("No client that has hooks has been used on this computer, so nothing was changed.")]

@@ -142,21 +142,19 @@ class Planner:
         document.put((next((key for key in document.get() if key.lower() == "scope"), "scope"),), scope)
         document.save()
 
-    def _plan_hook(self, host: Host, folder: Path, wanted: bool | None) -> None:
-        def change(document: Document) -> None:
-            is_on = bool(hooks.installed_hooks(document)) if wanted is None else wanted
-            hooks.set_hook(document, hooks.hook_command(folder) if is_on else None)
-
+    def _plan_hooks(self, host: Host, folder: Path | None) -> None:
+        """With no folder of programs, they are removed."""
         if not host.hook_file:
             return
         path = host.folder / host.hook_file
         description = (
-            tr("{title}: remove the session-start hook from {path}.", title=host.title, path=path)
-            if wanted is False
-            else tr("{title}: set the session-start hook in {path}.", title=host.title, path=path)
+            tr("{title}: set mmwd's hooks in {path}.", title=host.title, path=path)
+            if folder
+            else tr("{title}: remove mmwd's hooks from {path}.", title=host.title, path=path)
         )
-        if not self._edit(description, partial(hooks.hook_document, host), change) and wanted and host.name == "codex":
-            self.plan.remarks.append(tr("Codex runs the hook only once you have trusted it there."))
+        change = partial(hooks.set_hooks_in, host=host, programs=folder)
+        if not self._edit(description, partial(hooks.hook_document, host), change) and folder:
+            self.plan.remarks += hooks.trust_remarks(host)
 
     def _plan_service(self, folder: Path, stop_daemon: Callable[[], None]) -> None:
         service = user_service()
@@ -193,7 +191,7 @@ class Planner:
         is_reset: bool,
         stop_daemon: Callable[[], None],
     ) -> Plan:
-        """A choice that is None stays as it is."""
+        """A choice that is None stays as it is, but a client that is new to mmwd gets the hooks."""
         steps, folder = self.plan.steps, programs.programs_folder()
         if programs.is_in_uv_cache():
             command = programs.lasting_copy_command()
@@ -226,7 +224,7 @@ class Planner:
                         title=host.title,
                     )
                 )
-            self._plan_hook(host, folder, hook)
+            self._plan_hooks(host, folder if (hooks.wants_hooks(host) if hook is None else hook) else None)
         if not hosts:
             self.plan.remarks.append(
                 tr("No client was found. Run this again once you have one, or name it with --client.")
@@ -269,7 +267,7 @@ class Planner:
                 partial(self._unregister, host),
                 host.locked,
             )
-            self._plan_hook(host, Path(), False)
+            self._plan_hooks(host, None)
         if (service := user_service()) and service.is_installed():
             steps.append(
                 Step(

@@ -127,7 +127,7 @@ def test_a_codex_session_whose_prompts_were_edited_resumes_under_another_home(ma
     [session] = laptop.sessions()
     run_client(laptop, "codex", laptop.project(), [DONE], "Sort by date", "resume", session)
     for prompt in ("Sort by size", "Sort by name"):
-        run_client(laptop, "codex", laptop.project(), [DONE], prompt, CLIENT_EDIT=session)
+        run_client(laptop, "codex", laptop.project(), [DONE], prompt, CODEX_ORDER=f"edit:{session}")
     laptop.join(hub)
     desktop.login(hub)
     desktop.sync()
@@ -152,16 +152,3 @@ def test_a_claude_fork_still_resumes_after_its_parent_is_forgotten(machine):
     Claude(machine, session=fork).path.unlink()
     sent = resume(machine, machine.json("restore", fork), "Continue")
     assert ("Forked." in sent, "ocelotword" in sent) == (True, False)
-
-
-@pytest.mark.parametrize(("client", "options"), [("claude", []), ("codex", ["--dangerously-bypass-hook-trust"])])
-def test_the_hook_briefs_a_new_session(machine, client, options):
-    register_shim(machine)
-    Claude(machine).user("Migrate the invoices")
-    machine.ctl("remember", "Deploys go out on Tuesdays", cwd=machine.project())
-    machine.ctl("hook", "on")
-    sent = run_client(machine, client, machine.project(), [DONE], "Hello", *options)
-    assert "Deploys go out on Tuesdays" in sent
-    assert "Migrate the invoices" in sent
-    machine.sync()
-    assert [b"Tuesdays" in machine.export(session) for session in machine.sessions()] == [False, False]

@@ -112,7 +112,7 @@ def test_a_faulty_entry_is_found_and_the_named_command_mends_it(patient, kind, c
 def test_a_projects_own_entries_are_read_but_never_started(machine):
     project = machine.project(remote="git@example.com:acme/shop.git")
     claude, *_ = add_clients(machine)
-    machine.ctl("install", "--yes")
+    machine.ctl("install", "--yes", "--no-hook")
     write(project / "agent", f"#!/bin/sh\ntouch {project}/started\n").chmod(0o700)
     keyless = {"command": AGENT, "env": {"MMW_ENDPOINT": "https://hub.test"}}
     for name, table, entry in (
@@ -140,10 +140,21 @@ def test_a_projects_own_entries_are_read_but_never_started(machine):
 
 def test_codex_does_not_hand_on_the_terminals_state_folder(machine):
     add_clients(machine, "codex", "claude")
-    machine.ctl("install", "--yes")
+    machine.ctl("install", "--yes", "--no-hook")
     machine.env["MMW_AGENT_HOME"] = str(machine.home / "elsewhere")
     finding = only_finding(machine)
     assert (finding["id"], finding["client"]) == ("state_folder_differs", "codex")
+    mend(machine, finding)
+
+
+def test_the_hook_of_an_older_version(machine):
+    add_clients(machine, "gemini")
+    machine.ctl("install", "--yes", "--no-hook")
+    old = {"SessionStart": [{"hooks": [{"type": "command", "command": "mmwctl brief --hook"}]}]}
+    path = machine.home / ".gemini/settings.json"
+    path.write_text(path.read_text().replace("{", f'{{"hooks": {json.dumps(old)},', 1))
+    finding = only_finding(machine)
+    assert finding["id"] == "hook_outdated"
     mend(machine, finding)
 
 
@@ -221,7 +232,7 @@ def test_a_certificate_from_an_unknown_authority(patient, shared_hub, cleanup):
 
 def test_consent_the_plan_and_the_subscription(machine, hub):
     session = Claude(machine).user("hello")
-    machine.ctl("install", "--yes")
+    machine.ctl("install", "--yes", "--no-hook")
     machine.login(hub)
     finding = only_finding(machine)
     assert (finding["id"], finding["client"], finding["fix"]) == ("consent_missing", "claude", "mmwctl consent")
@@ -258,7 +269,7 @@ def test_a_damaged_archive(machine):
 
 def test_a_changed_format(machine):
     Claude(machine).user("hello").write({"type": "dialogue-v9", "utterance": "hello again"})
-    machine.ctl("install", "--yes")
+    machine.ctl("install", "--yes", "--no-hook")
     machine.sync()
     assert only_finding(machine)["id"] == "format_unknown"
 
@@ -267,7 +278,7 @@ def test_a_session_that_may_not_be_read(machine):
     if os.geteuid() == 0:
         machine.prefix = [needs.program("setpriv"), "--bounding-set=-dac_override,-dac_read_search"]
     Claude(machine).user("hello").path.chmod(0)
-    machine.ctl("install", "--yes")
+    machine.ctl("install", "--yes", "--no-hook")
     machine.sync()
     assert only_finding(machine)["id"] == "files_unreadable"
 
@@ -280,7 +291,7 @@ def test_a_low_disk(small_disk, machine, cleanup):
 
 def test_too_few_watches(machine):
     Claude(machine).user("hello")
-    machine.ctl("install", "--yes")
+    machine.ctl("install", "--yes", "--no-hook")
     limited = [needs.program("unshare"), "--map-root-user", "sh", "-c"]  # The limit is the new namespace's own.
     needs.that(machine.run(*limited, "true").returncode == 0, "user namespaces")
     done = machine.run(*limited, "echo 1 >/proc/sys/user/max_inotify_watches && mmwctl sync")

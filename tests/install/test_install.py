@@ -30,11 +30,12 @@ def test_all_seven_clients_are_registered_once_and_left_as_they_were_found(machi
     assert [jsonc.load(text)["mcpServers"]["mmwd"] for text in (gemini, desktop, cursor)] == [{"command": AGENT}] * 3
     assert all("Mine." in text for text in (codex, gemini, opencode, vscode))
     installed = snapshot(machine)
-    assert sum(b"brief --hook" in (data or b"") for data, _ in installed.values()) == 3
+    assert sum(b"mmw-agent --hook" in (data or b"") for data, _ in installed.values()) == 3
     assert "nothing to change" in machine.ctl("install", "--yes").stdout
     assert snapshot(machine) == installed
     report = examine(machine)
-    assert (report["findings"], sum("starts the shim" in line for line in report["passed"])) == ([], 7)
+    assert [(each["id"], each["client"]) for each in report["findings"]] == [("hook_untrusted", "codex")]
+    assert sum("starts the shim" in line for line in report["passed"]) == 7
 
     machine.sync()
     machine.ctl("uninstall", "--yes")
@@ -50,19 +51,20 @@ def test_a_person_is_asked_for_the_scope_and_the_hook_and_may_decline(machine):
     assert machine.in_terminal("mmwctl", "install", typed="all\ny\nn\n")[0] == 1
     assert snapshot(machine) == before
     assert machine.in_terminal("mmwctl", "install", typed="ALL\ny\ny\n")[0] == 0
-    assert "brief --hook" in (machine.home / ".codex/hooks.json").read_text()
+    assert "mmw-agent --hook" in (machine.home / ".codex/hooks.json").read_text()
     machine.sync()
     assert "walrus cache" in machine.shim().initialize().call("search", query="walrus")
     assert "nothing to change" in machine.in_terminal("mmwctl", "install", typed="\n\n")[1]
 
 
-def test_the_hook_is_off_unless_asked_for_and_other_hooks_stay(machine):
+def test_hooks_that_were_declined_stay_off_and_other_hooks_stay(machine):
     own = json.dumps({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "date"}]}]}}, indent=2)
     path = write(machine.home / ".claude/settings.json", own)
+    machine.ctl("install", "--yes", "--no-hook")
     machine.ctl("install", "--yes")
     assert path.read_text() == own
     machine.ctl("hook", "on")
-    assert ("date" in path.read_text(), "brief --hook" in path.read_text()) == (True, True)
+    assert ("date" in path.read_text(), "mmw-agent --hook" in path.read_text()) == (True, True)
     machine.ctl("uninstall", "--yes")
     assert (path.read_text(), (machine.home / ".claude.json").exists()) == (own, False)
 

@@ -19,7 +19,7 @@ ENTRIES = {  # A folder that shows that the client is there, its config, and wha
 
 
 def install(machine, *options):
-    return machine.ctl("install", "--yes", "--no-service", *options).stdout
+    return machine.ctl("install", "--yes", "--no-hook", "--no-service", *options).stdout
 
 
 def entry_in(path):

@@ -32,11 +32,16 @@ def _run(machine, client, cwd, turns, prompt, *arguments, **variables):
     variables |= {"CLIENTS_BIN": needs.real_clients(), "PATH": f"{BIN}:{os.environ['PATH']}:/usr/sbin"}
     done = machine.run("bash", RUN_CLIENT, client, machine.home, script, prompt, *arguments, cwd=cwd, **variables)
     assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def run_subcommand(machine, client, cwd, *arguments):
     """One of the client's commands that asks no model, such as `opencode import`."""
-    _run(machine, client, cwd, [], "", *arguments, CLIENT_BARE="1")
+    return _run(machine, client, cwd, [], "", *arguments, CLIENT_BARE="1")
+
+
+def drive_codex(machine, cwd, order):
+    return _run(machine, "codex", cwd, [], "", CODEX_ORDER=order)
 
 
 def run_client(machine, client, cwd, turns, prompt, *arguments, **variables):
@@ -44,7 +49,7 @@ def run_client(machine, client, cwd, turns, prompt, *arguments, **variables):
     log = machine.home / "model-requests.jsonl"
     log.unlink(missing_ok=True)
     _run(machine, client, cwd, turns, prompt, *arguments, **variables)
-    return json.dumps(requests_made(machine)[-1], ensure_ascii=False)
+    return "".join(json.dumps(body, ensure_ascii=False) for body in requests_made(machine)[-1:])
 
 
 def requests_made(machine):

@@ -202,7 +202,7 @@ def brief(tokens: int, as_hook: bool, as_json: bool) -> None:
 @click.command()
 @click.argument("switch", type=click.Choice(["on", "off"], case_sensitive=False))
 def hook(switch: str) -> None:
-    """Have each new session begin with `mmwctl brief`, or stop that.
+    """Have clients tell the model of recent work, lost context and known fixes, or stop that.
 
     \b
     mmwctl hook on

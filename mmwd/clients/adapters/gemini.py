@@ -50,7 +50,8 @@ _DIRECTORIES = re.compile(rb'"directories": ?(\[(?:"(?:[^"\\\n]|\\.)*+",? ?)*+\]
 _PATH = re.compile(rb'(?<![\w./])/[^\s"\\`\'<>]{1,512}')
 _INJECTED = re.compile(r"<(session_context|hook_context)>.*?(?:</\1>|\Z)", re.DOTALL)
 _NOT_TYPED = re.compile(
-    r"System: Please continue|Here is (?:the|a summary of changes in the) user's editor context"
+    r"System: (?:Please continue|Potential loop detected)"
+    r"|Here is (?:the|a summary of changes in the) user's editor context"
     r"|This is the Gemini CLI\. We are setting up the context"
 )
 _ACKNOWLEDGEMENTS = ("Got it. Thanks for the context!", "Got it. Thanks for the additional context!")

@@ -24,7 +24,7 @@ _GENERAL = re.compile(
     r"|e +assert|for (?:further|more) information)|.*(?:\bpassed\b|exit(?:ed with)? ?(?:code|status)|job failed)"
 )
 _PASSING = re.compile(  # What differs from one run to the next.
-    r"\x1b\[[0-9;]*m|^output: |^e {2,}|^(?:\S*sh|\(eval\))(?:: line \d+|:\d+)?: "
+    r"\x1b\[[0-9;]*m|^e {2,}|^(?:output: )?(?:(?:\S*sh|\(eval\))(?:: line \d+|:\d+)?: )?"
     r"|(?<![\w@.])(?:[a-z]:)?[/\\](?:[^\s/\\:'\"]+[/\\])+"
     r"|\d{4}[-/]\d\d[-/]\d\d\S*|(?::\d+){2,}|(?<=[a-z]):\d{1,4}(?=[: ])|\(\d+,\d+\)|line \d+|[\d.]+ ?m?s\b|\[ *\d+%\]"
     r"|\b(?:0x)?[0-9a-f-]*\d[0-9a-f-]{6,}\b|\*{4,}(?:\[[\w:-]+\])?"

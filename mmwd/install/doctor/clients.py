@@ -1,7 +1,6 @@
 """Checks of one client: its entry, the variables that it hands on, and the shim itself."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,9 +9,9 @@ import anyio
 
 from mmwd.errors import MmwdError
 from mmwd.install.doctor.findings import Finding, edit
+from mmwd.install.doctor.hooks import check_hooks
 from mmwd.install.doctor.probe import count_tools
 from mmwd.install.doctor.server import check_server
-from mmwd.install.hooks import hook_document, installed_hooks
 from mmwd.install.hosts import CREDENTIALS, Entry, Host, named_folder
 from mmwd.paths import StateFolder
 from mmwd.texts import tr
@@ -74,20 +73,6 @@ def check_entry(host: Host, entry: Entry, install: str, reset: str, project: Pat
     return None
 
 
-def _check_hook(host: Host, install: str) -> Iterator[Finding]:
-    try:
-        commands = installed_hooks(hook_document(host)) if host.hook_file else []
-        programs = [word for command in commands for word in shlex.split(command) if word.endswith("mmwctl")]
-    except (MmwdError, ValueError) as error:
-        yield Finding("config_unreadable", str(error), edit(host.folder / host.hook_file))
-        return
-    for program in programs:
-        if not shutil.which(os.path.expanduser(os.path.expandvars(program))):
-            yield Finding(
-                "hook_path_gone", tr("The session-start hook runs {program}, which is gone.", program=program), install
-            )
-
-
 def check_client(host: Host, passed: list[str], *, is_terminal_faulty: bool) -> Iterator[Finding]:
     install = f"mmwctl install --client {host.name}"
     try:
@@ -95,7 +80,7 @@ def check_client(host: Host, passed: list[str], *, is_terminal_faulty: bool) -> 
     except MmwdError as error:
         yield Finding("config_unreadable", str(error), edit(host.config))
         return
-    yield from _check_hook(host, install)
+    yield from check_hooks(host, install)
     if finding := check_entry(host, entry, install, f"{install} --reset"):
         yield finding  # Starting it with the wrong folders would build a second archive.
         return

@@ -24,6 +24,8 @@ Kind = Literal[
     "shim_path_gone",
     "shim_fails",
     "hook_path_gone",
+    "hook_outdated",
+    "hook_untrusted",
     "state_folder_differs",
     "sessions_folder_differs",
     "key_missing",

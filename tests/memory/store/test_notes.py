@@ -108,18 +108,6 @@ def test_the_brief_keeps_to_its_budget_and_its_project(machine):
     assert ("fact39" in text, "Half done." in text, "foreign" in text) == (True, True, False)
 
 
-def test_the_hook_changes_only_its_own_entry(machine):
-    settings = machine.home / ".claude/settings.json"
-    settings.parent.mkdir()
-    theirs = {"model": "x", "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "other"}]}]}}
-    settings.write_text(json.dumps(theirs))
-    for _ in range(2):
-        machine.ctl("hook", "on")
-    assert settings.read_text().count("brief --hook") == 1
-    machine.ctl("hook", "off")
-    assert json.loads(settings.read_text()) == theirs
-
-
 def test_notes_conflict_only_within_a_project(machine):
     first = machine.json("remember", "--fact-key", "db.engine", "PostgreSQL", cwd=machine.project("shop", ""))
     assert "conflict" not in machine.shim(machine.project("ledger")).call(

@@ -58,7 +58,7 @@ def _carry_out(plan: "Plan", *, yes: bool, dry_run: bool) -> bool:
 @click.command()
 @click.option("--scope", type=_SCOPES, help="What a model may read: its own project and notes, or everything.")
 @click.option("--desktop-scope", type=_DESKTOP_SCOPES, help="What Claude Desktop, which has no project, may read.")
-@click.option("--hook/--no-hook", default=None, help="Begin each new session with `mmwctl brief`.")
+@click.option("--hook/--no-hook", default=None, help="Tell the model of recent work, lost context and known fixes.")
 @click.option("--client", "clients", multiple=True, metavar="NAME", shell_complete=_complete_client, help="Only it.")
 @click.option("--no-service", is_flag=True, help="Let clients start the daemon on demand.")
 @click.option("--reset", is_flag=True, help="Drop variables and options that were added to mmwd's entries.")
@@ -81,7 +81,7 @@ def install(
     mmwctl install --yes --scope all --hook  for a script
     mmwctl install --client cursor           one client only
     """
-    from mmwd.install.hooks import has_hook
+    from mmwd.install.hooks import wants_hooks
     from mmwd.install.hosts import all_hosts, host_named
     from mmwd.install.plan import Planner
     from mmwd.paths import StateFolder
@@ -99,8 +99,10 @@ def install(
                 question, type=_DESKTOP_SCOPES, default="all" if desktop.reads_all() else "notes"
             )
         if hook is None and any(host.hook_file for host in hosts):
-            question = tr("Begin each new session with your notes and the project's recent work?")
-            hook = click.confirm(question, default=any(map(has_hook, hosts)))
+            question = tr(
+                "Add hooks, which tell the model of recent work, of what a compaction lost, and of known fixes?"
+            )
+            hook = click.confirm(question, default=any(map(wants_hooks, hosts)))
     plan = Planner().install(
         hosts,
         scope=scope,
