@@ -212,13 +212,13 @@ def check(installed, case, scratch):
         [latest] = laptop.found_in("ibis")
         assert (latest == session) == (reader.client != "pi")  # Which goes on in another folder as a fork.
 
-        if (back := laptop.ctl("restore", "--json", latest, "--cwd", here, code=None)).returncode:
-            assert f"opencode session delete {latest}" in back.stderr
-            real = installed / writer.below / "node_modules/.bin/opencode"
+        last = reader if reader.below != "." else writer  # The first computer is upgraded too, if the second was.
+        if last.below != ".":
+            real = installed / last.below / "node_modules/.bin/opencode"
+            assert latest in laptop.run(real, "session", "list", "--standalone", cwd=here).stdout
+            assert f"opencode session delete {latest}" in laptop.ctl("restore", latest, "--cwd", here, code=1).stderr
             assert not laptop.run(real, "session", "delete", "--standalone", latest, cwd=here).returncode
-            back = laptop.ctl("restore", "--json", latest, "--cwd", here)
-        # The first computer has the later version by now, if the second had.
-        last = reader if reader.below != "." else writer
+        back = laptop.ctl("restore", "--json", latest, "--cwd", here)
         seen = run(installed, laptop, last, json.loads(back.stdout)["command"], [{"text": "Yes."}], "And the otter?")
         assert all(said in seen for said in ("heron is mended", "ibis too", "otter")), seen
         laptop.sync()
