@@ -74,6 +74,15 @@ def test_an_upgraded_session_is_kept_once_goes_on_and_is_restored_for_either_ver
     assert command.index("opencode session import") < command.index("|| opencode import")
 
 
+def test_the_upgrades_own_notes_add_nothing_to_a_session(laptop):
+    session = OpenCode(laptop).user("Before the upgrade")
+    laptop.sync()
+    before, [(when,)] = laptop.export(session.id), session.db.execute("SELECT max(time_created) FROM message")
+    add(upgrade(session), "system", when=when, text="The available tools have changed.")
+    laptop.sync()
+    assert laptop.export(session.id) == before
+
+
 def test_a_turn_from_before_the_upgrade_that_is_reverted_after_it_is_undone(laptop):
     session = upgrade(OpenCode(laptop).user("Keep this one").assistant("Kept").user("Drop this one"))
     session.run("DELETE FROM session_message WHERE data LIKE '%Drop this%'")

@@ -154,7 +154,14 @@ class Database(Table):
             groups.get(row["message_id"], []).append(row)
         rows = {row["id"]: _time(row["time_updated"]) for group in groups.values() for row in group}
         entries = {row["id"]: row for row in self._of_session("session_message", f"{times}, type", session, "seq")}
-        self._entries = {name: row for name, row in entries.items() if name not in self._messages}
+        # The upgrade adds notes of its own, with the times of the messages that they follow.
+        times_before = {row["time_created"] for row in self._messages.values()}
+        self._entries = {
+            name: row
+            for name, row in entries.items()
+            if name not in self._messages
+            and not (row["type"] in ("system", "synthetic") and row["time_created"] in times_before)
+        }
         rows |= {f"{_REVERTED}{name}": 1 for name in self._reverted(entries)}
         rows |= {name: self._entry_version(row) for name, row in self._entries.items()}
         return {session: zlib.crc32(to_line(own.record)), **rows}
@@ -250,9 +257,11 @@ class Database(Table):
         return Row({**record, **self._stamp, "timestamp": clock.to_iso(created), "data": data}, side)
 
     def name_of(self, record: dict[str, Any]) -> str:
-        """A part that version 2 has imported is no row of its own."""
-        is_in_entry = record.get("type") == "part" and str(record.get("messageID")) in self._entries
-        return "" if is_in_entry or record.get("type") == "removed" else str(record.get("id", ""))
+        """A part that version 2 has imported is no row of its own, nor is an entry that version 1 has no form for."""
+        kind, name = record.get("type"), str(record.get("id", ""))
+        is_in_entry = kind == "part" and str(record.get("messageID")) in self._entries
+        is_left_out = kind == "entry" and record.get("role") not in ("user", "assistant") and name not in self._entries
+        return "" if is_in_entry or is_left_out or kind == "removed" else name
 
     def removal(self, row: str) -> dict[str, Any]:
         """Nothing for a part that is gone with all of version 1's rows, while the session lives on in version 2."""
