@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from mmwd.clients import CLIENTS
-from mmwd.clients.setup import EDITOR_REFERENCE, Setup, app_data
+from mmwd.clients.setup import Setup
 from mmwd.errors import MmwdError, UsageError
 from mmwd.install.document import Document
 from mmwd.launch.folders import state_folder
@@ -145,8 +145,7 @@ def has_default_state() -> bool:
 
 
 def all_hosts() -> list[Host]:
-    declared = (Host(**msgspec.structs.asdict(setup)) for client in CLIENTS.values() for setup in client.setups())
-    return sorted({host.name: host for host in (*_undeclared(), *declared)}.values(), key=lambda host: host.name)
+    return [Host(**msgspec.structs.asdict(setup)) for client in CLIENTS.values() for setup in client.setups()]
 
 
 def host_named(wanted: str) -> Host:
@@ -156,29 +155,3 @@ def host_named(wanted: str) -> Host:
             return host
     names = ", ".join(host.name for host in hosts)
     raise UsageError(tr("There is no client {wanted!r}. Use one of: {clients}.", wanted=wanted[:40], clients=names))
-
-
-def _undeclared() -> list[Host]:
-    home, apps = Path.home(), app_data()
-    return [
-        Host(
-            "cursor",
-            "Cursor",
-            home / ".cursor",
-            home / ".cursor/mcp.json",
-            "cursor",
-            reference=EDITOR_REFERENCE,
-            project_files=(".cursor/mcp.json",),
-        ),
-        Host(
-            "vscode",
-            "VS Code",
-            apps / "Code/User",
-            apps / "Code/User/mcp.json",
-            "code",
-            table="servers",
-            kind="stdio",
-            reference=EDITOR_REFERENCE,
-            project_files=(".vscode/mcp.json",),
-        ),
-    ]
