@@ -102,6 +102,12 @@ def read_whole(file: Path) -> bytes:
     return file.read_bytes()
 
 
+def whole_lines(data: bytes) -> Iterator[bytes]:
+    """Without blank ones, and without a last one that is still being written."""
+    *whole, last = data.split(b"\n")
+    return filter(bytes.strip, whole if parsed(last) is None else [*whole, last])
+
+
 def moment(value: Any, unit_ms: int = 1) -> int:
     """Of an ISO text, or of a number since 1970. 0 if it is neither."""
     if isinstance(value, str):

@@ -4,6 +4,7 @@ import json
 import os
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -246,6 +247,24 @@ def test_an_old_database_is_imported_by_itself(laptop, tmp_path):
         chat = CursorChat(store, conversation=inline, capabilities=[{"data": {"bubbleDataMap": calls}}]).save(_v=None)
     assert laptop.json("import", store.path)["sessions"] == 1
     assert said(laptop, chat, ("user", "assistant", "tool_input")) == ["List them", "Here.", "ls"]
+
+
+def test_a_chat_is_imported_as_the_editor_exports_it(laptop, tmp_path):
+    exported = {"requests": [asked := request("Exported ibis")], "responderUsername": "GitHub Copilot"}
+    (tmp_path / "chat.json").write_text(json.dumps(exported, indent=2))
+    transcript = CursorTranscript(tmp_path, tmp_path).user("Exported ibis")
+    for file in (tmp_path / "chat.json", transcript.path):
+        assert laptop.json("import", file)["sessions"] == 1
+    assert set(laptop.found_in("ibis")) == {f"chat-{asked['requestId']}", transcript.id}
+
+
+@each_editor
+def test_a_chat_goes_on_in_another_client(laptop, editor):
+    assert "--in" in laptop.ctl("restore", laptop.chats[editor].id, code=2).stderr
+    [file] = map(Path, laptop.json("restore", laptop.chats[editor].id, "--in", "claude")["files"])
+    text = file.read_text()
+    file.unlink()
+    assert all(each in text for each in ("walrus cache", "make test", "cache.ini", "It lasts 93 seconds."))
 
 
 def test_an_older_transcript_in_plain_text_is_read(tmp_path):

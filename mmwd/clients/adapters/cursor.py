@@ -7,19 +7,19 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from mmwd import clock
-from mmwd.clients.chats import Chat, ChatClient, ChatLine, read_whole, timestamp
+from mmwd.clients.chats import Chat, ChatClient, ChatLine, parsed, read_whole, timestamp, whole_lines
 from mmwd.clients.editors import actions
 from mmwd.clients.editors.cursor_database import CursorDatabase
 from mmwd.clients.editors.cursor_transcripts import read_transcript, slug
 from mmwd.clients.rows import Row, Table
 from mmwd.clients.setup import APP_DATA, EDITOR_REFERENCE, Setup, app_data, on_each_platform
 from mmwd.clients.work import tools
+from mmwd.clients.work.records import fields
 from mmwd.errors import MmwdError
 
 _USER = "Cursor/User"
 _DATABASE = "state.vscdb"
 _TRANSCRIPT = re.compile(r"[^/]+/agent-transcripts/.+\.(?:jsonl|txt)")
-_FIRST_RECORD = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"role"\s*:\s*"user"\s*,\s*"message"')
 
 
 class _Transcript(Chat):
@@ -106,7 +106,7 @@ class Cursor(ChatClient):
         return relative.lower().endswith(".vscdb")
 
     def recognises(self, name: str, head: bytes) -> bool:
-        return self.is_database(name) or bool(_FIRST_RECORD.match(head))
+        return self.is_database(name) or fields(parsed(next(whole_lines(head), b""))).keys() == {"role", "message"}
 
     @contextmanager
     def open_table(self, path: str) -> Iterator[Table]:

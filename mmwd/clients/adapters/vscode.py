@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from mmwd.clients.chats import Chat, ChatClient, ChatLine, heading, moment, parsed, read_whole
+from mmwd.clients.chats import Chat, ChatClient, ChatLine, heading, moment, parsed, read_whole, whole_lines
 from mmwd.clients.editors import actions
 from mmwd.clients.editors.vscode_requests import lines_of
 from mmwd.clients.editors.workspaces import folders_of_storage
@@ -25,9 +25,7 @@ _LATEST_VERSION = 3
 _USERS = ("Code/User", "Code - Insiders/User", "VSCodium/User")
 _WITHOUT_FOLDER = "globalStorage/emptyWindowChatSessions"
 _SESSION = re.compile(r"(?:[^/]+/chatSessions/)?[^/]+\.jsonl?")
-_SIGNS = re.compile(
-    rb'\A(?:\xef\xbb\xbf)?\s*\{\s*(?:"kind"\s*:\s*0\s*,\s*"v"|"(?:version|re\w+Username)"(?s:.{0,2000})"requests")'
-)
+_SIGNS = (re.compile(rb'"requests"\s*:\s*\['), re.compile(rb'"(?:responderUsername|creationDate)"\s*:'))
 _WHOLE, _SET, _PUSH, _DELETE = range(4)
 
 
@@ -50,9 +48,8 @@ def _apply(document: dict[str, Any], change: dict[str, Any]) -> None:
 def _replay(data: bytes) -> tuple[dict[str, Any], bool]:
     """The document, and whether every change to it was understood."""
     document: dict[str, Any] = {}
-    *whole, last = data.split(b"\n")
     is_understood = True
-    for line in filter(bytes.strip, [*whole, last] if fields(parsed(last)) else whole):
+    for line in whole_lines(data):
         change = fields(parsed(line))
         if change.get("kind") == _WHOLE:
             document = fields(change.get("v"))
@@ -138,7 +135,7 @@ class VsCode(ChatClient):
         return bool(_SESSION.fullmatch(relative))
 
     def recognises(self, name: str, head: bytes) -> bool:
-        return bool(_SIGNS.match(head))
+        return all(sign.search(head) for sign in _SIGNS)
 
     @contextmanager
     def open_table(self, path: str) -> Iterator[Table]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mmwd.clients.base import head_of, is_folder
-from mmwd.clients.chats import ChatLine, ToolUse, heading, parsed, texts_under
+from mmwd.clients.chats import ChatLine, ToolUse, heading, parsed, texts_under, whole_lines
 from mmwd.clients.editors.cursor_bubbles import named_call
 from mmwd.clients.work.records import fields, objects, string
 
@@ -55,8 +55,7 @@ def _of_record(record: dict[str, Any]) -> Iterator[ChatLine]:
 
 
 def _of_json(data: bytes) -> Iterator[ChatLine]:
-    *whole, last = data.split(b"\n")
-    for line in filter(bytes.strip, [*whole, last] if fields(parsed(last)) else whole):
+    for line in whole_lines(data):
         yield from _of_record(fields(parsed(line)))
 
 

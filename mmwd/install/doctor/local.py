@@ -66,8 +66,8 @@ def check_status(status: dict[str, Any]) -> Iterator[Finding]:
     unread = status["unread"]
     if count := unread["unknown_records"] + unread["damaged_records"]:
         cause = tr(
-            "Records in a form that this mmwd does not understand: {count}. They are archived, and become "
-            "searchable with a version that reads them.",
+            "Records in a form that this mmwd does not understand: {count}. They are archived, or stay in "
+            "an editor's own store, until a newer version reads them.",
             count=count,
         )
         yield Finding("format_unknown", cause, "uv tool upgrade mmwd", "warning")
