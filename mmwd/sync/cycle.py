@@ -192,7 +192,7 @@ class Syncer:
             changes = await self.hub.call("changes", wire.ChangesCall(caller, progress.since), wire.Changes)
             self._accept(changes.standing)
             self._heard_at, self.behind_ms = time.monotonic(), changes.now - clock.now()
-            await to_thread.run_sync(linking.hear_shared, self._device.state, self.link, changes.shared)
+            await linking.hear_of_team(self._device.state, self.link, self.hub, changes.team)
             self.has_heard = True
             await to_thread.run_sync(self.puller.take_changes, changes, caller.device)
             if changes.entries:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import anyio
 import msgspec
+from anyio import to_thread
 from msgspec.structs import replace
 
 from mmwd import clock
@@ -43,29 +44,37 @@ def require_link(state: StateFolder) -> Link:
     raise MmwdError(tr("This computer is not linked to a hub. Run `mmwctl login`."))
 
 
-class _Shared(msgspec.Struct):
+class _Heard(msgspec.Struct):
     account: str
-    names: list[str]
+    news: wire.TeamNews
 
 
-def _shared_file(state: StateFolder) -> Path:
-    return state.root / "team.json"
-
-
-def shared_names(state: StateFolder) -> list[str] | None:
-    """The projects that colleagues share, as the hub last told. None outside an organisation."""
+def team_news(state: StateFolder) -> wire.TeamNews | None:
+    """As the hub last told. None outside an organisation."""
     with contextlib.suppress(MmwdError):  # It is written again at the next contact.
-        known = load_json(_shared_file(state), _Shared)
+        known = load_json(_team_file(state), _Heard)
         if known and (link := load_link(state)) and link.account == known.account:
-            return known.names
+            return known.news
     return None
 
 
-def hear_shared(state: StateFolder, link: Link, names: list[str] | None) -> None:
-    if names is None:
-        _shared_file(state).unlink(missing_ok=True)
-    elif names != shared_names(state):
-        save_json(_shared_file(state), _Shared(link.account, names))
+def _team_file(state: StateFolder) -> Path:
+    return state.root / "team.json"
+
+
+def _keep_news(state: StateFolder, link: Link, news: wire.TeamNews | None) -> None:
+    if news:
+        save_json(_team_file(state), _Heard(link.account, news))
+    else:
+        _team_file(state).unlink(missing_ok=True)
+
+
+async def hear_of_team(state: StateFolder, link: Link, hub: Remote, news: wire.TeamNews | None) -> None:
+    """A hub that has lost a change to this account's shares may have lost the end of one."""
+    if news != (known := team_news(state)):
+        if news and known and news.changed < known.changed:
+            await hub.call("share", wire.ShareCall(changed=known.changed), wire.Sharing)
+        await to_thread.run_sync(_keep_news, state, link, news)
 
 
 def check_key(state: StateFolder, endpoint: Endpoint) -> wire.Account:
@@ -148,8 +157,10 @@ def login(
         link = replace(link, endpoint=replace(endpoint, key=link.endpoint.key))
     else:
         link = anyio.run(partial(_enrol, state, link, is_stored_key=False))
-    hear_shared(state, link, tell_hub(state, link).shared)
+    news = tell_hub(state, link).team
     save_json(state.link, link)
+    if not team_news(state):
+        _keep_news(state, link, news)
     return link
 
 
@@ -171,7 +182,7 @@ def unlink(state: StateFolder) -> Link | None:
     link = load_link(state)
     withdraw_consent(state)
     state.link.unlink(missing_ok=True)
-    _shared_file(state).unlink(missing_ok=True)
+    _team_file(state).unlink(missing_ok=True)
     return link
 
 

@@ -69,6 +69,11 @@ class Device(msgspec.Struct):
     spared: int = 0
 
 
+class TeamNews(msgspec.Struct):
+    names: list[Label]  # The common names of what colleagues share.
+    changed: Time  # When the account's own shares last did.
+
+
 class AccountCall(msgspec.Struct):
     caller: Caller | None = None  # Without one, the call only checks the key.
     revoke: Label = ""  # A device, by id or name.
@@ -99,7 +104,7 @@ class Account(msgspec.Struct):
     gone: list[str] = []  # The names of devices that have logged out. Each keeps its copy.
     is_erasing: bool = False
     restriction: str = ""  # The latest that the caller has told of.
-    shared: list[Label] | None = None  # The common names of what colleagues share; None outside an organisation.
+    team: TeamNews | None = None  # None outside an organisation.
 
 
 class ChangesCall(msgspec.Struct, array_like=True):
@@ -117,7 +122,7 @@ class Changes(msgspec.Struct, omit_defaults=True):
     names: dict[str, Name] = {}
     restriction: Name = ""
     now: Time = 0
-    shared: list[Label] | None = None
+    team: TeamNews | None = None
 
 
 class Piece(msgspec.Struct, array_like=True):
@@ -203,6 +208,7 @@ class ShareCall(msgspec.Struct):
     hold: Annotated[list[Named], msgspec.Meta(max_length=MAX_PIECES)] = []
     release: Annotated[list[Named], msgspec.Meta(max_length=MAX_PIECES)] = []
     is_preview: bool = False
+    changed: Time = 0  # The last change that the device has heard of. If the hub has lost it, every share ends.
 
 
 class Cover(msgspec.Struct):

@@ -25,7 +25,7 @@ from mmwd.memory.team.questions import AboutId, Ask, Copy, Reply
 from mmwd.memory.team.team import Team
 from mmwd.paths import StateFolder
 from mmwd.sync.failures import OddAnswerError
-from mmwd.sync.linking import shared_names
+from mmwd.sync.linking import team_news
 from mmwd.texts import tr
 
 T = TypeVar("T")
@@ -58,9 +58,9 @@ class TeamClient:
 
     def _shared(self) -> frozenset[str]:
         """A daemon that was started for this very question has yet to hear what is shared now."""
-        while (names := shared_names(self._state)) is not None and self._is_starting():
+        while (news := team_news(self._state)) and self._is_starting():
             time.sleep(0.02)
-        return frozenset(names or ())
+        return frozenset(news.names if news else ())
 
     def _is_starting(self) -> bool:
         syncer = self._syncing.syncer

@@ -16,7 +16,7 @@ OPERATOR = "operator"
 _REPEAT_S, _REMEMBERED = 600, 100_000
 _READS = "action IN ('read', 'downloaded')"
 KEPT_DAYS, KEPT_PER_ACCOUNT = 400, 100_000
-_OF_SHARES = ("shared", "unshared", "sessions_unshared", "held_back", "released")
+_OF_SHARES = ("shared", "unshared", "share_lapsed", "sessions_unshared", "held_back", "released")
 _DELETIONS = "action IN ('account_deleted', 'end_user_deleted')"  # They stay, so that a restore can repeat them.
 
 

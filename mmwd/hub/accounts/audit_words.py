@@ -21,9 +21,11 @@ _ACTIONS = {
     "erased": translatable("erased something"),
     "unshared": translatable("ended a share"),
     "sessions_unshared": translatable("stopped sharing sessions"),
+    "share_lapsed": translatable("ended a share, since the hub was put back to an earlier state"),
     "held_back": translatable("held sessions back"),
     "released": translatable("released sessions"),
 }
+_ACTORS = {"page": translatable("a browser"), "operator": translatable("the operator")}
 _READS = {
     "search": translatable("found in a search"),
     "recent": translatable("saw among recent work"),
@@ -39,6 +41,8 @@ def who(event: dict[str, Any]) -> str:
     detail = event["detail"]
     is_by_device = "device" in detail and event["action"] not in ("device_linked", "device_revoked")
     is_by_own_key = event["action"] == "read" and event["actor"] == event["account"]
+    if event["action"] != "read" and event["actor"] in _ACTORS:
+        return tr(_ACTORS[event["actor"]])
     return str(detail["device"] if is_by_device else detail["key"] if is_by_own_key else event["actor"])
 
 

@@ -79,8 +79,8 @@ class Exchange:
             self._audit("device_revoked", device=self._devices.revoke(call.revoke))
         standing, devices = self._standing(self._witnesses.glance()), self._devices
         is_erasing = self._storage.work.is_uncleared(self._memory)
-        account, shared = self._access.account, self._storage.shares.names_for(self._access.account)
-        return wire.Account(account.name, standing, devices.all(), devices.gone(), is_erasing, restriction, shared)
+        account, team = self._access.account, self._storage.shares.news_for(self._access.account)
+        return wire.Account(account.name, standing, devices.all(), devices.gone(), is_erasing, restriction, team)
 
     def latest(self, call: wire.ChangesCall) -> int:
         return self._admit(call.caller)[0].seq
@@ -93,8 +93,8 @@ class Exchange:
 
     def changes(self, call: wire.ChangesCall) -> wire.Changes:
         now, admitted = self._admit(call.caller)
-        shared = self._storage.shares.names_for(self._access.account)
-        return replace(self._changes(call, now), restriction=admitted.restriction, now=clock.now(), shared=shared)
+        team = self._storage.shares.news_for(self._access.account)
+        return replace(self._changes(call, now), restriction=admitted.restriction, now=clock.now(), team=team)
 
     def _changes(self, call: wire.ChangesCall, now: Glance) -> wire.Changes:
         standing, witness, ledger = self._standing(now), self._witnesses.of(now), self._store.ledger

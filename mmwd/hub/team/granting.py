@@ -68,10 +68,11 @@ class Owner:
         hub, org = self._hub, self._account.org or ""
         before = self._shares.of(self._account)
         self._shares.change(
-            self._account.id, lambda old: change(old if old.org == org else Sharing(org, held=old.held))
+            self._account.id, lambda old: change(old if old.org == org else replace(old, org=org, shares=()))
         )
-        if self._shares.of(self._account).shares != before.shares:
-            for member in hub.storage.accounts.members(org):
+        after = self._shares.of(self._account)
+        if org and after != before:
+            for member in hub.storage.accounts.members(org) if after.shares != before.shares else [self._account]:
                 archive = hub.storage.store(member.id).archive
                 with archive.transaction():
                     archive.tick()
@@ -125,6 +126,12 @@ class Owner:
         for each in ending:
             self._audit("sessions_unshared" if only_sessions else "unshared", project=each.extent.name)
         return [each.extent.name for each in ending]
+
+    def end_if_older(self, changed: int) -> None:
+        if (sharing := self._shares.of(self._account)).changed < changed:
+            self._change(lambda old: replace(old, shares=()))
+            for each in sharing.shares:
+                self._audit("share_lapsed", project=each.extent.name)
 
     def whole_id(self, session: wire.Named) -> str:
         """A device that does not hold a session can give only what the person typed."""

@@ -28,6 +28,9 @@ def _ask(hub: Hub, access: Access, ask: Ask) -> object:
 
 def _share(hub: Hub, access: Access, call: wire.ShareCall) -> wire.Sharing:
     owner = Owner(hub, access)
+    if call.changed:
+        owner.end_if_older(call.changed)
+        return wire.Sharing(access.account.org or "")
     held, released = list(map(owner.whole_id, call.hold)), list(map(owner.whole_id, call.release))
     if call.is_preview or call == wire.ShareCall():
         return owner.overview(call.share, held)

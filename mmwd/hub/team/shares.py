@@ -8,16 +8,19 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
+from mmwd import clock
 from mmwd.hub.accounts.accounts import STANDING, Account, standing_of
 from mmwd.memory.store.sql.database import Database
-from mmwd.sync.wire import Share
+from mmwd.sync.wire import Share, TeamNews
 
 
 class Sharing(msgspec.Struct, frozen=True, cache_hash=True):
     org: str = ""  # To which they were granted.
     shares: tuple[Share, ...] = ()
     held: frozenset[str] = frozenset()  # The ids of sessions. They stay held when a share ends.
+    changed: int = 0  # Devices remember it, and so notice a database that was put back by other means than `restore`.
 
 
 class Offer(NamedTuple):
@@ -37,21 +40,21 @@ class Shares:
 
     def of(self, account: Account) -> Sharing:
         sharing = self._stored(account.id)
-        return sharing if sharing.org == account.org else Sharing(held=sharing.held)
+        return sharing if sharing.org == account.org else replace(sharing, org="", shares=())
 
     def _stored(self, account: str) -> Sharing:
         return _decoded(self._db.value("SELECT body FROM shares WHERE account = ?", account) or "{}")
 
     def change(self, account: str, change: Callable[[Sharing], Sharing]) -> None:
         with self._db.transaction(account):
-            sharing = change(self._stored(account))
-            self._db.run("DELETE FROM shares WHERE account = ?", account)
-            if sharing.shares or sharing.held:
+            if (sharing := change(before := self._stored(account))) != before:
+                sharing = replace(sharing, changed=max(clock.now(), before.changed + 1))
+                self._db.run("DELETE FROM shares WHERE account = ?", account)
                 sql = "INSERT INTO shares SELECT id, ? FROM accounts WHERE id = ?"
                 self._db.run(sql, msgspec.json.encode(sharing).decode(), account)
 
     def end(self, account: str) -> None:
-        self.change(account, lambda sharing: Sharing(held=sharing.held))
+        self.change(account, lambda sharing: replace(sharing, org="", shares=()))
 
     def end_all(self) -> None:
         for (account,) in self._db.rows("SELECT account FROM shares"):
@@ -67,7 +70,9 @@ class Shares:
                 offers.append(Offer(owner, sharing.shares, sharing.held))
         return sorted(offers, key=lambda each: each.owner.name)
 
-    def names_for(self, reader: Account) -> list[str] | None:
-        """The common names of what colleagues share. None for someone who is in no organisation."""
-        shares = (share for offer in self.offered_to(reader) for share in offer.shares)
-        return sorted({name for share in shares for name in share.extent.names}) if reader.org else None
+    def news_for(self, account: Account) -> TeamNews | None:
+        """None for someone who is in no organisation."""
+        if not account.org:
+            return None
+        names = {name for offer in self.offered_to(account) for share in offer.shares for name in share.extent.names}
+        return TeamNews(sorted(names), self._stored(account.id).changed)

@@ -1,8 +1,10 @@
 """Ann shares a project, and Bob meets her work through the shim, the command, the page and the hub's /mcp."""
 
 import re
+import shutil
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -120,6 +122,17 @@ def test_the_page_gives_it_too(office):
         assert "PostgreSQL 16" in ui.http.get("/notes", params={"id": f"ann:{office.note}"}).text
 
 
+def test_resuming_a_colleagues_session_makes_a_copy_that_names_its_origin(office):
+    bob = office.bob
+    copy = bob.json("restore", office.fixed.id[:8], cwd=office.his)
+    assert (copy["copy_of"], copy["session"] != office.fixed.id) == (office.fixed.id, True)
+    written = Path(copy["files"][0]).read_text()
+    assert all(words in written for words in ("basket lock", "ann", office.fixed.id))
+    bob.ctl("restore", office.held.id, cwd=office.his, code=1)
+    bob.ctl("forget", copy["session"], "--yes")
+    assert office.fixed.id in office.ann.sessions()
+
+
 def test_a_query_leaves_only_in_a_shared_project(office):
     asked = []
     office.proxy.choose = asked.append
@@ -173,3 +186,19 @@ def test_the_owner_sees_who_read_what_and_undoes_it_at_once(office):
     assert "PostgreSQL" in office.shim.call("search", query="PostgreSQL")
     office.ann.ctl("share", "shop", "--undo")
     assert "PostgreSQL 16" not in office.shim.call("search", query="PostgreSQL")
+
+
+def test_a_share_does_not_come_back_with_a_copy_of_the_hubs_folder(office):
+    hub, ann, aside = office.hub, office.ann, office.root / "aside"
+    share(ann, "shop")
+    hub.kill()
+    shutil.copytree(hub.data, aside)
+    hub.start()
+    ann.ctl("share", "shop", "--undo")
+    ann.sync()
+    hub.kill()
+    hub.wipe()
+    aside.rename(hub.data)
+    hub.start()
+    ann.sync()
+    assert ann.json("share")["shares"] == []
