@@ -29,7 +29,7 @@ from mmwd.sync.linking import team_news
 from mmwd.texts import tr
 
 T = TypeVar("T")
-_PATIENCE_S, _AFTER_A_MISS_S = 1, 0.02
+_PATIENCE_S, _AFTER_A_MISS_S = 1, 0.2
 _FOR_AN_ID_S, _FOR_A_COPY_S = 10, 120  # There is then no local answer to give instead.
 _AT_ONCE = 32
 

@@ -83,7 +83,7 @@ def test_a_limited_key_saves_into_its_project_and_opens_nothing_else(hub, machin
 def test_no_restore_brings_back_a_share_that_was_undone_or_a_session_that_was_held(hub, tmp_path):
     with storage_of(hub) as storage:
         ann, bob = (Member(hub, storage, name, "acme") for name in ("ann", "bob"))
-    ann.note("walrus", BILLING)
+    ann.note("narwhal", BILLING)
     for word in ("heron", "pelican"):
         ann.session(word, [SHOP], turn(word, SHOP, word))
     ann.share(SHOP)
@@ -93,9 +93,9 @@ def test_no_restore_brings_back_a_share_that_was_undone_or_a_session_that_was_he
     ann.share(SHOP, hold=["pelican"])
 
     def restored():
-        hub.admin("restore", tmp_path / "backup.db")
+        hub.admin("restore", "--yes", tmp_path / "backup.db")
         hub.start()
-        found = [word for word in ("walrus", "heron", "pelican") if finds(bob, word)]
+        found = [word for word in ("narwhal", "heron", "pelican") if finds(bob, word)]
         hub.kill()
         return found
 
@@ -110,7 +110,7 @@ def test_shares_outlast_a_repair_are_exported_and_go_with_their_account(hub, tmp
         ann, bob = (Member(hub, storage, name, "acme") for name in ("ann", "bob"))
     for word in ("heron", "pelican"):
         ann.session(f"{word}-session", [SHOP], turn(f"{word}-session", SHOP, word))
-    ann.note("walrus", BILLING)
+    ann.note("narwhal", BILLING)
     ann.share(BILLING)
     ann.share(SHOP, hold=["pelican-session"])
     ann.undo("billing")
@@ -118,7 +118,7 @@ def test_shares_outlast_a_repair_are_exported_and_go_with_their_account(hub, tmp
     damage.settle(hub.data / "hub.db")
     damage.zero(hub.data / "hub.db", 0)
     hub.start()
-    assert [word for word in ("walrus", "heron", "pelican") if finds(bob, word)] == ["heron"]
+    assert [word for word in ("narwhal", "heron", "pelican") if finds(bob, word)] == ["heron"]
     with storage_of(hub) as storage:
         export_delete.export(storage, "ann", None, tmp_path / "ann.zip")
         with ZipFile(tmp_path / "ann.zip") as bundle:
