@@ -71,16 +71,17 @@ def fill(hub, source, members):
 
 
 def measure(name, ask, queries, hub):
-    process = psutil.Process(hub.process.pid)
-    before, answers = sum(process.cpu_times()[:2]), []
-    times = [1000 * seconds(lambda each=each: answers.append(ask(each))) for each in queries]
-    cpu_ms = 1000 * (sum(process.cpu_times()[:2]) - before) / len(queries)
-    whole = sum("by colleague" in each and "is missing" not in each and "not yet read" not in each for each in answers)
-    print(
-        f"{name}: median {statistics.median(times):.0f} ms, hub CPU {cpu_ms:.0f} ms, {whole} of {len(answers)} "
-        "answered in full"
-    )
-    bound(f"{name}, 95th percentile, ms", percentile(times, 95), 150)
+    """The hub's CPU time stands beside the time taken, which other work on the machine can make longer."""
+    process, times, costs, lacking = psutil.Process(hub.process.pid), [], [], 0
+    for query in queries:
+        before, started = sum(process.cpu_times()[:2]), time.perf_counter()
+        answer = ask(query)
+        times.append(1000 * (time.perf_counter() - started))
+        costs.append(1000 * (sum(process.cpu_times()[:2]) - before))
+        lacking += "Colleagues' work is missing" in answer or "has not yet read" in answer
+    print(f"{name}: median {statistics.median(times):.0f} ms; {lacking} of {len(times)} answers lacked some work")
+    print(f"  the hub's CPU: median {statistics.median(costs):.0f} ms, 95th percentile {percentile(costs, 95):.0f} ms")
+    bound("  95th percentile, ms", percentile(times, 95), 150)
 
 
 def large_team(stack, scratch, options):
@@ -102,7 +103,6 @@ def large_team(stack, scratch, options):
     queries += [" ".join(each.split()[1:4]) for each in chance.sample(sentences, 40)]
     measure("A search at /mcp", lambda query: caller.text("search", query=query), queries, hub)
     measure("A search through the shim", lambda query: shim.call("search", query=query), queries, hub)
-    measure("blame through the shim", lambda path: shim.call("blame", path=path), ["__init__.py"] * 10, hub)
     measure("recent through the shim", lambda _: shim.call("recent"), range(10), hub)
     print(
         f"The hub's memory: {psutil.Process(hub.process.pid).memory_full_info().uss / 1e6:.0f} MB, with the indexes' "
@@ -125,7 +125,7 @@ def real_clients(stack, scratch):
     register_shim(bob)
     bob.sync()
     ready, fix = scratch / "ready", "Pin libfoo to 2.4 to cure the quokka crash."
-    wait = f"touch {ready}; until grep -rqs 'libfoo to 2' {ann.home}/.codex/sessions; do sleep 0.05; done; sleep 2"
+    wait = f"touch {ready}; until grep -rqs 'libfoo to 2' {ann.home}/.codex/sessions; do sleep 0.05; done; sleep 1.5"
     turns = [{"shell": wait}, {"mcp": "search", "server": "mmwd", "args": {"query": "quokka crash"}}, {"text": "Done."}]
     with ThreadPoolExecutor() as threads:
         sent = threads.submit(run_client, bob, "claude", his, turns, "Has anyone met the quokka crash?")

@@ -9,7 +9,7 @@ import sqlite3
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -59,6 +59,7 @@ class IndexCache:
         self._lock = threading.Lock()  # Of the two dictionaries. Nothing waits while it is held.
         self._slots: OrderedDict[str, _Slot] = OrderedDict()
         self._writers: dict[str, Memory] = {}  # The last to have indexed something comes last.
+        self.kept_open: Container[str] = ()  # However long they are idle, while there is room.
         self._background = ThreadPoolExecutor(2, "index")
         self._resting = ThreadPoolExecutor(_WRITERS, "rest")  # A writer ends only when its merges have.
 
@@ -137,7 +138,11 @@ class IndexCache:
         for memory_id in ids:
             if memory_id not in existing:  # A request may have been writing there while it was deleted.
                 self.discard(memory_id)
-            elif (slot := self._slots.get(memory_id)) and time.monotonic() - slot.used > _IDLE_S:
+            elif (
+                memory_id not in self.kept_open
+                and (slot := self._slots.get(memory_id))
+                and time.monotonic() - slot.used > _IDLE_S
+            ):
                 self._close_if_free(memory_id)
 
     def discard(self, memory_id: str) -> None:

@@ -1,4 +1,4 @@
-"""Index what arrives in the memories that colleagues read, so that a question across a team finds little left to do."""
+"""Keep the memories that colleagues read open and indexed, since one question needs those of the whole team."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ import time
 from mmwd.hub.db.storage import Storage
 from mmwd.hub.indexes.index_cache import IndexCache
 
-_WARM_S = 3600  # After the last time that a colleague asked.
+_WARM_S = 3 * 86_400  # After the last time that a colleague asked, so that it outlasts a weekend.
 _GATHER_S = 0.5
 
 
@@ -14,6 +14,7 @@ class Warmer:
     def __init__(self, storage: Storage, indexes: IndexCache) -> None:
         self._work, self._indexes = storage.work, indexes
         self._asked: dict[str, float] = {}
+        indexes.kept_open = self._asked
         self._due: set[str] = set()
         self._has_work = threading.Event()
 

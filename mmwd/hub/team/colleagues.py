@@ -30,7 +30,7 @@ from mmwd.sync.wire import Share
 from mmwd.texts import tr
 
 T = TypeVar("T")
-_IN_FULL = 5  # So many memories are searched in full, and twice as many if they have too little.
+_IN_FULL, _HITS_EACH = 3, 3  # So many memories are searched in full: more for a long list, or if they have too little.
 _PATIENCE_S = 0.6  # A device waits a second.
 _ACTIONS: dict[type[Question], str] = {
     questions.Search: "search",
@@ -161,12 +161,13 @@ class Inquiry:
 
     def _search(self, question: questions.Search) -> list[Hit]:
         offers, question.filters.project = self._offers, ""
-        if len(offers) > _IN_FULL:
+        in_full = max(_IN_FULL, question.limit // _HITS_EACH)
+        if len(offers) > in_full:
             probe = Probe(question.text, question.filters)
             offers = self._best_first(lambda memory, shown: (probe.score(memory, shown.scope), shown.latest))
         lists: list[list[Hit]] = []
-        for offer in offers[: 2 * _IN_FULL]:
-            if len(lists) < _IN_FULL or sum(map(len, lists)) < question.limit:
+        for offer in offers[: 3 * in_full]:
+            if len(lists) < in_full or sum(map(len, lists)) < question.limit // 2:
                 lists.append(self._answer(offer))
         return merged(question.text, lists, question.limit)
 

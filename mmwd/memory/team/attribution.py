@@ -13,9 +13,10 @@ _WORDS = frozenset(["text", "title", "prompt", "answer", "waiting", "subject", "
 
 def _parts(value: object) -> Iterator[msgspec.Struct]:
     """All that can be changed in it. A step is the transcript's own, and stays as it is."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         for each in value:
-            yield from _parts(each)
+            if each and not isinstance(each, (str, int)):
+                yield from _parts(each)
     elif isinstance(value, msgspec.Struct) and not value.__struct_config__.frozen and not hasattr(value, "place"):
         yield value
         yield from _parts(msgspec.structs.astuple(value))
@@ -45,7 +46,7 @@ class Attribution:
                     setattr(part, name, self._author)
                 elif name == "project":
                     setattr(part, name, self._names.get(value, ""))
-                elif name not in _WORDS and isinstance(value, str | list):
+                elif value and name not in _WORDS and isinstance(value, (str, list)):
                     setattr(part, name, self._qualified(value))
         return True
 
