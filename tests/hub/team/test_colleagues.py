@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.conftest import _GUARD
 from tests.rig.hub import Hub
 from tests.rig.machine import Machine, eventually, traces
 from tests.rig.page import Ui
@@ -32,7 +31,7 @@ def office(tmp_path_factory):
     with ExitStack() as stack:
         hub = stack.enter_context(Hub(root / "hub")).start()
         proxy = stack.enter_context(FaultProxy(hub.port))
-        ann, bob = (stack.enter_context(Machine(root / name, **_GUARD)) for name in ("ann", "bob"))
+        ann, bob = (stack.enter_context(Machine(root / name)) for name in ("ann", "bob"))
         keys = {name: hub.add_key(name) for name in ("ann", "bob")}
         for name in keys:
             hub.admin("account", "set", name, "--org", "acme")

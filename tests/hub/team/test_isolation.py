@@ -146,7 +146,7 @@ def device_calls(ids):
     yield "wait", wire.ChangesCall(CALLER, 1 << 40)
     yield "fetch", wire.FetchCall(CALLER, [(branch, 0) for branch in range(30)])
     yield "preview", wire.PreviewCall(CALLER, Rule("z", 1 << 45, before=1 << 45))
-    notes = [ForgetNote(f"x{id}", id) for id in ids if id.startswith("n-")]
+    notes = [ForgetNote(f"x{id[-12:]}", id.removeprefix("ann:")) for id in ids if "n-" in id]
     yield "push", wire.PushCall(CALLER, [*notes, ForgetSession("y", "claude", "5hared-session")])
 
 
@@ -226,9 +226,9 @@ def routes(tmp_path_factory):
     hub.storage.db.close()
 
 
-def every_id(company):
-    ids = [*company.shown, *company.private]
-    return [*ids, *(f"ann:{each}" for each in ids if each.startswith(("m", "n-")))]
+def every_id(company, author="ann:"):
+    """A message's or a note's id names its author, but in the owner's own memory."""
+    return [author * each.startswith(("m", "n-")) + each for each in (*company.shown, *company.private)]
 
 
 @pytest.mark.parametrize(("name", "granted"), [("outsider", set()), ("former", set()), ("member", MARKS - {PRIVATE})])
@@ -261,8 +261,9 @@ def test_a_person_sees_only_what_was_shared_with_them_and_changes_none_of_it(com
     ids=["a member's limited key", "an app for notes", "a limited app", "the owner's limited key"],
 )
 def test_a_key_or_an_app_sees_only_its_projects(company, bearer, granted):
-    client = company.hub.client(bearer(company))
-    found = marks_in(ask_routes(client, every_id(company)), company.private)
+    client = company.hub.client(key := bearer(company))
+    ids = every_id(company, "" if key == company.limited["ann", "shop"] else "ann:")
+    found = marks_in(ask_routes(client, ids), company.private)
     assert [each for each in found if each[0] not in granted] == []
     assert {mark for mark, _, _ in found} == granted
     ann = company.hub.client(company.people["ann"].key)
