@@ -18,6 +18,7 @@ from mmwd.sync.linking import current_endpoint
 from mmwd.sync.remote import ask_account
 from mmwd.texts import default_language
 from mmwd.web.local import Links, serve_locally
+from mmwd.web.pages.forgetting import Forget
 from mmwd.web.visitor import DeviceFacts, SyncFacts, Visitor
 
 _HUB_PATIENCE_S = 2
@@ -63,7 +64,9 @@ def _sync_facts(daemon: Daemon) -> SyncFacts:
     )
 
 
-def local_page(daemon: Daemon, caller: Mapping[str, str], port: int) -> AbstractAsyncContextManager[Links]:
+def local_page(
+    daemon: Daemon, caller: Mapping[str, str], forget: Forget, port: int
+) -> AbstractAsyncContextManager[Links]:
     endpoint = current_endpoint(daemon.state, caller)
     language = default_language(caller.get("MMW_LANG", ""), endpoint.url if endpoint else "")
 
@@ -84,4 +87,4 @@ def local_page(daemon: Daemon, caller: Mapping[str, str], port: int) -> Abstract
             team=await to_thread.run_sync(daemon.team, caller, abandon_on_cancel=True),
         )
 
-    return serve_locally(visitor, port)
+    return serve_locally(visitor, forget, port)

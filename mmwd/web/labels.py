@@ -30,6 +30,19 @@ SHELVES = {
     "conflicts": translatable("Conflicts"),
     "hidden": translatable("Hidden"),
 }
+DONE = {
+    "saved": translatable("The note is saved."),
+    "hide": translatable("The note is hidden. It can be brought back."),
+    "settle": translatable("That note stands, and the others are overruled."),
+    "unhide": translatable("The note is back."),
+    "forgotten": translatable("Forgotten. Each linked device erases its copy when it next syncs."),
+}
+BUSIEST = {
+    "day": translatable("Busiest day: {amount}"),
+    "week": translatable("Busiest week: {amount}"),
+    "month": translatable("Busiest month: {amount}"),
+    "year": translatable("Busiest year: {amount}"),
+}
 STATES = {
     "local": translatable("No hub is linked. Everything stays on this computer."),
     "idle": translatable("No sync cycle has run yet."),
@@ -62,6 +75,7 @@ SUBSCRIPTIONS = {
 SECTIONS = [
     ("/", translatable("Search")),
     ("/sessions", translatable("Sessions")),
+    ("/projects", translatable("Projects")),
     ("/notes", translatable("Notes")),
     ("/activity", translatable("Activity")),
     ("/secrets", translatable("Secrets")),

@@ -5,6 +5,7 @@ import contextlib
 import secrets
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
 from typing import TypedDict
 
 import anyio
@@ -17,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 
 from mmwd.errors import MmwdError
 from mmwd.texts import in_every_language, tr, translatable
+from mmwd.web.pages.forgetting import Forget, forget_page
 from mmwd.web.routes import common_routes, memory_routes
 from mmwd.web.site import MISSING, PageError, Site, Visit, is_foreign, is_same_secret, secured, set_cookie
 from mmwd.web.visitor import Guest, Visitor
@@ -37,7 +39,7 @@ def _missing(_: Visit[Guest]) -> Response:
 class _Gate:
     """Browsers send a host's cookies to all its ports, so ours is tied to a path that no other server can guess."""
 
-    def __init__(self, make_visitor: MakeVisitor, port: int) -> None:
+    def __init__(self, make_visitor: MakeVisitor, forget: Forget, port: int) -> None:
         self._hosts = [f"{host}:{port}".removesuffix(":80") for host in ("127.0.0.1", "localhost")]
         self._prefix = f"/{secrets.token_hex(8)}"
         self._lasting, self._once, self._cookie, csrf = (secrets.token_urlsafe(24) for _ in range(4))
@@ -49,6 +51,10 @@ class _Gate:
 
         site = Site()
         routes = [*memory_routes(site, identify), *common_routes(site, identify)]
+        routes += [
+            site.route("/forget", partial(forget_page, forget), identify, "POST"),
+            site.route("/forget", lambda visit: visit.redirect("/sessions"), identify),  # After a change of language.
+        ]
         self._pages = Router([Mount(self._prefix, routes=[*routes, site.route("/{rest:path}", _missing, identify)])])
 
     def _refusal(self, text: str) -> Response:
@@ -83,7 +89,7 @@ class _Server(uvicorn.Server):
 
 
 @contextlib.asynccontextmanager
-async def serve_locally(make_visitor: MakeVisitor, port: int) -> AsyncIterator[Links]:
+async def serve_locally(make_visitor: MakeVisitor, forget: Forget, port: int) -> AsyncIterator[Links]:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -99,7 +105,7 @@ async def serve_locally(make_visitor: MakeVisitor, port: int) -> AsyncIterator[L
     with listener:
         # asyncio leaves it off on such a socket, and each body then waits 40 ms behind its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        gate = await to_thread.run_sync(_Gate, make_visitor, listener.getsockname()[1])
+        gate = await to_thread.run_sync(_Gate, make_visitor, forget, listener.getsockname()[1])
         config = uvicorn.Config(
             gate,
             ws="none",

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -25,6 +25,8 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _DIFF = re.compile(r"^(?:@@ -\d|diff --git |\*\*\* Begin Patch)", re.MULTILINE)
 _DIFF_LINES = (("head", ("+++ ", "--- ", "@@", "***", "diff ")), ("added", ("+",)), ("removed", ("-",)))
 _ENDING = r"(?:[a-zа-яё]{1,4}(?![a-zа-яё])|[A-ZА-ЯЁ]{1,4}\b)?"  # What stemming may have cut from a needle.
+_TAG = re.compile(r"(<[^>]*>)")
+_FILE_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?!https?:|mailto:)[^()\s]{1,500}\)", re.IGNORECASE)
 _MASK = re.compile(r"\*{6,}")
 _FORMATTER = HtmlFormatter(nowrap=True, classprefix="t-")
 # Each lexer, and the other names that fences and file extensions give it.
@@ -81,11 +83,27 @@ def change(old: str, new: str) -> Markup:
     return code("\n".join(lines), "diff")
 
 
+@lru_cache(8)
+def _starts(needles: frozenset[str]) -> re.Pattern[str] | None:
+    words = "|".join(map(re.escape, sorted((each for each in needles if len(each) > 1), key=len, reverse=True)))
+    return re.compile(rf"((?<![^\W_])(?i:{words}){_ENDING})") if words else None
+
+
 def marked(text: str, needles: Iterable[str]) -> Markup:
     """With each word that starts with a needle marked."""
-    words = "|".join(map(re.escape, sorted({each for each in needles if len(each) > 1}, key=len, reverse=True)))
-    pieces = re.split(rf"((?<![^\W_])(?i:{words}){_ENDING})", plain(text)) if words else [plain(text)]
+    pattern = _starts(frozenset(needles))
+    pieces = pattern.split(plain(text)) if pattern else [plain(text)]
     return Markup().join(Markup("<mark>{}</mark>").format(p) if n % 2 else escape(p) for n, p in enumerate(pieces))
+
+
+def with_marks(html: str, needles: Sequence[str]) -> Markup:
+    """The same, for the text between the tags of HTML that this module has made. A plain string is escaped first."""
+    if not needles:
+        return escape(html)
+    pieces = _TAG.split(str(escape(html)))
+    return Markup().join(
+        Markup(each) if n % 2 else marked(Markup(each).unescape(), needles) for n, each in enumerate(pieces)
+    )
 
 
 class _Markdown(MarkdownIt):
@@ -111,6 +129,15 @@ def _mask(state: StateInline, is_trial: bool) -> bool:
     return bool(found)
 
 
+def _file_link(state: StateInline, is_trial: bool) -> bool:
+    """A link to a file leads nowhere from here, so only its name is shown."""
+    if found := _FILE_LINK.match(state.src, state.pos, state.posMax):
+        if not is_trial:
+            state.push("code_inline", "code", 0).content = found[1].strip("`")
+        state.pos = found.end()
+    return bool(found)
+
+
 def _rule(_: object, tokens: Sequence[Any], index: int, *rest: object) -> str:
     return f"<p>{tokens[index].markup}</p>" if _MASK.fullmatch(tokens[index].markup) else "<hr>"
 
@@ -123,6 +150,7 @@ def _fence(_: object, tokens: Sequence[Any], index: int, *rest: object) -> str:
 _MARKDOWN = _Markdown("js-default", {"breaks": True, "maxNesting": _MAX_NESTING}).disable(["image", "reference"])
 _MARKDOWN.core.ruler.push("tame", _tame)
 _MARKDOWN.inline.ruler.before("emphasis", "mask", _mask)
+_MARKDOWN.inline.ruler.before("link", "file_link", _file_link)
 _MARKDOWN.add_render_rule("hr", _rule)
 _MARKDOWN.add_render_rule("fence", _fence)
 

@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
-from mmwd.web.pages import finding, notes, overview, reader, secrets
+from mmwd.web.pages import finding, notes, overview, reader, secrets, work
 from mmwd.web.site import HERE, PREFERENCES, Identify, Site, Visit, secured, set_cookie
 from mmwd.web.visitor import Guest, Visitor
 
@@ -14,6 +14,10 @@ MEMORY_PAGES: list[tuple[str, str, Callable[[Visit[Visitor]], Response]]] = [
     ("GET", "/", finding.search_page),
     ("GET", "/sessions", finding.sessions_page),
     ("GET", "/read/{id}", reader.session_page),
+    ("GET", "/outline/{id}", work.outline_page),
+    ("GET", "/projects", work.projects_page),
+    ("GET", "/project", work.project_page),
+    ("GET", "/file", work.file_page),
     ("GET", "/call", reader.call_part),
     ("GET", "/text/{id}", reader.whole_text),
     ("GET", "/notes", notes.notes_page),

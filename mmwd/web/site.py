@@ -2,12 +2,13 @@
 
 import contextvars
 import hmac
+import secrets
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import jinja2
 from anyio import to_thread
@@ -19,9 +20,11 @@ from mmwd import clock, work_words
 from mmwd.clients import CLIENTS
 from mmwd.errors import NotFoundError, UsageError
 from mmwd.logs import describe, log
+from mmwd.memory.browse.prose import without_markdown
 from mmwd.texts import LANGUAGES, number, plural, size, speak_to, tr, translatable
 from mmwd.web import labels, markup
 from mmwd.web.bodies import read_up_to
+from mmwd.web.once import FIELD, Forms
 from mmwd.web.visitor import Guest, Visitor
 
 MAX_FORM_BYTES = 1_300_000  # The longest note, were it all four-byte characters.
@@ -112,13 +115,13 @@ class Visit(Generic[G]):
             )
         return int(given)
 
-    def url(self, path: str, **query: object) -> str:
+    def url(self, path: str, /, **query: object) -> str:
         given = urlencode({name: value for name, value in query.items() if value})
         return f"{self.visitor.prefix}{path}{'?' if given else ''}{given}"
 
     def varied(self, **changes: object) -> str:
         """This page's address, with other values in its query."""
-        kept = {name: value for name, value in self.request.query_params.items() if name != "page"}
+        kept = {name: value for name, value in self.request.query_params.items() if name not in ("page", "done")}
         return f"?{urlencode({name: value for name, value in (kept | changes).items() if value})}"
 
     def render(self, template: str, status: int = 200, /, **values: object) -> Response:
@@ -132,14 +135,16 @@ class Visit(Generic[G]):
         )
         return HTMLResponse(html.encode(errors="replace"), status)
 
-    def redirect(self, path: str) -> Response:
-        return RedirectResponse(self.url(path), 303)
+    def redirect(self, path: str, /, **query: object) -> Response:
+        return RedirectResponse(self.url(path, **query), 303)
 
-    def go_back(self) -> Response:
-        """To the page that the form was on."""
+    def go_back(self, done: str = "", place: str = "") -> Response:
+        """To the page that the form was on. `done` is one of `labels.DONE`, and `place` an id on that page."""
         came = urlsplit(self.request.headers.get("referer", ""))
         is_ours = came.path.startswith(self.url("/")) and not came.path.startswith(("//", "/\\"))
-        return RedirectResponse(f"{came.path}?{came.query}".rstrip("?"), 303) if is_ours else self.redirect("/")
+        query = urlencode(dict(parse_qsl(came.query)) | ({"done": done} if done else {}))
+        address = came._replace(scheme="", netloc="", query=query, fragment=quote(place)).geturl()
+        return RedirectResponse(address, 303) if is_ours else self.redirect("/")
 
     def read_form(self, body: bytes) -> None:
         if is_foreign(self.request):
@@ -171,6 +176,7 @@ class Visit(Generic[G]):
 class Site:
     def __init__(self, *folders: Path) -> None:
         """Each folder adds its `templates/` to the built-in ones, and wins over them."""
+        self._forms = Forms()
         self.templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader([folder / "templates" for folder in (*folders, HERE)]),
             autoescape=True,
@@ -180,11 +186,18 @@ class Site:
             auto_reload=False,
         )
         self.templates.globals["clients"] = {name: client.title for name, client in CLIENTS.items()}
-        self.templates.globals.update(tr=tr, plural=plural, number=number, size=size)
+        self.templates.globals.update(
+            tr=tr, plural=plural, number=number, size=size, nonce=partial(secrets.token_hex, 8)
+        )
         words = vars(labels) | vars(work_words)
         self.templates.globals.update({name: each for name, each in words.items() if name.isupper()})
         self.templates.filters.update(
-            markdown=markup.markdown, plain=markup.plain, short_project=markup.short_project, iso=clock.to_iso
+            markdown=markup.markdown,
+            prose=without_markdown,
+            with_marks=markup.with_marks,
+            plain=markup.plain,
+            short_project=markup.short_project,
+            iso=clock.to_iso,
         )
         for name in self.templates.list_templates():  # Compiled now, and not while someone waits for a page.
             self.templates.get_template(name)
@@ -215,7 +228,8 @@ class Site:
             try:
                 if method == "POST":
                     visit.read_form(body)
-                return secured(await self.run(partial(translated, page), visit))
+                act = partial(self.run, partial(translated, page), visit)
+                return secured(await (self._forms.once(body, act) if FIELD in visit.form else act()))
             except Exception as error:
                 return secured(translated(partial(Visit.explain, error=error), visit))
 

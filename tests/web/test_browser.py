@@ -12,7 +12,7 @@ from tests.rig.transcripts import Claude, Codex
 from tests.web.demo import write_demo
 
 expect.set_options(timeout=30_000)
-PAGES = ("/", "/?q=error", "/sessions", "/notes", "/activity?days=365", "/secrets", "/sync")
+PAGES = ("/", "/?q=error", "/sessions", "/notes", "/activity?days=365", "/secrets", "/sync", "/projects")
 PHONE = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
 
 
@@ -41,7 +41,7 @@ def test_each_page_shows_real_sessions_and_fits(real, browse, language, options)
         page.get_by_role("button", name="Русский").click()
         expect(page.locator("html")).to_have_attribute("lang", "ru")
     longest = sorted(real.sessions, key=lambda each: -real.sessions[each]["messages"])[:3]
-    contents = (".row", "mark", ".row", ".empty", ".chart rect", "h1", ".device")
+    contents = (".row", "mark", ".row", ".empty", ".chart rect", "h1", ".device", ".row")
     for path, content in (*zip(PAGES, contents, strict=True), *((f"/read/{each}", "article") for each in longest)):
         assert page.goto(real.base + path).ok
         assert page.locator(content).count(), path
@@ -89,7 +89,7 @@ def test_the_reader_shows_code_diffs_agents_branches_and_the_restore_command(mac
     page.get_by_text("Why are some customers").click()
     expect(page.locator(".prose strong")).to_have_text("retries")
     expect(page.locator(".prose .t-k").first).to_have_text("def")
-    expect(page.locator("details[data-source]")).to_have_count(3)
+    expect(page.locator("article > details[data-source]")).to_have_count(3)
     page.click("summary:has-text('Edit')")
     expect(page.locator(".added")).to_have_text("+    if not Payment.insert_once(event.id):")
     expect(page.locator(".removed")).to_have_text("-    if Payment.exists(event.id):")
@@ -188,7 +188,14 @@ def test_html_and_script_in_transcripts_stay_text(machine, hub, serve, browse):
         assert "\u202e" not in page.inner_text("main")
         assert fits(page), page.url
 
-    for path in (*PAGES, f"/?q={tag}", f"/?q=a&since={tag}", f"/activity?project={tag}", "/sessions"):
+    for path in (
+        *PAGES,
+        f"/?q={tag}",
+        f"/?q=a&since={tag}",
+        f"/activity?project={tag}",
+        f"/file?path={tag}",
+        "/sessions",
+    ):
         page.goto(ui.base + path)
         check()
     page.locator(".row", has_text="Claude Code").click()

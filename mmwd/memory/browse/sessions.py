@@ -238,7 +238,8 @@ def iterate_sessions(
         for summary in describe_all(
             viewer, [each for each in sessions if not bounds or _has_said(viewer, each, *bounds)]
         ):
-            if (summary.messages or summary.copied) and device in ("", *map(str.casefold, summary.devices)):
+            ids = (each.device for each in viewer.files_of(known[summary.client, summary.session]).branches)
+            if (summary.messages or summary.copied) and device in ("", *map(str.casefold, summary.devices), *ids):
                 held.append(summary)
         # The archive orders by a file's last line, which may be much later than anything that was said.
         written = (

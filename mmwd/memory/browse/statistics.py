@@ -27,12 +27,13 @@ def device_shares(memory: Memory, scope: Scope) -> dict[str, Share]:
     """By device id."""
     shares: dict[str, Share] = defaultdict(Share)
     told = memory.index.catalog.with_messages()
+    overviews = memory.index.catalog.overviews(list(told))
     for branches in _branches(memory, scope, memory.archive.branches()).values():
         for device in {branch.device for branch in branches}:
             own, share = [branch for branch in branches if branch.device == device], shares[device]
             shares[device] = Share(
                 share.sessions + any(branch.id in told for branch in own),
                 share.size + sum(branch.size for branch in own),
-                max(share.updated, *(branch.updated for branch in own)),
+                max([share.updated, *(overviews[branch.id].last_said for branch in own if branch.id in overviews)]),
             )
     return dict(shares)

@@ -1,5 +1,6 @@
 """Search, and the list of sessions."""
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 from typing import TypeVar
@@ -10,7 +11,7 @@ from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.projects import labels
 from mmwd.memory.browse.sessions import Folded, iterate_sessions
 from mmwd.memory.search.answer.filling import by_session, within_room
-from mmwd.memory.search.query import understand
+from mmwd.memory.search.query import Question, understand
 from mmwd.texts import tr
 from mmwd.web.labels import ROLES
 from mmwd.web.markup import marked, short_project
@@ -35,6 +36,12 @@ def _filters(visit: Visit[Visitor]) -> Filters:
     return Filters(**{name: visit.asked(name) for name in Filters.__struct_fields__})
 
 
+def device_labels(names: dict[str, str]) -> dict[str, str]:
+    """By id. Two of one name are told apart by the starts of their ids."""
+    counts = Counter(names.values())
+    return {id: f"{name} ({id[:6]})" if counts[name] > 1 else name for id, name in names.items()}
+
+
 def _choices(visit: Visit[Visitor]) -> dict[str, list[tuple[str, str]]]:
     """The values of each filter, with their labels."""
     archive, scope = visit.visitor.memory.archive, visit.visitor.scope
@@ -43,16 +50,18 @@ def _choices(visit: Visit[Visitor]) -> dict[str, list[tuple[str, str]]]:
     projects = {each: short_project(each) for each in (*named, *shared)}
     return {
         "projects": sorted(projects.items(), key=lambda each: each[1].casefold()),
-        "devices": [(name, name) for name in sorted(set(archive.device_names().values()))],
+        "devices": sorted(device_labels(archive.device_names()).items(), key=lambda each: each[1].casefold()),
         "roles": [(role, tr(ROLES[role])) for role in _ROLES],
     }
 
 
-def needles_of(visit: Visit[Visitor]) -> list[str]:
-    """What to mark for the query in the address."""
-    if not (query := visit.asked("q")):
-        return []
-    return [needle for clue in understand(query, visit.visitor.memory.index.searcher).sought for needle in clue.needles]
+def question_of(visit: Visit[Visitor]) -> Question | None:
+    """The query in the address."""
+    return understand(query, visit.visitor.memory.index.searcher) if (query := visit.asked("q")) else None
+
+
+def needles_of(question: Question | None) -> list[str]:
+    return [needle for clue in question.sought for needle in clue.needles] if question else []
 
 
 def search_page(visit: Visit[Visitor]) -> Response:
@@ -66,7 +75,7 @@ def search_page(visit: Visit[Visitor]) -> Response:
     hits = (
         visitor.team.search(visitor.memory, query, filters, limit, visitor.scope, here=visitor.here()) if query else []
     )
-    needles = needles_of(visit)
+    needles = needles_of(question_of(visit))
     may_have_more = len(hits) == limit or len(within_room(hits, limit // 2)) < min(len(hits), limit // 2)
     return visit.render(
         "search.html",

@@ -80,4 +80,5 @@ def change_notes(visit: Visit[Visitor]) -> Response:
         fields = {name: form.get(name, "") for name in ("content", "fact_key", "workspace")}
         notes.remember(Draft(**fields), visitor.author)
     visitor.announce_write()
-    return visit.redirect("/notes") if "content" in form else visit.go_back()
+    done = next((each for each in ("hide", "settle", "unhide") if each in form), "")
+    return visit.go_back(done, form.get("place", "")) if done else visit.redirect("/notes", done="saved")

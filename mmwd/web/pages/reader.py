@@ -1,5 +1,6 @@
 """Read a session. Tool calls come folded and are filled in when opened, so that a page costs little."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,19 +13,25 @@ from mmwd.clients.work.actions import Edit, Plan, Read, Shell, Todos, gist
 from mmwd.clients.work.messages import Call
 from mmwd.errors import NotFoundError
 from mmwd.memory.browse import reading
+from mmwd.memory.browse.prose import without_markdown
 from mmwd.memory.browse.reading import Shown
 from mmwd.memory.browse.views import Hit, Viewer, excerpt, message_id
 from mmwd.memory.browse.work.files import short_path
+from mmwd.memory.browse.work.versions import versions_of
+from mmwd.memory.search.query import Question
+from mmwd.memory.search.snippets import window
 from mmwd.memory.store.model import Session
 from mmwd.memory.team.questions import split_id
 from mmwd.memory.team.team import Team
 from mmwd.web import markup
+from mmwd.web.pages.finding import needles_of, question_of
 from mmwd.web.site import Visit
 from mmwd.web.visitor import Visitor
 
 _PER_PAGE, _CONTEXT = 80, 10
 _MAX_BLOCKS = 40
 _INLINE_CHARACTERS = 160
+_CHANGE_OF_FOLDER = re.compile(r"\Acd (?:\S+|\"[^\"]*\") *(?:&&|;) *")
 _BOXES = {"completed": "☑", "cancelled": "☒", "in_progress": "◐", "pending": "☐"}
 
 Block = tuple[str, Markup | str]  # With its name.
@@ -59,8 +66,10 @@ def _blocks(call: Call) -> Iterator[Block]:
                         if file.kind == "written"
                         else markup.change(each.old, each.new),
                     )
-        case Todos(is_whole=True):
-            yield from ((_BOXES[each.status], markup.plain(each.text)) for each in action.items[:_MAX_BLOCKS])
+        case Todos() if action.items:
+            yield from (
+                (_BOXES[each.status], markup.plain(each.text or f"#{each.id}")) for each in action.items[:_MAX_BLOCKS]
+            )
         case Plan() if action.text:
             yield "", Markup('<div class="prose">{}</div>').format(markup.markdown(action.text))
         case _:
@@ -82,12 +91,45 @@ def _parts(shown: Shown) -> list[Part]:
     return [Part(shown.hit, own), *output]
 
 
+def _named_first(path: str, session: Session | None) -> str:
+    """On a phone only the start of a row is seen."""
+    folder, _, name = (short_path(path, session) if session else path).rpartition("/")
+    return f"{name} · {folder}" if folder and name else name or folder
+
+
 def _gist(shown: Shown, session: Session | None) -> str:
-    action = shown.step.message.action if isinstance(shown.step.message, Call) else None
-    if session and isinstance(action, Read | Edit):
-        paths = [action.path] if isinstance(action, Read) else [each.path for each in action.files[:_MAX_BLOCKS]]
-        return excerpt(", ".join(short_path(each, session) for each in paths), _INLINE_CHARACTERS)
-    return excerpt((action and gist(action)) or shown.hit.text, _INLINE_CHARACTERS)
+    folder = session.main_folder.path if session and session.main_folder else ""
+    match action := shown.step.message.action if isinstance(shown.step.message, Call) else None:
+        case Read():
+            told = _named_first(action.path, session)
+        case Edit():
+            told = ", ".join(_named_first(each.path, session) for each in action.files[:_MAX_BLOCKS])
+        case Shell():
+            told = _CHANGE_OF_FOLDER.sub("", action.command)
+        case Plan():
+            told = without_markdown(action.text[: 8 * _INLINE_CHARACTERS])
+        case _:
+            told = gist(action) if action else ""
+    told = told[: 8 * _INLINE_CHARACTERS] or shown.hit.text[: 8 * _INLINE_CHARACTERS]
+    told = told.replace(f"{folder}/", "").removesuffix(f" {folder}") if len(folder) > 1 else told
+    return excerpt(told if shown.hit.role.startswith("tool") else without_markdown(told), _INLINE_CHARACTERS)
+
+
+def _around_match(page: reading.Page, question: Question | None) -> None:
+    """Of a message that is too long to show, the part with the match is shown."""
+    for hit in (each for each in page.messages if each.id == page.focus):
+        if question and len(hit.text) > markup.MAX_SHOWN_CHARACTERS:
+            part = window(hit.text, question.sought, markup.MAX_SHOWN_CHARACTERS - 2, question.wording)
+            hit.text = part.ljust(markup.MAX_SHOWN_CHARACTERS + 1)  # So that the link to the whole stays.
+
+
+def _command(page: reading.Page, viewer: Viewer) -> str:
+    """None is offered for a session of which only sub-agents or side files are kept."""
+    session = viewer.session(page.about.client, page.about.session)
+    if session and not page.about.author and not versions_of(*viewer.files_of(session)):
+        return ""
+    command = ["mmwctl", "resume" if page.about.author else "restore", page.about.session]
+    return shlex.join([*command, *(["--branch", str(page.version)] if page.version > 1 and not page.file else [])])
 
 
 def _entries(page: reading.Page, session: Session | None, focus: str) -> list[Entry]:
@@ -114,16 +156,15 @@ def session_page(visit: Visit[Visitor]) -> Response:
         with_files=True,
     )
     focus = "" if view else page.focus
-    command = ["mmwctl", "resume" if page.about.author else "restore", page.about.session]
-    if page.version > 1 and not page.file:
-        command += ["--branch", str(page.version)]
+    _around_match(page, question := question_of(visit))
     return visit.render(
         "session.html",
         page=page,
         entries=_entries(page, viewer.session(page.about.client, page.about.session), focus),
         focus=focus,
         branch=page.version if page.version > 1 else 0,
-        command=shlex.join(command),
+        command=_command(page, viewer),
+        needles=needles_of(question),
         longest=markup.MAX_SHOWN_CHARACTERS,
     )
 
@@ -141,7 +182,7 @@ def call_part(visit: Visit[Visitor]) -> Response:
     shown, _ = _step(
         visit.visitor.team, Viewer(visit.visitor.memory, visit.visitor.scope), visit.asked("ids").partition(",")[0]
     )
-    return visit.render("call.html", parts=_parts(shown), longest=markup.MAX_SHOWN_CHARACTERS)
+    return visit.render("call.html", parts=_parts(shown), needles=[], longest=markup.MAX_SHOWN_CHARACTERS)
 
 
 def whole_text(visit: Visit[Visitor]) -> Response:

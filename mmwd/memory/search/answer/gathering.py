@@ -63,12 +63,16 @@ class Surroundings:
         self._closest = [each for each in said[:_SESSIONS] if self.sessions[each] > _NEARLY_AS_GOOD]
         firsts = {place.branch: place for place in reversed(best)}
         self.contenders = [firsts[each] for each in said if self.sessions[each] >= _CONTENDING][:_CONTENDERS]
-        self._turns = leads.viewer.index.catalog.work.turns(said[:_SURROUNDED])
+        self._turns: list[Turn] = []
         self._follows_output = intent.wants_sequel and best[0].role in (*TOOL_ROLES, "user")  # It may be an error.
         self.own_words: dict[int, float] = {}
 
     def turn_of(self, place: Place) -> Turn | None:
-        return next((turn for turn in self._turns.get(place.branch, ()) if turn.first <= place.id <= turn.last), None)
+        known = (turn for turn in self._turns if turn.branch == place.branch and turn.first <= place.id <= turn.last)
+        if not (turn := next(known, None)) and place.size and self.sessions.get(place.branch, 0) > _NEARLY_AS_GOOD:
+            turn = self._leads.viewer.index.catalog.work.turn_holding(place.branch, place.start)
+            self._turns += filter(None, [turn])
+        return turn
 
     def session_of(self, place: Place) -> float:
         """The strength of its session's best match. A sub-agent's file counts for the session that holds it."""

@@ -1,5 +1,6 @@
 """Cut prose into passages of a few sentences, and find the clues in them."""
 
+import re
 from bisect import bisect_right
 from itertools import accumulate
 
@@ -8,18 +9,26 @@ from mmwd.memory.search.vocabulary import Clue
 PASSAGE_CHARACTERS = 220
 _SHORTEST = 70
 _SURE_NEEDLE = 5  # A shorter one counts only at the start of a word.
-# In the order of preference: before a heading, at a blank line, after a line, after a sentence, between words.
-_BREAKS = (("\n#",), ("\n\n",), ("\n",), (". ", "? ", "! ", "。"), ("; ", ", "), (" ",))
+# Each finds the last such place, and the first that finds one wins.
+_BREAKS = [
+    re.compile(f".*(?:{place})", re.DOTALL)
+    for place in (
+        r"\n\n",
+        r"\n(?= *(?:[-*]|\d+\.) )|(?<!\n\d)[.!?][ \n]|。",  # Before an item of a list, or after a sentence.
+        r"\n|[;,] ",
+        " ",
+    )
+]
 
 
 def cut(text: str) -> list[str]:
     """Joined again, they are the text."""
     passages, start = [], 0
     while len(text) - start > PASSAGE_CHARACTERS + _SHORTEST // 2:
-        end = limit = start + PASSAGE_CHARACTERS
-        for signs in _BREAKS:
-            if (at := max([text.rfind(sign, start + _SHORTEST, limit) for sign in signs])) > 0:
-                end = at + 1
+        end = start + PASSAGE_CHARACTERS
+        for place in _BREAKS:
+            if found := place.match(text, start + _SHORTEST, end):
+                end = found.end()
                 break
         passages.append(text[start:end])
         start = end

@@ -115,9 +115,10 @@ def weigh_messages(candidates: list[Candidate], around: Surroundings, intent: In
     """Add to each passage what its message earns by its kind, and by its place in the work."""
     matches: dict[int, list[Place]] = defaultdict(list)
     concluded: dict[int, float] = {}
+    read = {each.place.branch for each in candidates}
     for place in around.best:
         matches[place.branch].append(place)
-        if turn := around.turn_of(place):
+        if place.branch in read and (turn := around.turn_of(place)):
             concluded[turn.answer] = max(concluded.get(turn.answer, 0), around.strength[place.id] ** 2)
     own_words, failed = around.own_words, {each.place.id for each in candidates if _has_failed(each)}
     replies = sorted(each.place.id for each in candidates if each.place.role == "assistant")
