@@ -57,7 +57,7 @@ def test_every_real_session_is_listed_and_opens_with_its_calls(real):
     for session in real.sessions:
         html = real.http.get(f"/read/{session}").raise_for_status().text
         assert "<article" in html
-        for call in re.findall(r'data-source="/\w+([^"]+)"', html)[:3]:
+        for call in re.findall(r'data-source="/\w+(/call[^"]+)"', html)[:3]:
             assert 'class="argument"' in real.http.get(call).text
 
 

@@ -147,7 +147,7 @@ def test_paging_stays_on_its_branch_and_shows_each_message_once(machine, serve):
             path, pages = f"/read/{session.id}?branch={number}&view={view}", []
             while path:
                 html = ui.http.get(path).text
-                pages.append(re.findall(r"<p>(\w+-\d+)</p>", html))
+                pages.append(re.findall(r'"typed">(\w+-\d+)<', html))
                 link = re.search(rf'rel="{way}" href="/\w+([^"#]+)', html)
                 path = link and link[1].replace("&amp;", "&")
             assert [text for page in (pages if way == "next" else reversed(pages)) for text in page] == expected
@@ -162,7 +162,7 @@ def test_sync_shows_each_device_and_this_ones_backlog(machine, machines, hub, se
     ui = serve()
     html = ui.http.get("/sync").text
     assert "The last sync cycle completed." in html
-    assert re.findall(r'device=(\w+)"', html) == ["laptop", "desktop"]
+    assert re.findall(r'device=\w+">(\w+)<', html) == ["laptop", "desktop"]
     assert html.count("Last seen by the hub") == html.count("1 session,") == 2
     eventually(lambda: ui.http.get("/sync").text.count("To upload</dt><dd>0 bytes") == 2)
     hub.kill()

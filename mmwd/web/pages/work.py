@@ -40,7 +40,7 @@ def projects_page(visit: Visit[Visitor]) -> Response:
     projects = sorted(
         list_projects(memory.store, scope), key=lambda each: str(last.get(each.project, "")), reverse=True
     )
-    return visit.render("projects.html", projects=projects, tokens=tokens, last=last)
+    return visit.render("project_list.html", projects=projects, tokens=tokens, last=last)
 
 
 def project_page(visit: Visit[Visitor]) -> Response:
