@@ -70,7 +70,7 @@ def test_passages_stand_under_their_sessions_title_and_date_with_ids_to_read(hom
     assert re.fullmatch(rf"# Get the suite to pass \| \d{{4}}-\d\d-\d\d shop claude@\S+ session {home.fixed.id}", head)
     assert re.match(r"m\d+\.\d+ tool_output failed \(exit 2\): .*ImportError", error)
     assert "pytest -x" in home.client.call("read", id=error.split()[0])
-    assert re.search(r"Bash failed \(exit 2\): pytest -x$.*: cd shop\n pytest -x$", "\n".join(rest), re.DOTALL | re.M)
+    assert re.search(r": cd shop\n pytest -x$.*Bash failed \(exit 2\): pytest -x$", "\n".join(rest), re.DOTALL | re.M)
     printed = home.ctl("search", ERROR).stdout
     assert printed.startswith("Get the suite to pass\n")
     assert (printed.count(home.fixed.id), "moved the shared class" in printed) == (1, True)
