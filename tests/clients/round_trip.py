@@ -177,7 +177,8 @@ def set_up(machine, client, hub, name):
     machine.run("git", "init", "-q", project)
     machine.run("git", "remote", "add", "origin", "https://example.com/shop.git", cwd=project)
     (project / "cart.py").write_text("def total(prices):\n    return sum(prices) - 1\n")
-    machine.ctl("install", "--yes", "--no-service", "--client", client)
+    # With no hook, only a search can bring the note.
+    machine.ctl("install", "--yes", "--no-service", "--no-hook", "--client", client)
     machine.join(hub)
     return project
 
