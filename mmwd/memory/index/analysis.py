@@ -19,7 +19,7 @@ _HUMP = re.compile(rb"A(?<=[^ ]A)(?:(?<=aA)|aa)[^ ]*")
 # Each starts with its sign, to which a regex can skip.
 _DOT_NAME = re.compile(r"\.(?<![^\s\"'`/(=*]\.)[A-Za-z]{2,20}\b")
 _SIGNS = (("++", "pp", re.compile(r"\+(?<=\b([CcGg])\+)\+")), ("#", "sharp", re.compile(r"#(?<=\b([CcFf])#)")))
-_SIGNED_OUTPUT = 500  # Characters. Most bytes are tool output, and reading all of it for these would slow an import.
+_SIGNED_TOOL_TEXT = 500  # Characters. Most bytes are of tools, and reading them all for these would slow an import.
 
 
 def _words() -> TextAnalyzerBuilder:
@@ -99,7 +99,7 @@ def signed_names(text: str) -> dict[str, str]:
     return names
 
 
-def searchable(text: str, *, is_output: bool = False) -> str:
+def searchable(text: str, *, is_tool: bool = False) -> str:
     """The text, followed by the parts of each camelCase word in it, and by the terms for its signed names."""
-    more = [*map(_parts_of, _camel_words(text)), *signed_names(text[:_SIGNED_OUTPUT] if is_output else text).values()]
+    more = [*map(_parts_of, _camel_words(text)), *signed_names(text[:_SIGNED_TOOL_TEXT] if is_tool else text).values()]
     return f"{spaced(text)}\n{' '.join(more)}" if more else spaced(text)

@@ -52,7 +52,7 @@ def indexed_passage(item: Item, passage: Passage) -> Indexed:
 
 
 def searched(role: str, text: str, *, is_minor: bool = False) -> Searched:
-    return Searched(searchable(text, is_output=role == "tool_output"), traits_of(role, text, is_minor=is_minor))
+    return Searched(searchable(text, is_tool=role in TOOL_ROLES), traits_of(role, text, is_minor=is_minor))
 
 
 def document(place: Place, content: Searched, tags: str, batch: int) -> tantivy.Document:

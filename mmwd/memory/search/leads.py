@@ -65,7 +65,8 @@ class Leads:
     def allowed_among(self, neighbours: Iterable[Place]) -> list[Place]:
         """Of messages from the sessions of matches, those that the filters let through."""
         places = {place.id: place for place in neighbours if self.passes(place)}
-        return [places[id] for id in (self._meeting_conditions(places) if self._filters.git_branch else places)]
+        may_differ = self._filters.git_branch or self._filters.device  # Within one session.
+        return [places[id] for id in (self._meeting_conditions(places) if may_differ else places)]
 
     def best_first(self, wanted: int) -> Iterator[Place]:
         return filter(self.passes, _best_first(self.viewer, self.ranked, wanted))
