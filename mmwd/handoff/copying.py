@@ -54,9 +54,14 @@ def write_copy(
     folders = LeftOut(tuple(dict.fromkeys([here, *inherited])))
     LeftOuts(store.db).put(session_subject(client.name, session), folders)
     client.prepare(Path(root.folder), folder)
-    file = client.place(Path(root.folder), Stream(client.name, session), folder, clock.now())
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_atomically(file, map(to_line, records))
+    lines = list(map(to_line, records))
+    if client.is_converted:
+        files = client.documents(Path(root.folder), session, folder, lines)
+    else:
+        files = {client.place(Path(root.folder), Stream(client.name, session), folder, clock.now()): b"".join(lines)}
+    for file, data in files.items():
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(file, [data])
     remark = tr(
         "It was shortened to fit a model's context. Older turns in outline: {outlined}; left out: {left_out}.",
         outlined=history.outlined,
@@ -68,8 +73,8 @@ def write_copy(
         client=client.name,
         device=source.viewer.devices.get(written_on, written_on),
         folder=folder,
-        command=client.command_after_restore(session, folder, str(file)),
-        files=[str(file)],
+        command=client.command_after_restore(session, folder, str(next(iter(files)))),
+        files=list(map(str, files)),
         branches=len(source.versions),
         remarks=[remark] if history.outlined else [],
         copy_of=source.session.session,

@@ -36,20 +36,31 @@ class Said(NamedTuple):
     keys: Json  # Its mark.
 
 
+class Link(NamedTuple):
+    id: str
+    parent: str | None
+    said: Said
+
+
 class Written(NamedTuple):
     session: str
     records: list[Json]
 
 
-def _exchanges(history: History, to: Destination) -> list[tuple[Said, Said]]:
-    """They are dated just before now, so that the client lists the session first and does not delete it as old."""
-    start, found = clock.now() - 2 * len(history.exchanges), list[tuple[Said, Said]]()
+def _messages(history: History, to: Destination) -> list[Said]:
+    """Prompts and answers by turns. They are dated just before now, so that the client lists the session first."""
+    start, found = clock.now() - 2 * len(history.exchanges), list[Said]()
     for number, (prompt, answer, mark) in enumerate(history.exchanges):
-        asked = Said("user", prompt, start + 2 * number, mark.as_keys([] if number else to.source_folders))
+        found.append(Said("user", prompt, start + len(found), mark.as_keys([] if number else to.source_folders)))
         if number == len(history.exchanges) - 1:
             answer, mark = f"{answer}\n\n{history.closing}", history.whole_mark
-        found.append((asked, Said("assistant", answer, asked.when + 1, mark.as_keys([]))))
+        found.append(Said("assistant", answer, start + len(found), mark.as_keys([])))
     return found
+
+
+def _chained(history: History, to: Destination) -> list[Link]:
+    ids = [str(uuid.uuid4()) for _ in range(2 * len(history.exchanges))]
+    return list(map(Link, ids, [None, *ids], _messages(history, to)))
 
 
 def _title(history: History) -> str:
@@ -57,8 +68,8 @@ def _title(history: History) -> str:
 
 
 def _claude(history: History, to: Destination) -> Written:
-    session, parent, records = str(uuid.uuid4()), None, []
-    for said in (each for pair in _exchanges(history, to) for each in pair):
+    session, records = str(uuid.uuid4()), []
+    for id, parent, said in _chained(history, to):
         message: Json = {"role": said.role, "content": said.text}
         if said.role == "assistant":  # Older versions need all of these.
             message |= {
@@ -70,8 +81,7 @@ def _claude(history: History, to: Destination) -> Written:
                 "usage": {"input_tokens": 0, "output_tokens": 0},
             }
         about = {"parentUuid": parent, "isSidechain": False, "cwd": to.folder, "sessionId": session, "type": said.role}
-        parent = str(uuid.uuid4())
-        records.append({**about, "message": message, "uuid": parent, "timestamp": clock.to_iso(said.when), **said.keys})
+        records.append({**about, "message": message, "uuid": id, "timestamp": clock.to_iso(said.when), **said.keys})
     title = {"type": "custom-title", "customTitle": _title(history), "sessionId": session}
     return Written(session, [*records, title | history.whole_mark.as_keys([])])
 
@@ -101,8 +111,8 @@ def _codex_turn(session: str, asked: Said, answer: Said) -> Iterator[tuple[str, 
 
 
 def _codex(history: History, to: Destination) -> Written:
-    exchanges = _exchanges(history, to)
-    first = exchanges[0][0]
+    messages = _messages(history, to)
+    first, exchanges = messages[0], zip(messages[::2], messages[1::2], strict=True)
     session = _time_ordered_id(first.when)
     meta = {"id": session, "timestamp": clock.to_iso(first.when), "cwd": to.folder, "source": "cli"}
     meta |= {"originator": "mmwd", "cli_version": __version__, "history_mode": "paginated"}
@@ -118,7 +128,7 @@ def _codex(history: History, to: Destination) -> Written:
 
 
 def _gemini(history: History, to: Destination) -> Written:
-    session, messages = str(uuid.uuid4()), [each for pair in _exchanges(history, to) for each in pair]
+    session, messages = str(uuid.uuid4()), _messages(history, to)
     times = {"startTime": clock.to_iso(messages[0].when), "lastUpdated": clock.to_iso(messages[-1].when)}
     records: list[Json] = [{"sessionId": session, "projectHash": "mmwd", **times, "kind": "main"}]
     for said in messages:
@@ -136,40 +146,76 @@ def _opencode_id(kind: str, when: int) -> str:
 
 
 def _opencode(history: History, to: Destination) -> Written:
-    """A document to import. Its title has none of the source's words, since the session's row can carry no mark."""
-    exchanges, messages = _exchanges(history, to), list[Json]()
-    times = {"created": exchanges[0][0].when, "updated": exchanges[-1][1].when}
-    session, model = _opencode_id("ses", times["created"]), {"providerID": to.model.provider, "modelID": to.model.name}
-    for said in (each for pair in exchanges for each in pair):
-        id = _opencode_id("msg", said.when)
-        info: Json = {
-            "id": id,
-            "sessionID": session,
-            "role": said.role,
-            "time": {"created": said.when},
-            "agent": "build",
-        }
+    """Rows, as its adapter keeps them. The title has none of the source's words, since it can carry no mark."""
+    messages = _messages(history, to)
+    session = _opencode_id("ses", messages[0].when)
+    about = {"slug": "mmwd-copy", "title": f"From {history.origin}", "version": __version__, "directory": to.folder}
+    rows: list[Json] = [{"type": "session", "id": session, "data": {**about, "time": {"created": messages[0].when}}}]
+    model, ids = {"providerID": to.model.provider, "modelID": to.model.name}, list[str]()
+    for said in messages:
+        ids.append(_opencode_id("msg", said.when))
+        data: Json = {"role": said.role, "time": {"created": said.when}, "agent": "build"}
         if said.role == "user":
-            info["model"] = model
+            data["model"] = model
         else:
-            info |= model | {
+            data |= model | {
                 "time": {"created": said.when, "completed": said.when},
-                "parentID": messages[-1]["info"]["id"],
+                "parentID": ids[-2],
                 "mode": "build",
                 "path": {"cwd": to.folder, "root": to.folder},
                 "cost": 0,
                 "tokens": {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}},
                 "finish": "stop",
             }
-        part = {"id": _opencode_id("prt", said.when), "sessionID": session, "messageID": id}
-        messages.append({"info": info, "parts": [{**part, "type": "text", "text": said.text, "metadata": said.keys}]})
-    about = {"id": session, "slug": "mmwd-copy", "title": f"From {history.origin}", "version": __version__}
-    return Written(session, [{"info": {**about, "directory": to.folder, "time": times}, "messages": messages}])
+        part = {"type": "text", "text": said.text, "metadata": said.keys}
+        rows.append({"type": "message", "id": ids[-1], "data": data})
+        rows.append({"type": "part", "id": _opencode_id("prt", said.when), "messageID": ids[-1], "data": part})
+    return Written(session, rows)
+
+
+def _qwen(history: History, to: Destination) -> Written:
+    session, records = str(uuid.uuid4()), list[Json]()
+    for id, parent, said in _chained(history, to):
+        about = {"uuid": id, "parentUuid": parent, "sessionId": session, "timestamp": clock.to_iso(said.when)}
+        message = {"role": "user" if said.role == "user" else "model", "parts": [{"text": said.text}]}
+        records.append({**about, "type": said.role, "cwd": to.folder, "message": message, **said.keys})
+    return Written(session, records)
+
+
+def _pi(history: History, to: Destination) -> Written:
+    chain = _chained(history, to)
+    session, began = _time_ordered_id(chain[0].said.when), clock.to_iso(chain[0].said.when)
+    records: list[Json] = [{"type": "session", "version": 3, "id": session, "timestamp": began, "cwd": to.folder}]
+    nothing = dict.fromkeys(("input", "output", "cacheRead", "cacheWrite"), 0)
+    usage = {**nothing, "totalTokens": 0, "cost": {**nothing, "total": 0}}
+    for id, parent, said in chain:
+        message: Json = {"role": said.role, "content": [{"type": "text", "text": said.text}], "timestamp": said.when}
+        if said.role == "assistant":
+            message |= {"api": "mmwd", "provider": "mmwd", "model": "copy", "usage": usage, "stopReason": "stop"}
+        about = {"type": "message", "id": id, "parentId": parent, "timestamp": clock.to_iso(said.when)}
+        records.append({**about, "message": message, **said.keys})
+    return Written(session, records)
+
+
+def _copilot(history: History, to: Destination) -> Written:
+    chain, session, first = _chained(history, to), str(uuid.uuid4()), str(uuid.uuid4())
+    began = clock.to_iso(chain[0].said.when)
+    start = {"sessionId": session, "version": 1, "producer": "mmwd", "copilotVersion": __version__, "startTime": began}
+    head = {"type": "session.start", "data": {**start, "context": {"cwd": to.folder}}}
+    records: list[Json] = [{**head, "id": first, "timestamp": began, "parentId": None}]
+    for id, parent, said in chain:
+        event = {"type": f"{said.role}.message", "data": {"content": said.text, "messageId": id}, "id": id}
+        records.append({**event, "timestamp": clock.to_iso(said.when), "parentId": parent or first, **said.keys})
+    return Written(session, records)
 
 
 WRITERS: dict[str, Callable[[History, Destination], Written]] = {
     "claude": _claude,
     "codex": _codex,
+    "copilot": _copilot,
     "gemini": _gemini,
+    "kilo": _opencode,
     "opencode": _opencode,
+    "pi": _pi,
+    "qwen": _qwen,
 }

@@ -2,7 +2,7 @@
 
     CLIENTS_BIN=… python -m tests.handoff.directions
 
-The default test run takes two of these directions.
+The default test run takes two of these directions, in test_story.py.
 """
 
 import json
@@ -12,10 +12,9 @@ import tempfile
 from itertools import permutations
 from pathlib import Path
 
-from mmwd.handoff.writers import WRITERS
 from tests.handoff import vendors
 from tests.rig.machine import Machine
-from tests.rig.real_client import requests_made, run_client, run_subcommand
+from tests.rig.real_client import drive_codex, requests_made, run_client, run_subcommand
 
 OUTPUT = "7 walruses"
 
@@ -26,6 +25,11 @@ def go_on(machine, restored, turns, prompt):
     assert session in shlex.split(restored["command"])
     if client == "opencode":
         run_subcommand(machine, client, folder, "import", restored["files"][0])
+    if client != "claude":  # Its list is only on the screen.
+        listing = {"gemini": ["--list-sessions"], "opencode": ["session", "list"]}.get(client)
+        assert session in (
+            run_subcommand(machine, client, folder, *listing) if listing else drive_codex(machine, folder, "list")
+        )
     option = {"codex": "resume", "opencode": "--session"}.get(client, "--resume")
     run_client(machine, client, folder, turns, prompt, option, session)
     return [vendors.checked(body) for body in requests_made(machine)][-1]
@@ -82,7 +86,9 @@ def hand_over(machine, source, session, target):
 
 def main():
     with tempfile.TemporaryDirectory() as scratch, Machine(Path(scratch).resolve()) as machine:
-        sessions = {client: begin(machine, client) for client in sys.argv[1:] or WRITERS}
+        sessions = {
+            client: begin(machine, client) for client in sys.argv[1:] or ("claude", "codex", "gemini", "opencode")
+        }
         for source, target in permutations(sessions, 2):
             hand_over(machine, source, sessions[source], target)
             print(f"{source} → {target}: ok", flush=True)

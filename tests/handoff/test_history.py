@@ -102,7 +102,7 @@ def test_every_public_session_makes_a_copy_that_is_marked_throughout(machine):
     for made in (history_of(each, "/shop") for each in spoken):
         assert size(made) < BUDGET
         assert all(prompt.strip() and answer.strip() for prompt, answer, _ in made.exchanges)
-        for client in ("claude", "codex", "gemini"):
+        for client in WRITERS.keys() - {"opencode", "kilo"} if made.outlined else ("claude", "codex"):
             session, records = WRITERS[client](made, TO)
             parser = Parser(Stream(client, session))
             said = [each for line in parser.parse(split_lines(map(to_line, records), 0)) for each in line.messages]

@@ -40,6 +40,14 @@ def _openai(body):
         yield Said("system" if role == "developer" else role, "\n".join(part["text"] for part in item["content"]))
 
 
+def _chat(body):
+    for message in body["messages"]:
+        content = message["content"]
+        text = content if isinstance(content, str) else "\n".join(part["text"] for part in content)
+        assert text.strip(), "a text is blank"
+        yield Said("system" if message["role"] == "developer" else message["role"], text)
+
+
 def _gemini(body):
     for content in body["contents"]:
         assert content["role"] in ("user", "model")
@@ -51,8 +59,8 @@ def _gemini(body):
 
 
 def checked(body):
-    """The conversation in a request of any of the three APIs. It fails on one that its vendor would refuse."""
-    read = _gemini if "contents" in body else _openai if "input" in body else _anthropic
+    """The conversation in a request of any of the four APIs. It fails on one that its vendor would refuse."""
+    read = _gemini if "contents" in body else _openai if "input" in body else _anthropic if "system" in body else _chat
     said = [each for each in read(body) if each.role != "system"]
     assert (said[0].role, said[-1].role) == ("user", "user"), "the user must speak first and last"
     assert not any(a.role == b.role == "assistant" for a, b in pairwise(said)), "the model speaks twice in a row"
