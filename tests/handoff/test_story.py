@@ -9,7 +9,7 @@ from tests.handoff.test_resume import checkout, git
 from tests.rig import needs
 from tests.rig.machine import traces
 from tests.rig.real_client import RUN_CLIENT, drive_codex, requests_made
-from tests.rig.transcripts import github_token
+from tests.rig.transcripts import Codex, github_token
 
 # What `resume` starts: the real client, with the same session and folder, but headless.
 HEADLESS = {"claude": '"$@"', "codex": '"$2" "$3" "$1" "$4"'}
@@ -34,8 +34,9 @@ def test_from_claude_code_on_the_desktop_to_codex_on_the_laptop_and_back(machine
     turns = [{"shell": commit, "text": "Rounding first."}, {"error": "Usage limit reached"}]
     desktop.run("sh", "-c", "claude", cwd=here, **as_started(desktop, "claude", turns, f"Mend the cart with {token}"))
     desktop.join(hub)
+    [first] = desktop.sessions()
+    older = Codex(laptop, cwd=there, days_ago=1).user("Explain the receipt").assistant("It is long.")
     laptop.join(hub)
-    [first] = laptop.sessions()
 
     variables = as_started(laptop, "codex", [{"text": "The tax is mended too."}], "Go on with the tax")
     done = laptop.ctl("resume", "--in", "codex", cwd=there, stdin=b"1\n", **variables)
@@ -45,7 +46,7 @@ def test_from_claude_code_on_the_desktop_to_codex_on_the_laptop_and_back(machine
     assert_in_order(said, *story, ("assistant", "Commits, the latest"), ("user", "Go on with the tax"))
     assert token not in str(said)
     laptop.sync()
-    [second] = laptop.sessions().keys() - {first}
+    [second] = laptop.sessions().keys() - {older.id, first}
     assert second in drive_codex(laptop, there, "list")
 
     variables = as_started(desktop, "claude", [{"text": "All is done."}], "Finish the receipt")
@@ -54,7 +55,7 @@ def test_from_claude_code_on_the_desktop_to_codex_on_the_laptop_and_back(machine
     assert_in_order(vendors.checked(requests_made(desktop)[-1]), *story)
     desktop.sync()
     laptop.sync()
-    [third] = laptop.sessions().keys() - {first, second}
+    [third] = laptop.sessions().keys() - {older.id, first, second}
     phrases = ('"Rounding first"', '"tax is mended"', '"All is done"')
     assert [laptop.found_in(each) for each in phrases] == [[first], [second], [third]]
 
