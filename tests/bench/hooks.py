@@ -40,7 +40,9 @@ def main(home=""):
     with tempfile.TemporaryDirectory() as scratch, Machine(Path(scratch)) as machine:
         if home:
             machine.state.mkdir(mode=0o700)
-            (machine.state / "config.toml").write_text(f'[roots]\nclaude = ["{home}/.claude"]\ncodex = ["{home}/.codex"]\n')
+            (machine.state / "config.toml").write_text(
+                f'[roots]\nclaude = ["{home}/.claude"]\ncodex = ["{home}/.codex"]\n'
+            )
         earlier = Claude(machine).user("Test it").call("Bash", {"command": "pytest"}, ERROR, is_error=True)
         earlier.tool("pip install pyyaml", "").tool("pytest", "1 passed")
         usual, long = grown(Claude(machine), 50), grown(Claude(machine), 2000)

@@ -24,7 +24,7 @@ def check(installed, program, machine):
     project = machine.project()
     (project / "build").write_text(f"echo {ERROR} >&2; exit 1")
     source = Claude(machine).user("Mend the ocelotword").call("Bash", {"command": "sh build"}, ERROR, is_error=True)
-    source.tool("relock --all", "").tool("sh build", "Built").assistant("It is mended.").user("/review").assistant(
+    source.tool("relock --all", "").tool("sh build", "Built").assistant("It is mended.").user("/recheck").assistant(
         "Fine."
     )
     machine.ctl("install", "--yes", "--no-service", "--client", program.client)
@@ -33,7 +33,7 @@ def check(installed, program, machine):
     said = [
         ("user", "Mend the ocelotword"),
         ("assistant", "| Built"),
-        ("user", "/review"),
+        ("user", "/recheck"),
         ("user", "And the narwhal?"),
     ]
     assert_in_order(vendors.checked(json.loads(sent)), *said)

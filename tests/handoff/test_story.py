@@ -31,7 +31,7 @@ def test_from_claude_code_on_the_desktop_to_codex_on_the_laptop_and_back(machine
     here, there = checkout(desktop, "shop"), checkout(laptop, "code")
     git(here, "switch", "-c", "rounding")
     commit = "git -c user.name=Dev -c user.email=dev@example.com commit --allow-empty -m 'Round totals'"
-    turns = [{"shell": commit, "text": "Rounding first."}, {"error": "Usage limit reached"}]
+    turns = [{"shell": commit, "text": "Rounding first."}, *[{"error": "Usage limit reached"}] * 8]
     desktop.run("sh", "-c", "claude", cwd=here, **as_started(desktop, "claude", turns, f"Mend the cart with {token}"))
     desktop.join(hub)
     [first] = desktop.sessions()
@@ -50,7 +50,7 @@ def test_from_claude_code_on_the_desktop_to_codex_on_the_laptop_and_back(machine
     assert second in drive_codex(laptop, there, "list")
 
     variables = as_started(desktop, "claude", [{"text": "All is done."}], "Finish the receipt")
-    desktop.ctl("resume", "tax", "mended", "--in", "claude", cwd=here, **variables)
+    desktop.ctl("resume", "tax", "mended", "--in", "claude", cwd=here, stdin=b"1\n", **variables)
     story += [("user", "Go on with the tax"), ("assistant", "The tax is mended too."), ("user", "Finish the receipt")]
     assert_in_order(vendors.checked(requests_made(desktop)[-1]), *story)
     desktop.sync()
