@@ -152,3 +152,11 @@ def test_a_claude_fork_still_resumes_after_its_parent_is_forgotten(machine):
     Claude(machine, session=fork).path.unlink()
     sent = resume(machine, machine.json("restore", fork), "Continue")
     assert ("Forked." in sent, "ocelotword" in sent) == (True, False)
+
+
+def test_codex_saves_a_note_with_its_approvals_on(machine):
+    register_shim(machine)
+    machine.sync()
+    saving = {"mcp": "remember", "server": "mmwd", "args": {"content": "Deploys go out on Tuesdays"}}
+    run_client(machine, "codex", machine.project(), [saving, DONE], "Note it")
+    assert len(machine.hits("Tuesdays", "--role", "note")) == 1
