@@ -12,7 +12,7 @@ from mmwd.clients.work.messages import Call
 from mmwd.handoff.wording import call_line, clipped, fitted, quoted
 from mmwd.memory.browse.work.conversation import Conversation, Step
 from mmwd.memory.browse.work.family import agents_of
-from mmwd.memory.browse.work.files import short_path
+from mmwd.memory.browse.work.files import path_shortener
 from mmwd.memory.index.catalog import ORDINAL_BITS
 from mmwd.memory.index.work.rows import Commit, Turn
 
@@ -69,8 +69,9 @@ def _add(state: State, stage: Stage) -> None:
     keys, branches = {(turn.branch, turn.number) for turn in every}, {turn.branch for turn in every}
     if commits := [each for each in work.commits_in(branches) if (each.branch, each.turn) in keys]:
         state.commits, state.uncommitted = [*state.commits, *commits], []
+    shorten = path_shortener(session)
     for change in (each for each in work.changes_in(branches) if (each.branch, each.turn) in keys):
-        before = state.files.pop(path := short_path(change.path, session), None)
+        before = state.files.pop(path := shorten(change.path), None)
         state.files[path] = "written" if (before, change.kind) == ("written", "edited") else change.kind
         state.uncommitted += [] if commits and change.message <= commits[-1].message else [path]
     state.uncommitted = list(dict.fromkeys(state.uncommitted))
@@ -112,9 +113,8 @@ def state_lines(state: State, room: int) -> list[str]:
     }
     share = (room - 2 * _FAILURE_BYTES) // max(1, sum(map(bool, lists.values())))
     for heading, items in lists.items():
-        lines += (
-            [heading, *fitted([clipped(" ".join(each.split()), _LINE_BYTES) for each in items], share)] if items else []
-        )
+        shown = (clipped(" ".join(each.split()), _LINE_BYTES) for each in items)
+        lines += [heading, *fitted(shown, len(items), share)] if items else []
     if (step := state.failure) and step.result and isinstance(step.message, Call):
         lines.append(
             "The last failure (the same call has since succeeded):" if state.is_mended else "The last failure:"

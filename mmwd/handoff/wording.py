@@ -1,6 +1,7 @@
 """Calls, output and long texts as a model is told of them. Sizes are bytes of UTF-8, which follow tokens closely."""
 
 import re
+from collections.abc import Iterable
 
 from mmwd.clients.work.actions import Edit, Other, Todos, gist
 from mmwd.clients.work.messages import Call, Result
@@ -29,12 +30,14 @@ def quoted(text: str, room: int) -> str:
     return "\n".join(f"| {line}".rstrip() for line in lines)
 
 
-def fitted(lines: list[str], room: int) -> list[str]:
-    """The first ones, and a count of the rest."""
-    for count, line in enumerate(lines):
+def fitted(lines: Iterable[str], count: int, room: int) -> list[str]:
+    """The first of so many lines, and a count of the rest."""
+    kept: list[str] = []
+    for line in lines:
         if (room := room - size_of(line) - 1) < 0:
-            return [*lines[:count], f"(and {len(lines) - count} more)"]
-    return lines
+            return [*kept, f"(and {count - len(kept)} more)"]
+        kept.append(line)
+    return kept
 
 
 def call_line(call: Call, result: Result | None, room: int) -> str:

@@ -13,8 +13,8 @@ from mmwd.memory.index.work.rows import Turn
 from mmwd.memory.index.work.titles import Worth, as_title, worth_of
 
 _PROMPTS_BYTES, _DECISIONS_BYTES, _STATE_BYTES = 4000, 1600, 2400
-_WHOLE_BYTES, _SENTENCE_BYTES = 900, 300
-_MOST_PROMPTS, _MOST_ANSWERS = 300, 150  # More would keep the client waiting.
+_WHOLE_BYTES, _SENTENCE_BYTES, _LEAST_BYTES = 900, 300, 40
+_MOST_PROMPTS, _MOST_ANSWERS = 240, 80  # More would keep the client waiting.
 _SCANNED_CHARACTERS = 8000
 _LONGEST_LINE = 50_000
 
@@ -53,6 +53,8 @@ def _chosen(ranked: Iterator[tuple[int, str]], room: int) -> list[str]:
     """
     kept: dict[int, str] = {}
     for at, text in ranked:
+        if room < _LEAST_BYTES:
+            break
         more = size_of(line := f"- {_one_line(text)}\n") - size_of(kept.get(at, ""))
         if text and more <= room and line not in kept.values():
             kept[at], room = line, room - more

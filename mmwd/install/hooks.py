@@ -35,13 +35,13 @@ _HOOKS = {
     "codex": (_START, Hook("PostToolUse", "Bash")),
     # Text from its start hook would cost a headless prompt its place in the history.
     "gemini": (Hook("BeforeAgent"), Hook("AfterTool", "run_shell_command")),
-    "qwen": (_START, Hook("PostToolUseFailure", "run_shell_command")),
 }
 _EVENTS = dict.fromkeys(hook.event for hooks in _HOOKS.values() for hook in hooks)
 _TIMEOUT_S = 10  # The hook gives up sooner by itself.
 
 
 def hooks_for(host: Host) -> tuple[Hook, ...]:
+    """Qwen Code, for one, runs a hook after a failure but drops its text."""
     return _HOOKS.get(host.name, (_START,))
 
 

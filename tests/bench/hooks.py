@@ -2,31 +2,42 @@
 
     python -m tests.bench.hooks [HOME]
 
-HOME is only read. A session of 2,000 turns is added, which grows before each hook as a live one does.
+HOME is only read. Sessions of 50 and 2,000 turns are added to it. It needs Linux.
 """
 
 import json
+import resource
 import statistics
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from tests.rig.machine import Machine
 from tests.rig.transcripts import Claude, noise
 
 ERROR = "ModuleNotFoundError: No module named 'yaml'"
-RUNS = 20
+RUNS = 11
 
 
-def report(name, run, before=lambda: None):
-    times = []
+def cpu_time(daemon):
+    """Of the daemon's threads, and of the commands that have ended."""
+    threads = Path(f"/proc/{daemon.pid}/task").glob("*/schedstat")
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9 + ended.ru_utime + ended.ru_stime
+
+
+def report(daemon, name, run, before=lambda: None):
+    walls, cpus = [], []
     for _ in range(RUNS):
         before()
-        began = time.perf_counter()
+        cpu, began = cpu_time(daemon), time.perf_counter()
         said = run()
-        times.append(1000 * (time.perf_counter() - began))
-    print(f"{name:34} median {statistics.median(times):4.0f} ms, slowest {max(times):4.0f} ms, {len(said)} characters")
+        walls.append(1000 * (time.perf_counter() - began))
+        cpus.append(1000 * (cpu_time(daemon) - cpu))
+    wall, cpu = map(statistics.median, (walls, cpus))
+    print(f"{name:34} median {wall:4.0f} ms (CPU {cpu:3.0f}), fastest {min(walls):4.0f} ms; {len(said)} characters")
 
 
 def grown(session, turns):
@@ -45,23 +56,29 @@ def main(home=""):
             )
         earlier = Claude(machine).user("Test it").call("Bash", {"command": "pytest"}, ERROR, is_error=True)
         earlier.tool("pip install pyyaml", "").tool("pytest", "1 passed")
-        usual, long = grown(Claude(machine), 50), grown(Claude(machine), 2000)
+        usual, long = grown(Claude(machine), 50), grown(Claude(machine, cwd=machine.project("long")), 2000)
         machine.sync()
+        measure = partial(report, machine.daemon())
 
-        def hook(name, session="", **event):
-            event |= {"hook_event_name": name, "cwd": str(machine.project()), "session_id": session or noise(20)}
+        def hook(name, session=None, **event):
+            event |= {
+                "hook_event_name": name,
+                "cwd": (session or usual).cwd,
+                "session_id": session.id if session else noise(20),
+            }
             return machine.run("sh", "-c", "mmw-agent --hook claude || true", stdin=json.dumps(event).encode()).stdout
 
         failed = {"tool_input": {"command": "pytest"}}
-        report("start", lambda: hook("SessionStart"))
-        report("unknown error", lambda: hook("PostToolUseFailure", error=f"error: no {noise(90)}", **failed))
-        report("known error", lambda: hook("PostToolUseFailure", error=ERROR, **failed))
+        measure("start", lambda: hook("SessionStart"))
+        measure("unknown error", lambda: hook("PostToolUseFailure", error=f"error: no {noise(90)}", **failed))
+        measure("known error", lambda: hook("PostToolUseFailure", error=ERROR, **failed))
         for name, session in (("50 turns", usual), ("2,000 turns", long)):
-            grow = lambda id=session: grown(id, 1)  # noqa: E731
-            report(f"compaction, {name}", lambda id=session.id: hook("SessionStart", id, source="compact"), grow)
-            report(f"prompt in Gemini CLI, {name}", lambda id=session.id: hook("BeforeAgent", id), grow)
+            compacted = partial(hook, "SessionStart", session, source="compact")
+            measure(f"compaction, {name}", compacted)
+            measure("  with a turn not yet indexed", compacted, partial(grown, session, 1))
+            measure(f"prompt in Gemini CLI, {name}", partial(hook, "BeforeAgent", session))
         for name, session in (("50 turns", usual), ("2,000 turns", long)):
-            report(f"restore --in, {name}", lambda id=session.id: machine.ctl("restore", id, "--in", "codex").stdout)
+            measure(f"restore --in, {name}", lambda id=session.id: machine.ctl("restore", id, "--in", "codex").stdout)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Hand a session to each of the further clients, and run their hooks. See tests/clients/round_trip.py for DIR.
+"""Hand a session to each of the further clients. See tests/clients/round_trip.py for DIR.
 
 python -m tests.handoff.more_clients DIR [CLIENT ...]
 """
@@ -22,7 +22,6 @@ ERROR = "error: the walrus lockfile is invalid"
 
 def check(installed, program, machine):
     project = machine.project()
-    (project / "build").write_text(f"echo {ERROR} >&2; exit 1")
     source = Claude(machine).user("Mend the ocelotword").call("Bash", {"command": "sh build"}, ERROR, is_error=True)
     source.tool("relock --all", "").tool("sh build", "Built").assistant("It is mended.").user("/recheck").assistant(
         "Fine."
@@ -41,8 +40,8 @@ def check(installed, program, machine):
     assert not any(machine.sync()["unread"].values())
     assert (machine.found_in("ocelotword"), machine.found_in("ibis")) == ([source.id], [restored["session"]])
     if program.client == "qwen":
-        sent = run(installed, machine, program, f"cd {project} && {program.client}", [{"shell": "sh build"}], "Build")
-        assert ("From mmwd" in sent, "ran: relock" in sent) == (True, True)
+        sent = run(installed, machine, program, f"cd {project} && {program.client}", [{"text": "Hi."}], "Hello")
+        assert "From mmwd" in sent
     machine.ctl("forget", source.id, "--yes")
     machine.sync()
     assert traces(machine.state, "ocelotword") == []

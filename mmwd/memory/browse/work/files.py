@@ -1,6 +1,8 @@
 """Find the changes to a file, which has another path in each checkout and on each machine."""
 
 import posixpath
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from mmwd.memory.browse.views import Viewer
@@ -30,6 +32,17 @@ def short_path(path: str, session: Session) -> str:
     main = session.main_folder
     found = in_checkout(path, tuple(each for each in session.folders if main and each.checkout == main.checkout))
     return found.path if found else path
+
+
+def path_shortener(session: Session) -> Callable[[str], str]:
+    """As `short_path`, for many paths: each folder is looked at once."""
+    start_of = cache(lambda start: short_path(f"{start}x", session)[:-1])
+
+    def shorten(path: str) -> str:
+        name = path.rpartition("/")[2]
+        return start_of(path.removesuffix(name)) + name
+
+    return shorten
 
 
 def changes_to(viewer: Viewer, path: str, here: Folder | None = None) -> list[Change]:

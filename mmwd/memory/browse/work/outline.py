@@ -11,7 +11,7 @@ from mmwd.memory.browse.sessions import Summary, describe
 from mmwd.memory.browse.views import excerpt, hit_id
 from mmwd.memory.browse.work.conversation import Conversation
 from mmwd.memory.browse.work.family import agents_of, first_message
-from mmwd.memory.browse.work.files import short_path
+from mmwd.memory.browse.work.files import path_shortener
 from mmwd.memory.index.work.rows import Change, Commit, Ending, Turn
 
 TEXT_CHARACTERS = 1200
@@ -138,10 +138,10 @@ def _words(message: Message | None, limit: int = TEXT_CHARACTERS) -> str:
 
 def _files(conversation: Conversation, changes: list[Change], turns: dict[tuple[int, int], Turn]) -> list[ChangedFile]:
     """In the order in which they were first changed."""
-    files: dict[str, ChangedFile] = {}
+    files, shorten = dict[str, ChangedFile](), path_shortener(conversation.session)
     for change in changes:
         if not (file := files.get(change.path)):
-            file = files[change.path] = ChangedFile(short_path(change.path, conversation.session), change.kind, 0, True)
+            file = files[change.path] = ChangedFile(shorten(change.path), change.kind, 0, True)
         file.kind = file.kind if change.kind == "edited" and file.kind == "written" else change.kind
         file.edits += 1
         file.undone &= turns[change.branch, change.turn].is_undone
