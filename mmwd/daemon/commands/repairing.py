@@ -7,6 +7,7 @@ from anyio import from_thread, to_thread
 from mmwd.capture import exclusion
 from mmwd.daemon.commands.base import Commands, Json
 from mmwd.daemon.ingest.scheduler import Progress
+from mmwd.errors import DamagedError
 from mmwd.memory.repair.losses import Loss, losses
 from mmwd.memory.repair.rebuilding import close_incident, incident
 from mmwd.memory.repair.scrub import check_frames
@@ -37,6 +38,14 @@ class Repairing(Commands):
         return {"files": len(archive.branch_ids()), "bytes": archive.counters().size, "faults": faults, "lost": lost}
 
     async def verify(self, repair: bool) -> Json:
+        report = await self._verify(repair)
+        if await to_thread.run_sync(self._store.db.is_suspect):
+            await self._daemon.ingest.examine()
+            if self._daemon.stopping.is_set():  # The next daemon rebuilds the file, and the caller asks it.
+                raise DamagedError(str(self._daemon.state.archive))
+        return report
+
+    async def _verify(self, repair: bool) -> Json:
         await self._settle(is_for_erasure=True)
         found = await to_thread.run_sync(self._check)
         report = await to_thread.run_sync(self._summary, found)

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from mmwd.memory.store.sql.guarded import suspect_mark
 from tests.rig import damage
 from tests.rig.machine import eventually, fill_disk, traces
 from tests.rig.transcripts import Claude, noise
@@ -170,6 +171,14 @@ def test_an_index_that_goes_bad_in_use_is_rebuilt_with_nobody_asking(machine):
     machine.ctl("stop")
     machine.sync()
     assert machine.ctl("logs").stdout.count("index_damaged") == 2
+
+
+def test_a_repair_waits_for_the_rebuild_even_if_the_damage_no_longer_shows(machine):
+    session = Claude(machine).user("a walrus")
+    machine.sync()
+    suspect_mark(machine.state / "archive.db").touch()
+    assert machine.json("verify", "--repair")["faults"] == []
+    assert machine.found_in("walrus") == [session.id]
 
 
 def test_a_model_that_meets_a_damaged_index_still_gets_its_answer(machine):
