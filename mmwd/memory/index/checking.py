@@ -8,9 +8,11 @@ from pathlib import Path
 import msgspec
 
 from mmwd.errors import DamagedError
+from mmwd.memory.index.catalog import Catalog
 from mmwd.memory.index.index import Index
 
 _STEP_BYTES = 4 << 20
+_STEP_BRANCHES, _ROW_COST = 100, 1000
 _TRAILER_BYTES = 8  # The footer's length, and a magic number.
 _PARTS = ("term", "idx", "pos", "fast", "fieldnorm", "store")
 
@@ -43,6 +45,14 @@ def _check_file(path: Path) -> Iterator[int]:
         raise ValueError
 
 
+def _check_rows(catalog: Catalog) -> Iterator[int]:
+    """SQLite does not look inside a row."""
+    branches = list(catalog.with_messages())
+    for at in range(0, len(branches), _STEP_BRANCHES):
+        some = branches[at : at + _STEP_BRANCHES]
+        yield _ROW_COST * (len(catalog.overviews(some)) + sum(map(len, catalog.work.turns(some).values())))
+
+
 def check_index(index: Index) -> Iterator[int]:
     """Gives the cost of each step, and raises DamagedError."""
     if not index.folder:
@@ -50,6 +60,7 @@ def check_index(index: Index) -> Iterator[int]:
     yield from index.catalog.db.check()
     terms = index.folder / "terms"
     with suppress(OSError, ValueError, LookupError, TypeError):
+        yield from _check_rows(index.catalog)
         for segment in _segments(terms):
             try:
                 for part in _PARTS:

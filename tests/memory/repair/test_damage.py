@@ -3,6 +3,8 @@
 import fcntl
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -179,6 +181,14 @@ def test_a_repair_waits_for_the_rebuild_even_if_the_damage_no_longer_shows(machi
     suspect_mark(machine.state / "archive.db").touch()
     assert machine.json("verify", "--repair")["faults"] == []
     assert machine.found_in("walrus") == [session.id]
+
+
+def test_a_row_of_the_catalog_that_cannot_be_read_has_the_index_rebuilt(machine):
+    session = Claude(machine).user("a walrus")
+    machine.sync()
+    with closing(sqlite3.connect(next(machine.state.glob("index/*/catalog.db")))) as catalog, catalog:
+        catalog.execute("UPDATE turns SET body = x'c1'")
+    assert machine.json("outline", session.id)["turns"][0]["prompt"] == "a walrus"
 
 
 def test_a_model_that_meets_a_damaged_index_still_gets_its_answer(machine):
