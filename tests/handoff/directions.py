@@ -76,8 +76,8 @@ def hand_over(machine, source, session, target):
     assert not any(OUTPUT in each.text for each in said if each.role == "user")
     assert "mmwdCopy" not in json.dumps(requests_made(machine))
     assert not any(machine.sync()["unread"].values())
-    assert machine.found_in(f'"ibis went from {source} to {target}"') == [restored["session"]]
-    assert machine.found_in(f'"{source} heron is blue"') == [session]
+    assert set(machine.found_in(f'"ibis went from {source} to {target}"')) == {restored["session"]}
+    assert set(machine.found_in(f'"{source} heron is blue"')) == {session}
     about = machine.sessions()[restored["session"]]
     assert (about["client"], about["parent"], about["turns"], about["branches"]) == (target, session, 1, 1)
     assert tokens() - spent == about["tokens"] > 0

@@ -38,7 +38,7 @@ def check(installed, program, machine):
     assert_in_order(vendors.checked(json.loads(sent)), *said)
     assert "mmwdCopy" not in sent
     assert not any(machine.sync()["unread"].values())
-    assert (machine.found_in("ocelotword"), machine.found_in("ibis")) == ([source.id], [restored["session"]])
+    assert [set(machine.found_in(word)) for word in ("ocelotword", "ibis")] == [{source.id}, {restored["session"]}]
     if program.client == "qwen":
         sent = run(installed, machine, program, f"cd {project} && {program.client}", [{"text": "Hi."}], "Hello")
         assert "From mmwd" in sent

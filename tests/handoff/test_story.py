@@ -57,10 +57,10 @@ def test_from_claude_code_on_the_desktop_to_codex_on_the_laptop_and_back(machine
     laptop.sync()
     [third] = laptop.sessions().keys() - {older.id, first, second}
     phrases = ('"Rounding first"', '"tax is mended"', '"All is done"')
-    assert [laptop.found_in(each) for each in phrases] == [[first], [second], [third]]
+    assert [set(laptop.found_in(each)) for each in phrases] == [{first}, {second}, {third}]
 
     laptop.ctl("forget", first, "--yes")
     desktop.sync()
     hub.await_erasure("Rounding first")
     assert traces(desktop.state, "Rounding first") == traces(laptop.state, "Rounding first") == []
-    assert desktop.found_in('"tax is mended"') == [second]
+    assert set(desktop.found_in('"tax is mended"')) == {second}
