@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 import msgspec
 import zstandard
 
+from mmwd.masking import RULES_VERSION
 from mmwd.memory.store.entries import Note
 from mmwd.memory.store.model import Session
 from mmwd.memory.store.projects.paths import unseen_folder
@@ -145,7 +146,7 @@ class Device:
         while True:
             changes = await self._calls.sync("changes", wire.ChangesCall(self._caller(), self._since), wire.Changes)
             self._since, self._witness = changes.upto, changes.witness
-            self.pulled_notes += [note.id for note in changes.entries]
+            self.pulled_notes += [note.id for note in changes.entries if isinstance(note, Note)]
             for branch in changes.branches:
                 if branch.session != self.session.session and branch.length > len(self.pulled[branch.session]):
                     self._wanted[branch.id] = branch.session, branch.length
@@ -155,7 +156,9 @@ class Device:
     async def _upload(self):
         now, upto = time.time_ns() // 10**6, (len(self.source), self.lines, self.last_word)
         frames = [zstandard.compress(bytes(self.source[self.sent :]))]
-        piece = wire.Piece(self.session, "", self._branch, self.sent, self.id, self.id, now, now, {}, frames)
+        piece = wire.Piece(
+            self.session, "", self._branch, self.sent, self.id, self.id, now, now, {}, frames, RULES_VERSION
+        )
         pushed = await self._calls.sync("push", wire.PushCall(self._caller(), pieces=[piece]), wire.Pushed)
         [ack], self._witness = pushed.acks, pushed.witness
         assert (ack.refusal, ack.offset) == ("", upto[0]), ack
