@@ -16,7 +16,7 @@ ROWS = {
         *("shim", "cli", "daemon hub", "web install", "hooks", "handoff", "capture sync mcp"),
         *("memory", "clients", "masking", "launch"),
     ],
-    "mmwd.memory": ["repair", "erasure", "search", "browse", "index", "store"],
+    "mmwd.memory": ["team", "repair", "erasure", "search", "browse", "index", "store"],
     "mmwd.daemon": ["socket", "commands bridge", "status", "ingest semantic"],
     "mmwd.hub": ["memory_api", "mcp", "indexes"],
 }
