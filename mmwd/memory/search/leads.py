@@ -30,7 +30,8 @@ class Leads:
         self, memory: Memory, viewer: Viewer, text: str, filters: Filters, limit: int, asker: str, here: frozenset[str]
     ) -> None:
         self.viewer, self.searcher, self._filters = viewer, viewer.index.searcher, filters
-        self.question = question = understand(text, self.searcher)
+        # A guess is made only for a word that is nowhere, so it would tell a guest of words that they are not shown.
+        self.question = question = understand(text, self.searcher, guesses=not (viewer.scope and viewer.scope.only))
         self.conditions = conditions(memory, filters, viewer.scope)
         self._roles, self._times = allowed_roles(filters), time_bounds(filters)
         self.askers = {branch.id for branch in memory.archive.branches_named([asker])} if asker else set()

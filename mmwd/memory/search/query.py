@@ -111,9 +111,9 @@ def without_pasted_quotes(text: str) -> str | None:
     return re.sub('["“”«»„]', " ", text) if quotes > 2 or len(plain(rest)) >= _WORDS_OF_A_WORDING else None
 
 
-def understand(text: str, searcher: Searcher) -> Question:
+def understand(text: str, searcher: Searcher, *, guesses: bool = True) -> Question:
     text = composed(text[:MAX_QUERY_CHARACTERS].encode("utf-8", "replace").decode())
-    vocabulary = Vocabulary(searcher)
+    vocabulary = Vocabulary(searcher, guesses=guesses)
     quoted = [phrase for phrase in _QUOTED.findall(text) if plain(phrase)]
     required = [vocabulary.phrase(spaced(phrase)) for phrase in quoted]
     required += [

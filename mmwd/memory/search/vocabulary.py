@@ -46,8 +46,8 @@ def any_of(queries: list[Query]) -> Query:
 
 
 class Vocabulary:
-    def __init__(self, searcher: Searcher) -> None:
-        self._searcher = searcher
+    def __init__(self, searcher: Searcher, *, guesses: bool = True) -> None:
+        self._searcher, self._guesses = searcher, guesses
         self._total = searcher.num_docs
 
     def rarity(self, frequency: int) -> float:
@@ -78,7 +78,7 @@ class Vocabulary:
         return self._counted(TOOL, kin)
 
     def word(self, word: str, weight: float = 1, *, may_guess: bool = True) -> Clue | None:
-        forms, needles = self._forms(word), _needles(word)
+        forms, needles, may_guess = self._forms(word), _needles(word), may_guess and self._guesses
         if HASH.fullmatch(word):  # Hashes are written short in one place and whole in another.
             short = [word[:length] for length in range(7, min(13, len(word)))]
             for field in (PROSE, TOOL):

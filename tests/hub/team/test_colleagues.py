@@ -51,6 +51,11 @@ def office(tmp_path_factory):
     assert not "".join(path.read_text() for path in root.glob("*.loop-waited"))[:3000]
 
 
+def test_a_guess_at_a_typo_does_not_tell_which_words_are_private(office):
+    assert "basket" in office.ann.ctl("search", "baskte").stdout
+    assert "basket" not in office.shim.call("search", query="baskte")
+
+
 def test_a_share_shows_what_it_covers_and_wants_a_person(office):
     for words in (
         "github.com/acme/shop",
