@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 
 from mmwd import masking
-from mmwd.errors import DiskFullError
+from mmwd.errors import DamagedError, DiskFullError
 from mmwd.files import private_folder
 from mmwd.memory.repair.rebuilding import open_sound
 from mmwd.memory.store.device import agreement, cursors, left_out
@@ -37,8 +37,16 @@ def open_store(state: StateFolder) -> Store:
     masking.use_cache(private_folder(state.cache))
     shutil.rmtree(state.cache / "import", ignore_errors=True)  # What a crash left there would outlast a forget.
     with suppress(DiskFullError):
-        return _store(open_sound(state.archive, SCHEMAS, state.index))
+        return _sound_store(state)
     give_up_reserve(state)
+    return _sound_store(state)
+
+
+def _sound_store(state: StateFolder) -> Store:
+    db = open_sound(state.archive, SCHEMAS, state.index)
+    with suppress(DamagedError):
+        return _store(db)
+    db.close()  # It is marked now, and so is rebuilt.
     return _store(open_sound(state.archive, SCHEMAS, state.index))
 
 

@@ -46,9 +46,9 @@ class Memory:
             if progress.dropped <= counters.erasures and progress.highest <= counters.seq:
                 return index
             log("index_ahead_of_archive", "warning")
-        except DiskFullError:
+        except (DiskFullError, KeyboardInterrupt):
             raise
-        except Exception as error:  # It is only a cache, so any fault has the same cure.
+        except BaseException as error:  # It is only a cache, so any fault has the same cure, a panic in tantivy too.
             log("index_unreadable", "warning", error=describe(error))
         self._discard_all_but("")
         return Index(self.index_root)
@@ -66,13 +66,13 @@ class Memory:
 
     def is_ready(self) -> bool:
         """Whether a question can be answered in full with no more ado. One that is not is given a round of work."""
-        with suppress(Exception):
+        with suppress(BaseException):
             return bool(self.index.terms()) and self.is_indexed()
         return False
 
     def show_new(self) -> None:
         """What another process has indexed. A fault shows again when that process has ended."""
-        with suppress(Exception):
+        with suppress(BaseException):
             self.index.reload()
 
     def is_purged(self) -> bool:

@@ -191,6 +191,23 @@ def test_a_row_of_the_catalog_that_cannot_be_read_has_the_index_rebuilt(machine)
     assert machine.json("outline", session.id)["turns"][0]["prompt"] == "a walrus"
 
 
+def test_a_daemon_starts_whichever_of_its_first_reads_meets_damage(machine):
+    session = Claude(machine).user("a walrus")
+    machine.sync()
+    machine.ctl("stop")
+    damage.settle(archive := machine.state / "archive.db")
+    with closing(sqlite3.connect(archive)) as db:
+        [[page]] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'salt'")
+    damage.zero(archive, (page - 1) * damage.PAGE)
+    assert machine.json("verify", "--repair")["lost"] == []
+    machine.ctl("stop")
+    for path in machine.state.glob("index/*/terms/*.idx"):  # The length of its table of fields, which makes it panic.
+        data = path.read_bytes()
+        footer = 8 + int.from_bytes(data[-8:-4], "little")
+        damage.flip(path, len(data) - footer - 4, 7)
+    assert machine.found_in("walrus") == [session.id]
+
+
 def test_a_model_that_meets_a_damaged_index_still_gets_its_answer(machine):
     session = Claude(machine).user("a walrus")
     machine.sync()
