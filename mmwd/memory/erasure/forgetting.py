@@ -6,8 +6,10 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from mmwd import clock
+from mmwd.errors import UsageError
 from mmwd.memory.browse.dates import parse_bound
 from mmwd.memory.browse.sessions import find_session
+from mmwd.memory.browse.views import Viewer, message_id
 from mmwd.memory.erasure import forks, rules
 from mmwd.memory.erasure.rules import ORIGINS_PER_ENTRY, Covered
 from mmwd.memory.memory import Memory
@@ -17,6 +19,7 @@ from mmwd.memory.store.model import Session, content_id
 from mmwd.memory.store.notes import Notes
 from mmwd.memory.store.projects.areas import Area
 from mmwd.memory.store.store import Store, note_tombstone
+from mmwd.texts import tr
 
 
 class Doomed(msgspec.Struct):
@@ -53,11 +56,26 @@ def with_agents(memory: Memory, sessions: Iterable[Session]) -> list[Session]:
     return found
 
 
+def _session_named(memory: Memory, id: str) -> Session:
+    """A message's id is not taken for its session's, since far more would go than was named."""
+    places = memory.index.catalog.places([message]) if (message := message_id(id)) is not None else []
+    if source := next((Viewer(memory).source(place.branch) for place in places), None):
+        raise UsageError(
+            tr(
+                "{id} is one message, and only a whole session can be forgotten. Its session is {session}. To take "
+                "out only a secret, run `mmwctl redact`.",
+                id=id,
+                session=source.session.session,
+            )
+        )
+    return find_session(memory.archive, id)
+
+
 def by_ids(memory: Memory, ids: Iterable[str], device: str) -> Doomed:
     """Notes; and sessions, with the sub-agents that they started. One id that is wrong stops them all."""
     notes, archive = Notes(memory.store), memory.archive
     named = {each: notes.find(each) for each in ids}
-    sessions = with_agents(memory, [find_session(archive, each) for each, note in named.items() if not note])
+    sessions = with_agents(memory, [_session_named(memory, each) for each, note in named.items() if not note])
     return Doomed(
         new_rule(device),
         [each for each in sessions if not each.is_memory_folder],
