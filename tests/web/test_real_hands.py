@@ -198,3 +198,14 @@ def test_a_note_and_a_session_are_forgotten_where_they_are_shown(ui, browse):
         page.get_by_text("Forget for good").click()
         expect(page.get_by_role("status")).to_contain_text("Forgotten")
     assert ui.machine.hits("pelican") == []
+
+
+def test_on_a_phone_the_conversation_begins_on_the_first_half_of_the_screen_and_calls_can_be_hidden(ui, browse):
+    page = browse(ui, **PHONE)
+    page.goto(f"{ui.base}/sessions")
+    page.click("a.row:has-text('pkg/')")
+    assert page.locator("article").first.bounding_box()["y"] < PHONE["viewport"]["height"] / 2
+    expect(page.locator("article.tool_input").first).to_be_visible()
+    page.get_by_label("Hide calls").check()
+    expect(page.locator("article.tool_input:visible")).to_have_count(0)
+    expect(page.get_by_text("The check fails.")).to_be_visible()

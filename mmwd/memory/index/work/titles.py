@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 
 TITLE_CHARACTERS = 100
+_LONGEST_WORD = 20
 _READ_CHARACTERS = 4 * TITLE_CHARACTERS
 _MARKUP = re.compile(
     r"<!--.*?-->|</?[a-z][\w-]{0,40}>|\[Image #\d+\]|^#{1,6} |\*\*(?=\w)|(?<=[\w.:])\*\*(?!\*)", re.DOTALL
@@ -33,7 +34,10 @@ class Worth(IntEnum):
 
 def as_title(text: str) -> str:
     line = " ".join(_MARKUP.sub("", text[:_READ_CHARACTERS]).split())
-    return line if len(line) <= TITLE_CHARACTERS else f"{line[: TITLE_CHARACTERS - 1].rstrip()}…"
+    if len(line) <= TITLE_CHARACTERS:
+        return line
+    space = line.rfind(" ", TITLE_CHARACTERS - _LONGEST_WORD, TITLE_CHARACTERS)
+    return f"{line[: space if space > 0 else TITLE_CHARACTERS - 1]}…"
 
 
 def worth_of(title: str) -> Worth:
