@@ -2,11 +2,15 @@
 
 import os
 import plistlib
+import shutil
 import subprocess
 
+from mmwd import __version__
 from mmwd.install.service import Launchd
 from tests.install.support import add_clients, examine, mend, only_finding, write
+from tests.rig import needs
 from tests.rig.machine import BIN, eventually
+from tests.rig.releases import FORMAT_1, programs_of
 from tests.rig.systemd import user_manager
 from tests.rig.transcripts import Claude
 
@@ -79,3 +83,32 @@ def test_the_launchd_agent_is_loaded_unloaded_and_runs_the_daemon(machine, monke
         machine.ctl("stop")
     assert (pid, process.returncode, second.returncode) == (process.pid, 0, 0)
     assert os.path.isdir(os.path.dirname(agent["StandardErrorPath"]))
+
+
+def test_a_released_service_is_upgraded_in_place_while_it_runs(hub):
+    with user_manager() as machine:
+        (programs := machine.home / "tool").mkdir()
+        programs_of(FORMAT_1, programs)
+        for script in (programs / "bin").iterdir():  # A service gets no PYTHONPATH.
+            line, rest = script.read_text().split("\n", 1)
+            script.write_text(f"{line}\nimport sys\nsys.path.insert(0, {str(programs)!r})\n{rest}")
+        machine.env["PATH"] = f"{programs}/bin:/usr/bin:/bin"
+        session = Claude(machine).user("the walrus cache")
+        machine.own()
+        machine.ctl("install", "--yes")
+        note = machine.json("remember", "Walruses dive")["id"]
+        assert machine.sync()["version"] == "0.1.0"
+        session.path.unlink()
+
+        shutil.rmtree(programs / "mmwd")
+        (programs / "mmwd").symlink_to(needs.REPOSITORY / "mmwd")
+        status = machine.sync()
+        main_pid = machine.run("systemctl", "--user", "show", "--value", "-p", "MainPID", "mmwd").stdout
+        assert (status["version"], status["pid"]) == (__version__, int(main_pid))
+        machine.ctl("install", "--yes")
+        machine.join(hub)
+        assert {hit["record" if hit["role"] == "note" else "session"] for hit in machine.hits("walrus")} == {
+            note,
+            session.id,
+        }
+        assert "walrus cache" in hub.client().text("search", query="walrus")

@@ -12,9 +12,7 @@ FORMAT_1 = "29621d3"
 def programs_of(commit, folder):
     """Gives the variables under which a machine runs them."""
     archive = subprocess.run(
-        [needs.program("git"), "-c", "safe.directory=*", "archive", commit, "mmwd", "pyproject.toml"],
-        cwd=needs.REPOSITORY,
-        capture_output=True,
+        [needs.program("git"), "-c", "safe.directory=*", "archive", commit], cwd=needs.REPOSITORY, capture_output=True
     )
     needs.that(archive.returncode == 0, f"the commit {commit}, which a shallow clone lacks")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)

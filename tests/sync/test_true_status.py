@@ -21,9 +21,12 @@ def test_a_first_upload_is_a_transfer_and_not_a_want_of_consent(machine, hub, pr
     status = eventually(lambda: (now := machine.status())["last_cycle"]["state"] == "syncing" and now)
     assert status["backlog"]["upload_bytes"] == len(session.bytes())
     with Ui(machine) as ui:
-        assert "A transfer is under way" in ui.http.get("/sync").text
-    release.set()
-    eventually(lambda: machine.status()["last_cycle"]["state"] == "ok")
+        during = ui.http.get("/sync").text
+        assert "A transfer is under way" in during
+        assert f"To upload</dt><dd>{len(session.bytes())} bytes" in during
+        release.set()
+        eventually(lambda: machine.status()["last_cycle"]["state"] == "ok")
+        eventually(lambda: "To upload</dt><dd>0 bytes" in ui.http.get("/sync").text)
 
 
 def test_a_hub_that_hangs_is_not_answering(machine, hub):

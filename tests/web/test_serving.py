@@ -181,3 +181,27 @@ def test_each_reader_is_told_of_a_record_too_long_to_show(machine, serve):
         html = page.http.get(f"/read/{session.id}").text
         shown = machine.ctl("show", session.id).stderr, shim.call("read", id=session.id), html
         assert ["too long to show" in text for text in shown] == [is_told] * 3
+
+
+def test_the_command_that_a_page_offers_brings_back_the_branch_that_it_shows(machine, serve):
+    session = Claude(machine).user("The same start")
+    start, forms = session.bytes(), []
+    for ending in ("One way", "Another, longer way"):
+        session.path.write_bytes(start + session.said("user", ending))
+        forms.insert(0, (ending, session.bytes()))
+        machine.sync()
+    ui = serve()
+    for branch, (ending, written) in enumerate(forms, 1):
+        page = ui.http.get(f"/read/{session.id}", params={"branch": branch}).text
+        session.path.unlink()
+        done = machine.run("sh", "-c", re.search(r'<code id="restore">(.*?)</code>', page)[1], cwd=session.cwd)
+        assert (ending in page, session.bytes().startswith(written)) == (True, True), done.stderr
+        assert f"claude --resume {session.id}" in done.stdout
+
+
+def test_a_messages_id_is_not_forgotten_for_its_session_and_the_page_says_which_that_is(machine, serve):
+    session = Claude(machine).user("a walrus")
+    ui, [hit] = serve(), machine.hits("walrus")
+    assert session.id in ui.http.post("/forget", data={"csrf": ui.csrf(), "id": hit["id"], "confirmed": "1"}).text
+    assert session.id in machine.ctl("forget", "--yes", hit["id"], code=2).stderr
+    assert machine.found_in("walrus") == [session.id]
