@@ -19,7 +19,7 @@ _OUTCOME = re.compile(r"\b(?:end(?:ed)? up|finally|eventually|the end|ever|now|o
 
 
 class Intent(NamedTuple):
-    is_inquiry: bool  # A question, a statement or an error. Keywords only ask where they stand.
+    is_inquiry: bool  # A question, a statement or an error. Keywords and quotes only ask where they stand.
     wants_sequel: bool  # It is no question, so what came of it is wanted: the fix that follows an error.
     wants_own_words: bool
     wants_command: bool
@@ -32,7 +32,7 @@ def intent_of(text: str, question: Question, *, has_failed: bool) -> Intent:
     text, asks = text[:MAX_QUERY_CHARACTERS].strip().lower(), question.is_question
     is_sentence = len(question.sought) > 1 if asks else len(text.split()) >= _WORDS_OF_A_STATEMENT
     return Intent(
-        is_inquiry=question.has_words and (is_sentence or has_failed),
+        is_inquiry=question.has_words and ((is_sentence and not question.required) or has_failed),
         wants_sequel=not asks,
         wants_own_words=asks and bool(_OWN_WORDS.search(text)),
         wants_command=bool(_COMMAND.search(text)) and (asks or not has_failed),
