@@ -296,5 +296,6 @@ def test_too_few_watches(machine):
     needs.that(machine.run(*limited, "true").returncode == 0, "user namespaces")
     done = machine.run(*limited, "echo 1 >/proc/sys/user/max_inotify_watches && mmwctl sync")
     assert done.returncode == 0, done.stderr
+    eventually(lambda: machine.status(code=None)["problems"])  # Watching begins after the first scan.
     finding = only_finding(machine)
     assert (finding["id"], "max_user_watches" in finding["fix"]) == ("watch_limit", True)

@@ -69,9 +69,15 @@ def test_an_index_moves_from_ram_to_disk_as_its_memory_grows(stopped_hub):
     sync(client, "push", wire.PushCall(CALLER, [ForgetNote("x", regretted)]))
     assert regretted not in client.text("search", query="quokka")
     assert not (hub.data / "index").exists()
-    later = remember(client, "A heron again. " * 100)
-    assert all(note in client.text("search", query="heron") for note in (kept, later))
-    assert ("terms" in traces(hub.data, "heron"), traces(hub.data, "quokka")) == (True, [])
+
+    def has_moved():
+        """What an erasure in the background happens to index does not count towards the move."""
+        later = remember(client, "A heron again. " * 100)
+        assert all(note in client.text("search", query="heron", limit=50) for note in (kept, later))
+        return "terms" in traces(hub.data, "heron")
+
+    eventually(has_moved)
+    hub.await_erasure("quokka")
 
 
 @pytest.mark.parametrize("ram_bytes", ["0", "10000"])

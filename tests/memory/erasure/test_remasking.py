@@ -112,5 +112,11 @@ def test_a_device_with_older_rules_cannot_bring_clear_text_in(machine, hub):
     )
     call = wire.PushCall(wire.Caller("d1", "old", True), [Note("n-1", LEAK, 1)], [piece])
     assert hub.client().sync("push", call).status_code == 200
-    assert hub.client().text("search", query="admin account").count("*" * len(MISSED)) == 2
+    found = hub.client().text("search", query="admin account")
+    assert (MISSED in found, "n-1" in found, session.id in found, "*" * len(MISSED) in found) == (
+        False,
+        True,
+        True,
+        True,
+    )
     eventually(lambda: not traces(hub.data, MISSED))
