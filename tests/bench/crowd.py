@@ -60,7 +60,7 @@ class Connection:
     async def post(self, path, body):
         started, status = time.perf_counter(), "broken"
         try:
-            if not self._streams or self._streams[0].at_eof():
+            if not self._streams or self._streams[0].at_eof() or self._streams[1].is_closing():
                 self.close()
                 self._streams = await self._front.connect()
             reader, writer = self._streams
