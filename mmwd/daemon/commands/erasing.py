@@ -77,6 +77,21 @@ class Erasing(Commands):
         name, area = self._area(project) if project else ("", frozenset[int]())
         return name, forgetting.by_rule(self._store, forgetting.new_rule(self._daemon.device.id, area, before, issued))
 
+    async def _find_doomed(
+        self, ids: list[str], project: str, before: str, issued: int
+    ) -> tuple[str, forgetting.Doomed]:
+        """Looking at every file costs more as a memory grows.
+
+        For a known id, the watcher has told of all that is new.
+        """
+        find = partial(to_thread.run_sync, self._doomed, ids, project, before, issued)
+        if ids and not self._daemon.ingest.polls:
+            await self._settle(is_for_erasure=True)
+            with contextlib.suppress(NotFoundError):
+                return await find()
+        await self._settle(thorough=True, is_for_erasure=True)
+        return await find()
+
     async def _hub_time(self) -> int:
         """Or this device's, if that is later. The cycle also brings what a rule should be judged by."""
         with anyio.move_on_after(_CYCLE_PATIENCE_S):
@@ -101,8 +116,7 @@ class Erasing(Commands):
     ) -> Json:
         """`agreed` is the answer that a person was shown. Nothing that has come since is taken."""
         issued = agreed["issued"] if agreed else 0 if ids else await self._hub_time()
-        await self._settle(thorough=True, is_for_erasure=True)
-        name, doomed = await to_thread.run_sync(self._doomed, ids, project, before, issued)
+        name, doomed = await self._find_doomed(ids, project, before, issued)
         doomed = doomed.only({*agreed["sessions"], *agreed["notes"]}) if agreed else doomed
         here = await to_thread.run_sync(preview, self._memory, doomed)
         there = Preview() if ids else await self._only_on_hub(doomed.rule, here)

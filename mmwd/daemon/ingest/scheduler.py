@@ -64,7 +64,7 @@ class Scheduler:
         return self._plan.error
 
     @property
-    def _polls(self) -> bool:
+    def polls(self) -> bool:
         return self._always_polls or bool(self._watcher_trouble)
 
     def add_roots(self, roots: Iterable[Root]) -> None:
@@ -178,10 +178,10 @@ class Scheduler:
                 finally:
                     self._is_working = False
                     done.set()
-                await self._bell.sleep(plan.rest_s(self._plan, time.monotonic(), polls=self._polls))
+                await self._bell.sleep(plan.rest_s(self._plan, time.monotonic(), polls=self.polls))
 
     async def _step(self, workers: TaskGroup) -> None:
-        self._plan, due = plan.begin(self._plan, time.monotonic(), polls=self._polls)
+        self._plan, due = plan.begin(self._plan, time.monotonic(), polls=self.polls)
         before, worker = self._found, self._bulk.standing() if self._bulk else None
         found = self._found = await to_thread.run_sync(self._round.run, due, self._device(), self.trees, worker)
         self._watcher.aim(found.targets)
