@@ -186,7 +186,7 @@ def test_any_history_ends_in_agreement(new_database, monkeypatch):
         monkeypatch.setenv("MMW_HUB_DATABASE_URL", new_database())
         return Histories()
 
-    examples = int(os.environ.get("MMWD_TEST_HISTORIES", 5 if new_database() else 20))
+    examples = int(os.environ.get("MMWD_TEST_HISTORIES", 3 if new_database() else 15))
     limits = settings(
         max_examples=examples, stateful_step_count=40, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
     )

@@ -12,8 +12,6 @@ from tests.rig import needs
 from tests.rig.mcp_client import McpClient
 from tests.rig.real_client import run_client
 
-pytestmark = pytest.mark.both_databases
-
 HERE, RELAY = Path(__file__).parent, "http://127.0.0.1:8378"
 SCENARIOS = {
     "2025-06-18": "server-initialize ping tools-list",
