@@ -41,6 +41,7 @@ from mmwd.clients.work.records import (
     digest,
     fields,
     objects,
+    picked,
     string,
 )
 from mmwd.errors import MmwdError
@@ -99,10 +100,6 @@ class _Line(msgspec.Struct, gc=False):
 
 
 _decode_line = msgspec.json.Decoder(_Line).decode
-
-
-def _picked(given: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    return {name: given[name] for name in names if given.get(name) is not None}
 
 
 def _unwrapped(block: Any) -> Any:
@@ -232,7 +229,7 @@ class _Document(Table):
         self._about = self._described(manifest, "" if stem == owner else owner)
 
     def _described(self, manifest: dict[str, Any], parent: str) -> dict[str, Any]:
-        notes, about = fields(manifest.get("metadata")), _picked(manifest, _MANIFEST_FIELDS)
+        notes, about = fields(manifest.get("metadata")), picked(manifest, *_MANIFEST_FIELDS)
         git, title = fields(notes.get("git")), string(notes.get("title"))
         # Unless a person names the session, its title is the start of its first prompt.
         is_named = not parent and title.removesuffix("...")[:40] not in string(manifest.get("prompt"))
@@ -255,7 +252,7 @@ class _Document(Table):
             began = string(self._about.get("started_at"))
             return Row({"type": "session", "id": row, "timestamp": began, "cwd": self._folder, "data": self._about})
         message = self._messages[row]
-        data, notes = _picked(message, _MESSAGE_FIELDS), _picked(fields(message.get("metadata")), _MESSAGE_NOTES)
+        data, notes = picked(message, *_MESSAGE_FIELDS), picked(fields(message.get("metadata")), *_MESSAGE_NOTES)
         if isinstance(data.get("content"), list):
             data["content"] = list(map(_unwrapped, data["content"]))
         when = {"timestamp": clock.to_iso(_time(message))} if _time(message) else {}
@@ -375,8 +372,8 @@ class Cline(Client):
         required = {"version": _VERSION, "session_id": session, "source": "cli", "pid": 0, "status": "completed"}
         required |= {"interactive": True, "started_at": head["updated_at"], "provider": "unknown", "model": "unknown"}
         required |= dict.fromkeys(("enable_tools", "enable_spawn", "enable_teams"), True)
-        git = {"git": _picked({"url": about.get("remote"), "branch": about.get("branch")}, ("url", "branch"))}
-        known = _picked(about, _MANIFEST_FIELDS) | {"metadata": _picked(about, ["title"]) | git}
+        git = {"git": picked({"url": about.get("remote"), "branch": about.get("branch")}, "url", "branch")}
+        known = picked(about, *_MANIFEST_FIELDS) | {"metadata": picked(about, "title") | git}
         # With a stale `messages_path` the client opens an empty session, and writes that over this one.
         here = {"cwd": folder, "workspace_root": folder, "messages_path": str(path)}
         return {path: to_line(document), beside: to_line(required | known | manifest | here)}

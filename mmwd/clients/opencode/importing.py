@@ -7,7 +7,7 @@ from typing import Any
 from mmwd import clock
 from mmwd.clients.rows import to_record
 from mmwd.clients.work.messages import flatten
-from mmwd.clients.work.records import fields, objects, string
+from mmwd.clients.work.records import fields, objects, picked, string
 
 Json = dict[str, Any]
 
@@ -15,10 +15,6 @@ _MASK = re.compile(r"\*{4}")
 _NO_TOKENS = {"input": 0, "output": 0, "reasoning": 0, "cache": {"read": 0, "write": 0}}
 _UNFINISHED = "The call was interrupted."
 _OF_VERSION_2 = ("forkedFromID", "permission")  # The rules for permissions have another form there.
-
-
-def _picked(given: Json, *names: str) -> Json:
-    return {name: given[name] for name in names if given.get(name) is not None}
 
 
 def _without_void_reasoning(messages: Iterable[Json], parts: str) -> None:
@@ -46,8 +42,8 @@ def _marks(holders: Iterable[Json]) -> Json:
 
 def _part_as_2(part: Json, time: Json) -> list[Json]:
     if part.get("type") in ("text", "reasoning"):
-        native = {} if _marks([part]) else _picked({"native": part.get("metadata")}, "native")
-        return [_picked(part, "type", "text") | native]
+        native = {} if _marks([part]) else picked({"native": part.get("metadata")}, "native")
+        return [picked(part, "type", "text") | native]
     if part.get("type") != "tool":
         return []
     old = fields(part.get("state"))
@@ -79,7 +75,7 @@ def _as_2(message: Json) -> list[Json]:
         return (
             [entry | {"type": "compaction", "status": "completed", "reason": "auto", "summary": text}] if text else []
         )
-    entry |= {"type": "assistant", "agent": info.get("agent") or "build"} | _picked(info, "cost", "tokens")
+    entry |= {"type": "assistant", "agent": info.get("agent") or "build"} | picked(info, "cost", "tokens")
     entry["model"] = {"id": info.get("modelID"), "providerID": info.get("providerID")}
     entry["content"] = [each for part in parts for each in _part_as_2(part, time)]
     return [entry | {"time": time | {"completed": fields(info.get("time")).get("completed", time["created"])}}]
@@ -87,7 +83,7 @@ def _as_2(message: Json) -> list[Json]:
 
 def _part_as_1(part: Json, time: Json) -> Json:
     if part.get("type") != "tool":
-        return _picked(part, "type", "text") | {"time": time}
+        return picked(part, "type", "text") | {"time": time}
     new = fields(part.get("state"))
     state = {"input": fields(new.get("input")), "metadata": fields(new.get("metadata")), "time": time}
     if new.get("status") == "completed":
@@ -140,7 +136,7 @@ class Session:
     def _as_1(self, entry: Json, prompt: str, folder: str) -> Json:
         model = fields(entry.get("model") or self.info.get("model"))
         named = {"providerID": model.get("providerID", ""), "modelID": model.get("id", "")}
-        agent, time = entry.get("agent") or "build", _picked(fields(entry.get("time")), "created", "completed")
+        agent, time = entry.get("agent") or "build", picked(fields(entry.get("time")), "created", "completed")
         info = {"id": entry["id"], "sessionID": self._id, "role": entry["type"], "time": time, "agent": agent}
         if entry["type"] == "user":
             info["model"] = named
@@ -151,7 +147,7 @@ class Session:
             ]
         elif entry["type"] == "assistant" and prompt:
             info |= named | {"parentID": prompt, "mode": agent, "path": {"cwd": folder, "root": folder}}
-            info |= {"cost": 0, "tokens": _NO_TOKENS} | _picked(entry, "cost", "tokens", "finish")
+            info |= {"cost": 0, "tokens": _NO_TOKENS} | picked(entry, "cost", "tokens", "finish")
             span = {"start": time.get("created", 0), "end": time.get("completed", time.get("created", 0))}
             parts = [_part_as_1(part, span) for part in objects(entry.get("content"))]
         else:
@@ -165,6 +161,6 @@ class Session:
         """It refuses a sub-agent whose parent it does not have."""
         messages = [dict(entry) for each in self._messages.values() for entry in _as_2(each)]
         _without_void_reasoning(messages, "content")
-        info = _picked(self.info, "projectID", "agent", "model", "title", *["parentID"] * has_parent)
+        info = picked(self.info, "projectID", "agent", "model", "title", *["parentID"] * has_parent)
         info = {"projectID": "global", "cost": 0, "tokens": _NO_TOKENS, "location": {"directory": folder}} | info
         return {"info": info | self._head(), "messages": messages}

@@ -163,5 +163,10 @@ def fields(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def picked(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Those of these fields that have a value."""
+    return {name: given[name] for name in names if given.get(name) is not None}
+
+
 def objects(value: Any) -> list[dict[str, Any]]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
