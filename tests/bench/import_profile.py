@@ -3,19 +3,16 @@
 python -m tests.bench.import_profile --mb 1000 --seed 11
 """
 
-import argparse
 import contextlib
-import shutil
 import subprocess
-import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
 import psutil
 
-from tests.bench.measuring import bound, make_home
-from tests.rig.machine import Machine, eventually
+from tests.bench.measuring import bound, generated_machine
+from tests.rig.machine import eventually
 
 _SAMPLE_S = 0.25
 # Python's threads share one lock, so all of them in the indexing process count as one stage.
@@ -63,19 +60,9 @@ def profile(machine):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mb", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=11)
-    parser.add_argument("--home", type=Path, help="a generated home to use, or to keep")
-    options = parser.parse_args()
-    scratch = Path(tempfile.mkdtemp(prefix="mmwd-bench-"))
-    try:
-        home = options.home or scratch / "home"
-        size = make_home(home, options.mb, options.seed)["bytes"]
-        with Machine(home, MMW_AGENT_HOME=str(scratch / "state")) as machine:
-            wall, stages = profile(machine)
-    finally:
-        shutil.rmtree(scratch)
+    with generated_machine(__doc__) as (machine, key):
+        wall, stages = profile(machine)
+    size = key["bytes"]
     print(f"{size / 1e6:.0f} MB in {wall:.1f} s, with {stages.total():.1f} CPU seconds on {psutil.cpu_count()} cores")
     for stage, used in stages.most_common():
         print(f"  {stage:<44}{used:>8.1f} s{used / stages.total():>6.0%}")

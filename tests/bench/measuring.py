@@ -1,10 +1,16 @@
 """Timing and reporting for the side-by-side benchmarks."""
 
+import argparse
 import json
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.rig.machine import Machine
 
 
 def seconds(action):
@@ -31,6 +37,20 @@ def make_home(folder, megabytes, seed):
         command = [sys.executable, "-m", "tests.tools.make_home", folder, "--mb", str(megabytes), "--seed", str(seed)]
         subprocess.run(command, check=True, capture_output=True)
     return json.loads((folder / "key.json").read_text())
+
+
+@contextmanager
+def generated_machine(description):
+    """A machine on the home that the command line asks for, with an empty state folder; and the home's answer key."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--mb", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=11)
+    parser.add_argument("--home", type=Path, help="a generated home to use, or to keep")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="mmwd-bench-") as scratch:
+        key = make_home(home := options.home or Path(scratch, "home"), options.mb, options.seed)
+        with Machine(home, MMW_AGENT_HOME=f"{scratch}/state") as machine:
+            yield machine, key
 
 
 def compare(measure, ours, *theirs, goal):

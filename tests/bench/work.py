@@ -3,17 +3,12 @@
 python -m tests.bench.work --mb 1000 --seed 11
 """
 
-import argparse
 import random
-import shutil
 import statistics
-import tempfile
-from pathlib import Path
 from unittest import mock
 
 from mmwd.cli.client import ask
-from tests.bench.measuring import bound, make_home, seconds
-from tests.rig.machine import Machine
+from tests.bench.measuring import bound, generated_machine, seconds
 from tests.rig.page import Ui
 
 _SAMPLES = 40
@@ -56,18 +51,8 @@ def measure(machine):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mb", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=11)
-    parser.add_argument("--home", type=Path, help="a generated home to use, or to keep")
-    options = parser.parse_args()
-    scratch = Path(tempfile.mkdtemp(prefix="mmwd-bench-"))
-    try:
-        make_home(home := options.home or scratch / "home", options.mb, options.seed)
-        with Machine(home, MMW_AGENT_HOME=str(scratch / "state")) as machine:
-            measure(machine)
-    finally:
-        shutil.rmtree(scratch)
+    with generated_machine(__doc__) as (machine, _):
+        measure(machine)
 
 
 if __name__ == "__main__":
