@@ -6,6 +6,7 @@ import msgspec
 
 ChangeKind = Literal["written", "edited", "deleted"]
 TodoStatus = Literal["pending", "in_progress", "completed", "cancelled"]
+BOXES = {"completed": "☑", "cancelled": "☒", "in_progress": "◐", "pending": "☐"}
 
 
 class Replacement(msgspec.Struct, gc=False):

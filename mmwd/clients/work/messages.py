@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from mmwd.clients.work.actions import Action, Edit, Shell
+from mmwd.clients.work.actions import BOXES, Action, Edit, Shell, Todos
 
 # "user" is only ever a person. "agent" is another agent that sets a task, and "event" is a mark.
 Role = Literal["user", "agent", "assistant", "thinking", "summary", "tool_input", "tool_output", "event", "note"]
@@ -82,9 +82,12 @@ class Call(_Message):
 
     @property
     def text(self) -> str:
-        """A command as it ran, a patch as it was written, and anything else with its arguments' names."""
+        """A command as it ran, a patch as it was written, todos as a list, and the rest with its arguments' names."""
         if isinstance(self.action, Shell):
             return self.action.command
+        if isinstance(self.action, Todos) and self.action.is_whole and self.action.items:
+            remarks = [each for each in self.arguments.values() if isinstance(each, str)]
+            return "\n".join([*remarks, *(f"{BOXES[each.status]} {each.text}" for each in self.action.items)])
         if isinstance(self.action, Edit) and len(self.arguments) == 1:
             return flatten(self.arguments)
         return "\n".join(f"{name}: {_spelt(value)}" for name, value in self.arguments.items())

@@ -18,7 +18,9 @@ from mmwd.memory.search.query import understand
 from mmwd.memory.search.ranking import Ranked, rank
 
 _SAME_SESSION, _SAME_SESSION_LATER = 0.98, 0.75  # For each hit that the session has; later hits are for breadth.
-_MINOR, _ASKER, _NOTE = 0.85, 0.35, 1.3
+_MINOR, _ASKER = 0.85, 0.35
+# Calls and their output come in runs, whose words would lift each other above what was said.
+_BY_ROLE = {"note": 1.3, "tool_input": 0.85, "tool_output": 0.85}
 _PER_SESSION, _RUNS, _AGENTS = 7, 7, 4  # Of every ten hits, while there are others to show.
 FIRST = 10
 
@@ -83,7 +85,7 @@ def _best_first(viewer: Viewer, ranked: Ranked, wanted: int) -> Iterator[Place]:
     step = wanted + wanted // 2
     for start in range(0, len(order), step):
         for place in viewer.index.catalog.places(order[start : start + step]):
-            heapq.heappush(heap, (-scores[place.id] * (_NOTE if place.role == "note" else 1), -place.when, 0, place))
+            heapq.heappush(heap, (-scores[place.id] * _BY_ROLE.get(place.role, 1), -place.when, 0, place))
         floor = scores[order[start + step]] if start + step < len(order) else 0
         while heap and -heap[0][0] >= floor:
             score, age, counted, place = heapq.heappop(heap)

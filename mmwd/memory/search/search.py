@@ -1,14 +1,16 @@
 """The one search: find the messages that match, and give the passages that answer."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import chain, islice
 
+from mmwd.clients.work.actions import Todos
 from mmwd.clients.work.messages import Call
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.sessions import title_of
 from mmwd.memory.browse.views import Hit, Viewer, excerpt
 from mmwd.memory.browse.work.versions import versions_of
+from mmwd.memory.index.index import TOOL_ROLES
 from mmwd.memory.memory import Memory
 from mmwd.memory.search.answer.filling import Entry, filled
 from mmwd.memory.search.answer.gathering import Candidate, Surroundings, read
@@ -20,6 +22,7 @@ from mmwd.memory.search.query import without_pasted_quotes
 from mmwd.memory.store.projects.scope import Scope
 
 _LOOKED_PAST, _LATER_READ = 64, 3  # Matches beyond the first ten, in search of a reversal.
+_REPEATS_PER_HIT = 4  # After so many, the search for other matches ends.
 _TITLE_CHARACTERS = 100
 
 
@@ -72,11 +75,16 @@ class _Search:
         return place.id in self._leads.ranked.worded and not (candidate.is_undone or place.branch in self._leads.askers)
 
     def _matching(self) -> list[Chosen]:
-        """The matches themselves, in their order."""
+        """The matches themselves, in their order. Repeats only fill what is left."""
         self._viewer.look_up(place.branch for place in self._best[: self._wanted])
-        places, found = varied(self._viewer, chain(self._best, self._rest)), list[Candidate]()
-        while more := list(islice(places, self._wanted - len(found))):
-            found += read(self._viewer, more)
+        places = varied(self._viewer, chain(self._best, self._rest))
+        firsts: dict[Hashable, Candidate] = {}
+        repeats: list[Candidate] = []
+        while len(repeats) < _REPEATS_PER_HIT * self._wanted and (
+            more := list(islice(places, self._wanted - len(firsts)))
+        ):
+            repeats += [each for each in read(self._viewer, more) if firsts.setdefault(_gist(each), each) is not each]
+        found = [*firsts.values(), *repeats][: self._wanted]
         weigh_passages(found, self._question, self._intent)
         found.sort(key=lambda each: (not self._is_exact(each), each.is_undone))
         return [self._chosen(each, is_sure=True) for each in found]
@@ -114,6 +122,14 @@ class _Search:
         found = read(self._viewer, heapq.nlargest(_LATER_READ, later, key=lambda place: scores[place.id]))
         weigh_passages(found, self._question, self._intent)
         return (self._chosen(each, is_sure=True) for each in found)
+
+
+def _gist(candidate: Candidate) -> Hashable:
+    """Equal for what a session's tools say again. A list of todos is written out whole at each change."""
+    message, place = candidate.message, candidate.place
+    if not message or place.role not in TOOL_ROLES:
+        return place.id
+    return place.branch, Todos if isinstance(message, Call) and isinstance(message.action, Todos) else message.text
 
 
 def _without_repeats(candidates: list[Candidate]) -> list[Candidate]:

@@ -9,7 +9,7 @@ import msgspec
 from markupsafe import Markup
 from starlette.responses import PlainTextResponse, Response
 
-from mmwd.clients.work.actions import Edit, Plan, Read, Shell, Todos, gist
+from mmwd.clients.work.actions import BOXES, Edit, Plan, Read, Shell, Todos, gist
 from mmwd.clients.work.messages import Call
 from mmwd.errors import NotFoundError
 from mmwd.memory.browse import reading
@@ -32,7 +32,6 @@ _PER_PAGE, _CONTEXT = 80, 10
 _MAX_BLOCKS = 40
 _INLINE_CHARACTERS = 160
 _CHANGE_OF_FOLDER = re.compile(r"\Acd (?:\S+|\"[^\"]*\") *(?:&&|;) *")
-_BOXES = {"completed": "☑", "cancelled": "☒", "in_progress": "◐", "pending": "☐"}
 
 Block = tuple[str, Markup | str]  # With its name.
 
@@ -68,7 +67,7 @@ def _blocks(call: Call) -> Iterator[Block]:
                     )
         case Todos() if action.items:
             yield from (
-                (_BOXES[each.status], markup.plain(each.text or f"#{each.id}")) for each in action.items[:_MAX_BLOCKS]
+                (BOXES[each.status], markup.plain(each.text or f"#{each.id}")) for each in action.items[:_MAX_BLOCKS]
             )
         case Plan() if action.text:
             yield "", Markup('<div class="prose">{}</div>').format(markup.markdown(action.text))

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from tests.rig.machine import copy_tree
+from tests.rig.needs import shared_data
 from tests.rig.transcripts import Claude, Codex
 
 
@@ -144,3 +146,27 @@ def test_read_pages_through_a_whole_session(machine):
         pages.append(shim.call("read", id=pages[-1].split("(later: read id=")[1].split()[0], before=0, after=20))
     assert [sum(page.count(f"message{number} ") for page in pages) for number in range(60)] == [1] * 60
     assert max(map(len, pages)) < 30_000
+
+
+def test_a_repeated_call_or_list_of_todos_is_shown_once(machine):
+    session = Claude(machine).user("Let us move the recorder to an AudioWorklet, since the old way is deprecated.")
+    for number in range(4):
+        session.assistant(f"Step {number} follows.")
+    for number in range(12):
+        item = {"content": "Use the AudioWorklet", "activeForm": "Using the AudioWorklet", "status": "pending"}
+        session.call("TodoWrite", {"todos": [item, {"content": f"Step {number}", "status": "completed"}]})
+        session.tool("npm test -- AudioWorklet", "ok")
+    for number in range(7):
+        Claude(machine).assistant(f"A long remark, number {number}, on many things and in passing on an AudioWorklet.")
+    machine.sync()
+    hits = machine.hits("audioworklet")
+    [todos] = [hit["text"] for hit in hits if hit.get("tool") == "TodoWrite"]
+    assert todos.startswith("☐ Use the AudioWorklet ☑ Step")
+    assert [hit.get("tool") for hit in hits].count("Bash") == 1
+
+
+def test_what_was_said_of_a_word_leads_on_real_sessions(machine):
+    copy_tree(shared_data("real-home"), machine.home)
+    machine.sync()
+    for word in ("audioworklet", "timeline", "pytest"):
+        assert machine.hits(word)[0]["role"] in ("user", "assistant")
