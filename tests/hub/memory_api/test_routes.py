@@ -173,3 +173,10 @@ def test_every_answer_fits_the_openapi_document(app):
             )
     me = app.get("/v1/me").json()
     assert (me["kind"], me["writes"], me["project"]) == ("key", True, "shop")
+
+
+def test_tools_are_known_side_by_side_until_one_is_dropped_or_switched_from(app):
+    said = ("I use emacs.", "I switched to vim.", "I use Docker.", "I use Podman.", "I no longer use Docker.")
+    app.add(*({"text": text, "author": "Ann", "at": f"2024-02-0{day}"} for day, text in enumerate(said, 1)))
+    known = app.ask("search", query="What does Ann use?")["known"]
+    assert known == ["Ann, tool: Podman (since 2024-02-04)", "Ann, tool: vim (since 2024-02-02)"]

@@ -40,6 +40,10 @@ _TAIL = re.compile(
 )
 
 
+def replaces_earlier(claim: Claim, sentence: str) -> bool:
+    return claim.attribute != "tool" or "switched to" in sentence or "instead" in sentence
+
+
 def local_time(note: Note) -> datetime:
     zone = timezone(timedelta(minutes=item_of(note).zone))
     return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=note.created)).astimezone(zone)
