@@ -209,3 +209,35 @@ def test_on_a_phone_the_conversation_begins_on_the_first_half_of_the_screen_and_
     page.get_by_label("Hide calls").check()
     expect(page.locator("article.tool_input:visible")).to_have_count(0)
     expect(page.get_by_text("The check fails.")).to_be_visible()
+
+
+def test_a_command_that_the_person_ran_in_codex_is_shown_as_a_call(ui, browse):
+    session = Codex(ui.machine, ui.machine.project("own")).user("Look at the tree")
+    result = "<result>\nExit code: 0\nDuration: 0.01 seconds\nOutput:\nclean tree\n</result>"
+    ran = f"<user_shell_command>\n<command>\ngit status\n</command>\n{result}\n</user_shell_command>"
+    session.write(session.item("user", ran))
+    ui.machine.sync()
+    page = browse(ui)
+    page.goto(f"{ui.base}/read/{session.id}")
+    page.locator("article summary", has_text="git status").click(position={"x": 5, "y": 5})
+    expect(page.locator("article").last).to_contain_text("clean tree")
+    expect(page.locator("main")).not_to_contain_text(re.compile("<(user_shell_command|command|result)>"))
+
+
+def test_two_devices_of_one_name_each_lead_to_their_own_sessions(machines, hub, browse, cleanup):
+    first, second = machines("first"), machines("second")
+    for machine in (first, second):
+        Claude(machine).user(f"written on the {machine.home.name}")
+        machine.join(hub)
+        machine.ctl("devices", "rename", "laptop")
+        machine.sync()
+    first.sync()
+    ui = cleanup.enter_context(Ui(first))
+    page, titles = browse(ui), {}
+    for number in range(2):
+        page.goto(f"{ui.base}/sync")
+        name = (link := page.locator(".device a").nth(number)).inner_text()
+        link.click()
+        titles[name] = page.locator(".row .title").inner_text()
+    assert sorted(titles.values()) == ["written on the first", "written on the second"]
+    assert all(name.startswith("laptop (") for name in titles)

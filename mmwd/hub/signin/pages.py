@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from mmwd.hub.accounts.accounts import Access
 from mmwd.hub.http.addresses import is_from_browser
 from mmwd.hub.hub import Hub
 from mmwd.hub.refusals import RefusalError
@@ -21,7 +22,8 @@ from mmwd.hub.signin.people import PREFIX
 from mmwd.hub.sync.devices import Devices
 from mmwd.hub.team.colleagues import team_of
 from mmwd.memory.store.notes import Provenance
-from mmwd.texts import translatable
+from mmwd.texts import tr, translatable
+from mmwd.web.labels import SUBSCRIPTIONS
 from mmwd.web.routes import MEMORY_PAGES, common_routes
 from mmwd.web.site import FAILED, MISSING, PageError, Site, Visit
 from mmwd.web.visitor import DeviceFacts, Guest, SyncFacts, Visitor
@@ -74,9 +76,11 @@ class _HubSite(Site):
             raise PageError(error.status, _REFUSALS.get(error.status, FAILED)) from error
 
 
-def _sync_facts(hub: Hub, memory: str) -> SyncFacts:
-    devices = {each.id: DeviceFacts.registered(each) for each in Devices(hub.storage.db, memory).all()}
-    return SyncFacts(state="hub", devices=devices)
+def _sync_facts(hub: Hub, access: Access) -> SyncFacts:
+    account = access.account
+    devices = {each.id: DeviceFacts.registered(each) for each in Devices(hub.storage.db, account.id).all()}
+    problems = [] if access.writes else [tr(SUBSCRIPTIONS[account.subscription])]
+    return SyncFacts(state="hub", devices=devices, problems=problems)
 
 
 def _with_memory(hub: Hub, page: Callable[[Visit[Visitor]], Response], visit: Visit[Any]) -> Response:
@@ -99,7 +103,7 @@ def _with_memory(hub: Hub, page: Callable[[Visit[Visitor]], Response], visit: Vi
             may_write=access.writes,
             author=Provenance("hub", ACTOR),
             announce_write=partial(hub.changed, memory_id),
-            sync_facts=partial(_sync_facts, hub, memory_id),
+            sync_facts=partial(_sync_facts, hub, access),
         )
         return page(visit)
 

@@ -142,3 +142,46 @@ def test_the_hub_shows_a_stuck_devices_backlog(hub, machine, cleanup):
     hub.start()
     eventually(lambda: "cycle completed" in sync_page())
     assert sync_page().count("<dd>0 bytes</dd>") == 2
+
+
+def signed_in(person, browser, cleanup):
+    page = cleanup.enter_context(
+        tab(browser, SimpleNamespace(base=person.hub.url, link=f"{person.hub.url}/my/sign-in"))
+    )
+    page.fill("[name=name]", person.name)
+    page.fill("[name=password]", PASSWORD)
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/my/")
+    return page
+
+
+def test_an_apps_item_is_forgotten_from_the_notes_drawn_from_it(person, browser, cleanup):
+    app = App(person)
+    api = app.caller(app.connect(access="write"), "/v1/mcp")
+    api.text("memory_add", items=[{"text": "I moved to Lisbon last May.", "author": "Ann"}])
+    page = signed_in(person, browser, cleanup)
+    eventually(lambda: page.goto(f"{person.hub.url}/my/notes") and page.locator(".note").count())
+    expect(page.locator("button[name=hide]")).to_have_count(0)
+    page.get_by_text("Saved by an app").first.click()
+    expect(page.locator(".typed")).to_have_text("I moved to Lisbon last May.")
+    page.get_by_text("Forget…").click()
+    page.click("text=Forget for good")
+    expect(page.locator("[role=status]")).to_be_visible()
+    assert "Lisbon" not in api.text("memory_search", query="Where does Ann live?")
+
+
+def test_in_a_grace_period_the_notes_say_why_they_cannot_be_changed_and_can_still_be_forgotten(
+    person, browser, cleanup
+):
+    person.hub.client(person.hub.add_key(person.name)).text("remember", content="The walrus sleeps.")
+    person.hub.admin("account", "set", person.name, "--subscription", "grace")
+    page = signed_in(person, browser, cleanup)
+    page.goto(f"{person.hub.url}/my/notes")
+    expect(page.locator(".notice:visible")).to_contain_text("read-only")
+    expect(page.locator("button[name=hide]")).to_have_count(0)
+    page.get_by_text("Forget…").click()
+    page.click("text=Forget for good")
+    page.goto(f"{person.hub.url}/my/sync")
+    expect(page.locator(".notice:visible")).to_contain_text("until the subscription is renewed")
+    page.goto(f"{person.hub.url}/my/notes")
+    expect(page.locator(".empty")).to_be_visible()
