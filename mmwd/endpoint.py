@@ -47,6 +47,10 @@ class BrokenOffError(UnreachableError):
     """The request may have arrived, but no answer came back."""
 
 
+class PlainHttpError(UnreachableError):
+    """The address has https, and the server has no TLS."""
+
+
 class RejectedError(HubError):
     def __init__(self, status: int, detail: str) -> None:
         super().__init__(

@@ -12,7 +12,7 @@ from typing import Any
 
 import anyio
 
-from mmwd.endpoint import BrokenOffError, Endpoint, HubError, UnreachableError
+from mmwd.endpoint import BrokenOffError, Endpoint, HubError, PlainHttpError, UnreachableError
 from mmwd.errors import MmwdError
 from mmwd.settings import Config
 from mmwd.texts import tr
@@ -155,6 +155,10 @@ class Http:
                     base=base,
                     cause=cause,
                 )
+            )
+        if is_unsent and ("WRONG_VERSION_NUMBER" in cause or "record layer failure" in cause):
+            return PlainHttpError(
+                tr("{base} answers in plain http. Use http:// on loopback, and a TLS proxy elsewhere.", base=base)
             )
         if is_unsent and sys.platform == "darwin" and os.strerror(errno.EHOSTUNREACH) in cause:
             return UnreachableError(

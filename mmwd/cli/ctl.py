@@ -17,27 +17,20 @@ from mmwd.cli.commands import (
     work,
 )
 from mmwd.cli.commands.machine import repairing, service, setup, ui
-from mmwd.cli.running import run_command
+from mmwd.cli.running import Program, run_command
+from mmwd.texts import translatable
 
 
 @click.group(
-    commands=[
-        *finding.COMMANDS,
-        *work.COMMANDS,
-        *resuming.COMMANDS,
-        *exporting.COMMANDS,
-        *importing.COMMANDS,
-        *notes.COMMANDS,
-        *projects.COMMANDS,
-        *account.COMMANDS,
-        *sharing.COMMANDS,
-        *excluding.COMMANDS,
-        *erasing.COMMANDS,
-        *service.COMMANDS,
-        *repairing.COMMANDS,
-        *setup.COMMANDS,
-        *ui.COMMANDS,
-    ],
+    cls=Program,
+    sections={
+        translatable("Find and read"): [*finding.COMMANDS, *work.COMMANDS, *ui.COMMANDS, *projects.COMMANDS],
+        translatable("Notes"): notes.COMMANDS,
+        translatable("Go on elsewhere"): [*resuming.COMMANDS, *exporting.COMMANDS, *importing.COMMANDS],
+        translatable("Machines and teams"): [*account.COMMANDS, *sharing.COMMANDS],
+        translatable("Privacy"): [*excluding.COMMANDS, *erasing.COMMANDS],
+        translatable("Set up and look after"): [*setup.COMMANDS, *service.COMMANDS, *repairing.COMMANDS],
+    },
     epilog="Exit codes: 0 done, 1 failed, 2 usage, 3 daemon not running.",
 )
 @click.version_option(__version__)

@@ -3,13 +3,30 @@
 import gc
 import os
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 import click
 
 from mmwd.cli.output import safe
 from mmwd.errors import MmwdError
 from mmwd.launch.errors import StartError
-from mmwd.texts import language, speak_to
+from mmwd.texts import language, speak_to, tr, translatable
+
+
+class Program(click.Group):
+    """Its help lists the commands under headings, each with the whole of its first sentence."""
+
+    def __init__(self, sections: Mapping[str, list[click.Command]] | None = None, **options: Any) -> None:
+        self._sections = sections or {}
+        super().__init__(commands=[each for some in self._sections.values() for each in some], **options)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections = self._sections or {translatable("Commands"): list(self.commands.values())}
+        width = max(map(len, self.commands))
+        for heading, commands in sections.items():
+            with formatter.section(tr(heading)):
+                formatter.write_dl([(f"{each.name:{width}}", each.get_short_help_str(1000)) for each in commands])
 
 
 def run_command(command: click.Command) -> None:

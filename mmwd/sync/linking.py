@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from mmwd import clock
 from mmwd.errors import MmwdError
 from mmwd.logs import log
+from mmwd.memory.store.model import as_label
 from mmwd.paths import StateFolder
 from mmwd.restrictions import add_restriction, restrictions
 from mmwd.settings import load_config, load_json, save_json
@@ -77,8 +78,14 @@ async def hear_of_team(state: StateFolder, link: Link, hub: Remote, news: wire.T
         await to_thread.run_sync(_keep_news, state, link, news)
 
 
-def check_key(state: StateFolder, endpoint: Endpoint) -> wire.Account:
-    return ask_account_once(endpoint, load_config(state.config), wire.AccountCall())
+def check_key(state: StateFolder, endpoint: Endpoint, download: tuple[str, ...] = ()) -> wire.Account:
+    call = wire.AccountCall(projects=[each for each in _chosen(download) if each not in ("all", "notes")])
+    return ask_account_once(endpoint, load_config(state.config), call)
+
+
+def _chosen(download: tuple[str, ...]) -> tuple[str, ...]:
+    download = tuple(as_label(each.strip().lower()) for each in download if each.strip())
+    return ("all",) if "all" in download else tuple(each for each in download if each != "notes") or download[:1]
 
 
 def _caller(state: StateFolder, link: Link) -> wire.Caller:
@@ -141,9 +148,7 @@ def login(
     state: StateFolder, endpoint: Endpoint, account: wire.Account, download: tuple[str, ...] = (), name: str = ""
 ) -> Link:
     old, device = load_link(state), identity(state)
-    download = tuple(each.strip().lower() for each in download if each.strip())
-    download = ("all",) if "all" in download else tuple(each for each in download if each != "notes") or download[:1]
-    if not download:
+    if not (download := _chosen(download)):
         download = old.download if old and old.account == account.standing.account else ("all",)
     is_linked = old is not None and old.is_for(endpoint) and old.account == account.standing.account
     if not is_linked and any(known.id == device.id and known.revoked for known in account.devices):

@@ -79,6 +79,7 @@ class AccountCall(msgspec.Struct):
     revoke: Label = ""  # A device, by id or name.
     leave: bool = False
     restrictions: Annotated[list[Name], msgspec.Meta(max_length=KEPT)] | None = None
+    projects: Annotated[list[Label], msgspec.Meta(max_length=1000)] = []  # Names to look for.
 
 
 class EnrolCall(msgspec.Struct):
@@ -105,6 +106,8 @@ class Account(msgspec.Struct):
     is_erasing: bool = False
     restriction: str = ""  # The latest that the caller has told of.
     team: TeamNews | None = None  # None outside an organisation.
+    unknown: list[str] = []  # Those of the names that are no project's,
+    projects: list[str] = []  # and, if there are any, the projects that there are.
 
 
 class ChangesCall(msgspec.Struct, array_like=True):

@@ -118,3 +118,17 @@ def test_a_session_that_the_client_deleted_is_restored_with_no_hub(machine, clie
     [path] = machine.json("restore", session.id)["files"]
     with open(path, "rb") as file:
         assert file.read() == data
+
+
+def test_a_project_to_download_that_the_hub_lacks_is_pointed_out_and_each_device_is_linked_once(machines, hub):
+    laptop, desktop = machines("laptop"), machines("desktop")
+    session = Claude(laptop).user("one")
+    credentials = {"MMW_ENDPOINT": hub.url, "MMW_API_KEY": hub.key}
+    assert laptop.in_terminal("mmwctl", "login", typed="\nyes\n", **credentials)[0] == 0
+    assert laptop.sync()["confirmed"]["files"] == 1
+    assert laptop.ctl("audit").stdout.count("linked a device") == 1
+    _, shown = desktop.in_terminal("mmwctl", "login", typed="yes\nShop\n", **credentials)
+    assert f"no project called yes. Its projects: {laptop.project()}." in shown
+    desktop.sync()
+    assert desktop.sessions().keys() == {session.id}
+    assert "no project called shpo" in desktop.login(hub, "--download", "shpo").stderr

@@ -101,3 +101,9 @@ def test_plain_http_beyond_loopback_is_refused_before_anything_is_sent(machine, 
     variables = {"MMW_ENDPOINT": "http://hub.test", "MMW_API_KEY": "key", "http_proxy": company_proxy.url}
     assert "allow_http" in machine.ctl("login", code=1, **variables).stderr
     assert company_proxy.asked == []
+
+
+def test_a_loopback_address_needs_no_scheme_and_https_to_a_plain_hub_is_explained(machine, hub):
+    secure = hub.url.replace("http", "https")
+    assert "answers in plain http" in machine.ctl("login", code=1, MMW_ENDPOINT=secure, MMW_API_KEY=hub.key).stderr
+    assert hub.url in machine.login(hub, url=hub.url.removeprefix("http://")).stdout

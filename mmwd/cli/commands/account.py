@@ -13,6 +13,7 @@ from mmwd.texts import plural, size, tr, translatable
 
 if TYPE_CHECKING:
     from mmwd.paths import StateFolder
+    from mmwd.sync import wire
     from mmwd.sync.endpoint import Endpoint
 
 OFFER_FORGET = translatable(
@@ -56,7 +57,9 @@ def login(download: tuple[str, ...], name: str) -> None:
 
     state = _state()
     endpoint = _endpoint(state, is_new=True)
-    account = linking.check_key(state, endpoint)
+    account = linking.check_key(state, endpoint, download)
+    if account.unknown:
+        warn(tr("{fault} One of that name is downloaded once it is there.", fault=_unknown_text(account)))
     if not download and sys.stdin.isatty():
         say(
             tr(
@@ -65,9 +68,7 @@ def login(download: tuple[str, ...], name: str) -> None:
                 used_bytes=size(account.standing.used_bytes),
             )
         )
-        download = tuple(
-            click.prompt(tr("Download all, notes, or which projects (with commas)"), default="all").split(",")
-        )
+        download = _ask_download(state, endpoint)
     link = linking.login(state, endpoint, account, download, name)
     reload_daemon()
     say(
@@ -86,10 +87,30 @@ def login(download: tuple[str, ...], name: str) -> None:
         say(tr("Notes and sessions sync both ways."))
     elif sys.stdin.isatty() and sys.stdout.isatty() and _sources(summary := ask("consent_summary")):
         say(tr("Notes sync both ways. Sessions are uploaded only with your consent.\n"))
-        if not _ask_consent(state, endpoint, summary):
+        if not _ask_consent(state, link.endpoint, summary):
             say(tr("No session is uploaded. `mmwctl consent` asks again."))
     else:
         say(tr("Notes sync both ways. To upload this computer's sessions too, run `mmwctl consent`."))
+
+
+def _ask_download(state: "StateFolder", endpoint: "Endpoint") -> tuple[str, ...]:
+    from mmwd.sync.linking import check_key
+
+    while True:
+        chosen = tuple(
+            click.prompt(tr("Download all, notes, or which projects (with commas)"), default="all").split(",")
+        )
+        if not (account := check_key(state, endpoint, chosen)).unknown:
+            return chosen
+        warn(_unknown_text(account))
+
+
+def _unknown_text(account: "wire.Account") -> str:
+    return tr(
+        "The hub has no project called {unknown}. Its projects: {projects}.",
+        unknown=", ".join(account.unknown),
+        projects=", ".join(account.projects[:_LISTED_PROJECTS]) or tr("none yet"),
+    )
 
 
 def _sources(summary: Json) -> list[Json]:

@@ -117,12 +117,14 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str) ->
     mmwctl search -- --force-with-lease
     """
     answer = ask("search", query=" ".join(query), limit=limit, filters=filters)
-    groups = answer.pop("groups")
+    groups, is_outside_shares = answer.pop("groups"), answer.pop("is_outside_shares")
     if as_json:
         print_json(answer)
         return
     hits = {hit["id"]: hit for hit in answer["hits"]}
     echo_recalled("\n\n".join(_group_text([hits[id] for id in group]) for group in groups) or tr("No hits."))
+    if is_outside_shares and not hits:
+        warn(tr("Colleagues' projects were not searched. `mmwctl share` lists them, and --project names one."))
     remark(answer)
 
 
@@ -176,6 +178,7 @@ def _title(about: Json) -> str:
 
 def _tags(about: Json) -> str:
     tags = {
+        tr("by {author}, a colleague", author=about["author"]): about["author"],
         tr("sub-agent"): about["is_agent"],
         tr("headless"): about["is_headless"] and not about["is_agent"],
         tr("fork"): about["parent"] and not about["is_agent"],

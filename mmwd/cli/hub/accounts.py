@@ -130,7 +130,7 @@ def _print_accounts(storage: Storage, accounts: list[Account], as_json: bool) ->
         (
             a.name,
             a.subscription,
-            local_time(iso(a.paid_until)),
+            local_time(iso(a.paid_until)) if a.paid_until is not None else tr("no end"),
             size(used[a.id]),
             tr("none") if a.max_bytes is None else size(a.max_bytes),
             tr("all") if a.history_days is None else tr("{history_days} days", history_days=a.history_days),

@@ -14,7 +14,7 @@ from mmwd.cli.hub.people import app, invite, lock_out
 from mmwd.cli.hub.values import read_bytes
 from mmwd.cli.hub.verify import verify
 from mmwd.cli.output import say
-from mmwd.cli.running import run_command
+from mmwd.cli.running import Program, run_command
 from mmwd.errors import UsageError
 from mmwd.hub.db import backup as backups
 from mmwd.hub.db.storage import DEFAULT_RESERVE_BYTES, Storage, data_folder, database_url, lock_folder
@@ -45,7 +45,7 @@ def _has_data() -> bool:
     return bool(database_url()) or any(data_folder().glob("hub*.db"))
 
 
-@click.group()
+@click.group(cls=Program)
 @click.version_option(__version__)
 def hub() -> None:
     """The server at which your machines meet. Its data is in MMW_HUB_DATA (default ~/.mmw-hub).

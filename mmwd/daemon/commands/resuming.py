@@ -68,7 +68,7 @@ class Resuming(Commands):
         raise NotFoundError(tr("This project has no sessions. `mmwctl sessions` lists those of all projects."))
 
     def _offer(self, found: list[Summary], team: Team, *, is_certain: bool) -> Json:
-        short = short_ids(self._memory.archive, (each.session for each in found))
+        short = short_ids(self._memory.archive, [each.session for each in found])
         rows = [msgspec.structs.asdict(each) | {"short_id": short[each.session]} for each in found]
         return {"sessions": rows, "is_certain": is_certain, "remarks": team.remarks}
 

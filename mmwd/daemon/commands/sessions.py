@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 
 import msgspec
 from anyio import to_thread
@@ -42,18 +41,21 @@ class Sessions(Commands):
         asker = self._caller.get("CLAUDE_CODE_SESSION_ID", "")
         here = checkouts_at(self._daemon, self._caller)
         hits = team.search(self._memory, query, self._filters(filters), limit, asker=asker, here=here)
-        return {"hits": hits, "groups": [[hit.id for hit in group] for group in by_session(hits)]}
+        groups = [[hit.id for hit in group] for group in by_session(hits)]
+        return {"hits": hits, "groups": groups, "is_outside_shares": team.is_elsewhere and not filters.get("project")}
 
     async def sessions(self, limit: int | None, filters: Json, folds: bool = False) -> Json:
         remark = await self._freshen()
-        return await to_thread.run_sync(self._sessions, limit, filters, folds) | remark
+        listing = partial(self._sessions, limit, filters, folds)
+        return await to_thread.run_sync(self._daemon.with_team, self._caller, listing, abandon_on_cancel=True) | remark
 
-    def _sessions(self, limit: int | None, filters: Json, folds: bool) -> Json:
-        found = iterate_sessions(self._memory, self._filters(filters), in_batches_of=50 if limit else 500)
+    def _sessions(self, limit: int | None, given: Json, folds: bool, team: Team) -> Json:
+        filters, viewer = self._filters(given), Viewer(self._memory)
+        found = iterate_sessions(self._memory, filters, in_batches_of=50 if limit else 500)
         folded = Folded(found)
-        listed = list(islice(folded if folds else found, limit))
-        short = short_ids(self._memory.archive, (each.session for each in listed))
-        apart = distinctions(Viewer(self._memory), listed)
+        listed = list(team.with_sessions(folded if folds else found, viewer.projects, filters, limit, folds=folds))
+        short = short_ids(self._memory.archive, [each.session for each in listed])
+        apart = distinctions(viewer, [each for each in listed if not each.author])
         rows = [
             msgspec.structs.asdict(each) | {"short_id": short[each.session], "distinction": apart.get(each.session, "")}
             for each in listed

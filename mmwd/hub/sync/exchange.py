@@ -12,6 +12,7 @@ from mmwd.hub.db.storage import Storage
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.sync.devices import Admitted, Devices
 from mmwd.hub.sync.witnesses import Glance, Witnesses
+from mmwd.memory.browse.projects import labels
 from mmwd.memory.erasure import rules
 from mmwd.memory.erasure.forgetting import Doomed
 from mmwd.memory.store.entries import ERASURE_KINDS, Entry, ForgetPast, Rule, kind_of
@@ -80,7 +81,12 @@ class Exchange:
         standing, devices = self._standing(self._witnesses.glance()), self._devices
         is_erasing = self._storage.work.is_uncleared(self._memory)
         account, team = self._access.account, self._storage.shares.news_for(self._access.account)
-        return wire.Account(account.name, standing, devices.all(), devices.gone(), is_erasing, restriction, team)
+        answer = wire.Account(account.name, standing, devices.all(), devices.gone(), is_erasing, restriction, team)
+        if call.projects and self._access.reads:
+            projects = self._store.projects()
+            answer.unknown = [name for name in call.projects if not projects.named(name, exact=True)]
+            answer.projects = labels(self._store) if answer.unknown else []
+        return answer
 
     def latest(self, call: wire.ChangesCall) -> int:
         return self._admit(call.caller)[0].seq

@@ -35,6 +35,7 @@ _PATIENCE_S = 0.6  # A device waits a second.
 _ACTIONS: dict[type[Question], str] = {
     questions.Search: "search",
     questions.Latest: "recent",
+    questions.Listed: "recent",
     questions.StandingNotes: "notes",
     questions.Changed: "blame",
     questions.Read: "read",
@@ -116,6 +117,10 @@ class Inquiry:
                 latest = self._best_first(lambda _, shown: shown.latest)[: question.limit]
                 found = chain.from_iterable(map(self._answer, latest))
                 return sorted(found, key=lambda each: each.about.updated, reverse=True)[: question.limit]
+            case questions.Listed():
+                question.filters.project = ""
+                found = chain.from_iterable(map(self._answer, self._offers))
+                return sorted(found, key=lambda each: each.updated, reverse=True)[: question.limit]
             case questions.StandingNotes():
                 found = chain.from_iterable(map(self._answer, self._offers if question.limit else ()))
                 return sorted(found, key=lambda each: each.when, reverse=True)[: question.limit]

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import anyio
 import msgspec
 
+from mmwd.endpoint import PlainHttpError
 from mmwd.errors import MmwdError
 from mmwd.install.doctor.findings import Finding, Kind, edit
 from mmwd.install.doctor.local import local_network_fix
@@ -104,11 +105,8 @@ def _explain(error: MmwdError, endpoint: Endpoint, state: StateFolder, relogin: 
     is_bad_ca_file = isinstance(error.__cause__, OSError) and not isinstance(error, failures.HubError)
     if "CERTIFICATE_VERIFY_FAILED" in underlying or is_bad_ca_file:
         return Finding("certificate", str(error), edit(state.config))
-    if "WRONG_VERSION_NUMBER" in underlying or "record layer failure" in underlying:
-        cause = tr(
-            "{base} answers in plain http. Use http:// on loopback, and a TLS proxy elsewhere.", base=endpoint.base
-        )
-        return Finding("wrong_transport", cause, relogin)
+    if isinstance(error, PlainHttpError):
+        return Finding("wrong_transport", str(error), relogin)
     if has_proxy and (isinstance(error, failures.UnreachableError) or not isinstance(error, failures.HubError)):
         cause = tr(
             "The way through the proxy fails. Correct `proxy` in config.toml, or HTTPS_PROXY. {error}", error=error

@@ -12,6 +12,7 @@ from msgspec import Meta
 from mmwd.memory.browse import reading
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.recent import recent
+from mmwd.memory.browse.sessions import Folded, Summary, iterate_sessions
 from mmwd.memory.browse.standing import Standing
 from mmwd.memory.browse.views import Hit, Viewer
 from mmwd.memory.browse.work.blame import Blame, Target, blame
@@ -73,6 +74,16 @@ class Latest(Question):
 
     def answer(self, memory: Memory, scope: Within) -> list[Standing]:
         return recent(memory, Filters(), self.limit, scope)
+
+
+class Listed(Question):
+    filters: Filters
+    limit: Count
+    folds: bool
+
+    def answer(self, memory: Memory, scope: Within) -> list[Summary]:
+        found = iterate_sessions(memory, self.filters, scope, in_batches_of=2 * self.limit + 1)
+        return list(islice(Folded(found) if self.folds else found, self.limit))
 
 
 class StandingNotes(Question):
@@ -191,4 +202,4 @@ class Copy(AboutId):
 
 class Ask(msgspec.Struct):
     names: Annotated[list[Label], Meta(max_length=10_000)]  # The common names of the projects that are meant.
-    question: Search | Latest | StandingNotes | Changed | Read | Skim | Versions | Copy
+    question: Search | Latest | Listed | StandingNotes | Changed | Read | Skim | Versions | Copy

@@ -1,7 +1,9 @@
 """One's own memory together with what colleagues share. The shim, the commands, the pages and the hub all ask here."""
 
-from collections.abc import Callable
+import heapq
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
@@ -10,6 +12,7 @@ from mmwd.clients import Stream
 from mmwd.errors import MmwdError, NotFoundError, UsageError
 from mmwd.memory.browse import reading
 from mmwd.memory.browse.filters import Filters
+from mmwd.memory.browse.sessions import Summary
 from mmwd.memory.browse.standing import Standing
 from mmwd.memory.browse.views import Hit, Viewer, message_id
 from mmwd.memory.browse.work.blame import Blame, Target, blame
@@ -148,11 +151,7 @@ class Team:
         here: frozenset[str] = frozenset(),
     ) -> list[Hit]:
         projects = memory.store.projects()
-        author, session = split_id(filters.session)
-        asked = Filters(**{name: _whole(getattr(filters, name)) for name in Filters.__struct_fields__})
-        asked.project, asked.file = "", _portable(projects, filters.file)[0]
-        asked.session = session if author else asked.session
-        question = questions.Search(_whole(text), asked, min(limit, _MOST))
+        question = questions.Search(_whole(text), _for_colleagues(projects, filters), min(limit, _MOST))
         theirs = self._begin(self.names(projects, filters.project), question, Hit)
         try:
             own = search(memory, text, filters, limit, scope, asker, here)
@@ -161,6 +160,19 @@ class Team:
                 return hits
             raise
         return list(map(self.marked, merged(text, [own, theirs()], limit)))
+
+    def with_sessions(
+        self, own: Iterable[Summary], projects: Projects, filters: Filters, limit: int | None, *, folds: bool
+    ) -> Iterator[Summary]:
+        """The first of a list, the latest first. Colleagues' sessions join it only if it names their project."""
+        question = questions.Listed(_for_colleagues(projects, filters), min(limit or _MOST, _MOST), folds)
+        theirs = self._begin(self.names(projects, filters.project), question, Summary)() if filters.project else []
+        return islice(heapq.merge(own, theirs, key=lambda each: each.updated, reverse=True), limit)
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether colleagues share projects, but not the asker's."""
+        return bool(self.shared and not self._here)
 
     def page(self, viewer: Viewer, wanted: str, **options: Any) -> reading.Page:
         return self._by_id(
@@ -248,6 +260,14 @@ class Team:
             raise NotFoundError
 
         return self._by_id(not_own, lambda: questions.Copy(wanted, *after), wanted, questions.Copied)
+
+
+def _for_colleagues(projects: Projects, filters: Filters) -> Filters:
+    author, session = split_id(filters.session)
+    asked = Filters(**{name: _whole(getattr(filters, name)) for name in Filters.__struct_fields__})
+    asked.project, asked.file = "", _portable(projects, filters.file)[0]
+    asked.session = session if author else asked.session
+    return asked
 
 
 def _whole(text: str) -> str:

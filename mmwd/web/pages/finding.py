@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from mmwd.memory.browse.filters import Filters
 from mmwd.memory.browse.projects import labels
-from mmwd.memory.browse.sessions import Folded, iterate_sessions
+from mmwd.memory.browse.sessions import Folded, Summary, iterate_sessions
 from mmwd.memory.search.answer.filling import by_session, within_room
 from mmwd.memory.search.query import Question, understand
 from mmwd.texts import tr
@@ -67,10 +67,7 @@ def needles_of(question: Question | None) -> list[str]:
 def search_page(visit: Visit[Visitor]) -> Response:
     visitor, query, filters = visit.visitor, visit.asked("q"), _filters(visit)
     if not query and not filters.role:
-        recent = islice(
-            Folded(iterate_sessions(visitor.memory, filters, visitor.scope, in_batches_of=2 * _RECENT)), _RECENT
-        )
-        return visit.render("search.html", sessions=list(recent), **_choices(visit))
+        return visit.render("search.html", sessions=_sessions(visit, _RECENT, folds=True)[0], **_choices(visit))
     limit = min(visit.number("limit", _HITS), _MAX_HITS)
     hits = (
         visitor.team.search(visitor.memory, query, filters, limit, visitor.scope, here=visitor.here()) if query else []
@@ -87,14 +84,16 @@ def search_page(visit: Visit[Visitor]) -> Response:
     )
 
 
+def _sessions(visit: Visit[Visitor], count: int, *, folds: bool) -> tuple[list[Summary], bool]:
+    """The first so many, and whether any were folded away."""
+    visitor, filters = visit.visitor, _filters(visit)
+    found = iterate_sessions(visitor.memory, filters, visitor.scope, in_batches_of=2 * min(count, PER_PAGE))
+    folded, projects = Folded(found), visitor.memory.store.projects()
+    listed = list(visitor.team.with_sessions(folded if folds else found, projects, filters, count, folds=folds))
+    return listed, folded.count > 0
+
+
 def sessions_page(visit: Visit[Visitor]) -> Response:
-    visitor = visit.visitor
-    found = iterate_sessions(visitor.memory, _filters(visit), visitor.scope, in_batches_of=2 * PER_PAGE)
-    sessions, has_more = one_page(visit, found if visit.asked("all") else (folded := Folded(found)))
-    return visit.render(
-        "sessions.html",
-        sessions=sessions,
-        has_folded=not visit.asked("all") and folded.count > 0,
-        has_more=has_more,
-        **_choices(visit),
-    )
+    listed, has_folded = _sessions(visit, visit.number("page") * PER_PAGE + 1, folds=not visit.asked("all"))
+    sessions, has_more = one_page(visit, listed)
+    return visit.render("sessions.html", sessions=sessions, has_folded=has_folded, has_more=has_more, **_choices(visit))

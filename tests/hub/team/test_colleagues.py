@@ -102,6 +102,7 @@ def test_the_commands_give_it_too(office):
     (his / "src/basket.py").write_text("lock(basket)\n")
     for command in (
         ("search", "deadlock"),
+        ("sessions", "--project", "shop"),
         ("show", hit["id"]),
         ("outline", hit["session"]),
         ("blame", "src/basket.py:1"),
@@ -109,6 +110,9 @@ def test_the_commands_give_it_too(office):
         text = bob.ctl(*command, cwd=his).stdout
         assert "by ann, a colleague" in text
     assert bob.hits("deadlock", "--project", "shop")[0]["author"] == "ann"
+    assert "--project names one" in bob.ctl("search", "deadlock").stderr
+    listed = bob.json("sessions", "--project", "shop", "--file", "src/basket.py")["sessions"]
+    assert [each["session"] for each in listed if each["author"]] == [office.fixed.id]
     brief = bob.ctl("brief", cwd=his).stdout
     assert "PostgreSQL 16" in brief
     assert "basket lock" in brief
@@ -120,6 +124,7 @@ def test_the_page_gives_it_too(office):
         page = ui.http.get(f"/read/{re.search(r'ann:m[0-9.]+', found)[0]}").text
         assert "by ann, a colleague" in found
         assert "basket lock" in page
+        assert f"/read/{office.fixed.id}" in ui.http.get("/sessions", params={"project": "github.com/acme/shop"}).text
         assert f"mmwctl resume {office.fixed.id}" in page
         call = re.search(r'data-source="[^"]*(/call[^"]+)"', page)[1]
         assert "lock(order)" in re.sub("<[^>]+>", "", ui.http.get(call).text)

@@ -129,6 +129,8 @@ def device_calls(ids):
         questions.Search("walrus", Filters(), 100),
         questions.Search("walrus", Filters(project="diary", session="5ecret"), 100),
         questions.Latest(100),
+        questions.Listed(Filters(), 100, False),
+        questions.Listed(Filters(project="diary", file="walrus.py"), 100, True),
         questions.StandingNotes(100),
         questions.Changed("walrus.py", 0, "", False, 100),
         *(questions.Read(id, 9, 9, with_files=True) for id in ids),
