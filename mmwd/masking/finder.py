@@ -9,7 +9,7 @@ from .escapes import Span, unescape
 from .fingerprints import Fingerprint, matches
 from .guard import Guard
 from .lines import Hit, by_line
-from .recall import RECALL
+from .recall import RECALL, RECALL_TAIL, RECALLED
 from .rules import SECRET_RULES, base64_rules
 from .scanner import Scanner
 from .wrappers import WRAPPER_TRIGGER, unwrapped
@@ -37,9 +37,8 @@ def _holds_secret(text: bytes) -> bool:
     return any(mask.is_counted for mask in find_masks(text, (), is_json=False))
 
 
-RULES = (RECALL, *SECRET_RULES, *base64_rules(_holds_secret))
+RULES = (RECALL, RECALL_TAIL, *SECRET_RULES, *base64_rules(_holds_secret))
 _SCANNER = Scanner([*(rule.trigger for rule in RULES), COLOUR_TRIGGER, WRAPPER_TRIGGER])
-_RECALLED = RULES.index(RECALL)
 _COLOUR, _WRAPPER, _REDACTED = range(len(RULES), len(RULES) + 3)
 _LONGEST_ANCHOR = 48  # Of those that are shorter than their trigger.
 
@@ -57,7 +56,7 @@ def find_masks(data: bytes, fingerprints: Sequence[Fingerprint], *, is_json: boo
         covered = 0
         for _, rank, spans in sorted(findings):
             kind = "redacted" if rank == _REDACTED else RULES[rank].kind
-            is_first = rank != _RECALLED
+            is_first = kind != RECALLED
             secret = Secret(kind, _tag(line, spans) if is_first else 0)
             for start, end in (part for span in spans for part in guard.maskable(*span)):
                 if line[start:end].strip(b"*"):

@@ -13,7 +13,7 @@ from .leaks import filled, is_caught, share_caught
 from .support import mask
 
 LEVELS = {"tuning": 0.98, "more_tuning": 0.93, "held_out": 0.95}
-DIGESTS = {2: "cb4b7ed18db88ee9"}
+DIGESTS = {3: "e7f96da5ecf14bcf"}
 
 
 @pytest.mark.parametrize(("name", "level"), LEVELS.items())

@@ -35,6 +35,27 @@ def test_without_its_end_mark_an_answer_is_blanked_to_the_end_of_its_string(dept
     assert mask(masked) == masked
 
 
+@pytest.mark.parametrize("depth", [1, 2, 3])
+@pytest.mark.parametrize("first", ['"', "\\", "a"])
+def test_without_its_begin_mark_an_answer_is_blanked_from_the_start_of_its_string(depth, first):
+    _, end = marks(mark_recalled(""))
+    cut = f"{first}{ANSWER}\n"
+    masked = mask(nest(f"{cut}{end} after", depth).encode())
+    assert masked.decode() == nest("*" * len(spelled(cut, depth, escape_once).encode()) + f"{end} after", depth)
+    assert mask(masked) == masked
+
+
+def test_the_numbered_last_lines_of_an_answer_are_blanked():
+    _, end = marks(mark_recalled(""))
+    for gap in ("\t", "→", ": "):
+        assert b"private" not in mask(json.dumps(f"  11{gap}private\n  12{gap}{end}", ensure_ascii=False).encode())
+
+
+def test_what_stands_before_a_whole_answer_stays_also_when_it_is_masked_again():
+    text = f"kept {mark_recalled('private')} kept {mark_recalled('private')} kept"
+    assert mask_text(mask_text(text)).count("kept") == 3
+
+
 def test_an_older_mark_inside_an_answer_does_not_end_it():
     marked = mark_recalled(mark_recalled("old") + " private")
     begin, end = marks(marked)

@@ -14,7 +14,7 @@ from .web import WEB_RULES
 __all__ = ["RULES_VERSION", "SECRET_RULES", "base64_rules"]
 
 # Raise this whenever the rules find more, so that what is stored is masked again.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 # When two rules find the same secret, the earlier one names it.
 SECRET_RULES = (
