@@ -15,6 +15,7 @@ from mmwd.work_words import ENDINGS, MARKS, OUTCOMES
 F = TypeVar("F", bound=Callable[..., None])
 _FOLDED_LINES = 12
 _SHARED_TITLE = 50
+_SCREENFUL = 40
 _WIDE = 110  # Columns.
 _ROLE_COLOURS = {"user": "green", "assistant": "cyan", "note": "magenta"}
 _FLAGS = (translatable("stale"), translatable("hidden"), translatable("overruled"))
@@ -129,7 +130,7 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str) ->
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(1))
+@click.option("--limit", type=click.IntRange(1), help="So many. Default: 40 in a terminal, and else all.")
 @filter_options
 @work_options
 @click.option("--all", "is_whole", is_flag=True, help="Also sub-agents, headless runs and stubs.")
@@ -141,7 +142,10 @@ def sessions(limit: int | None, is_whole: bool, as_json: bool, **filters: str) -
     mmwctl sessions --project shop --since 7d
     mmwctl sessions --client codex --limit 5 --json
     """
-    answer = ask("sessions", limit=limit, filters=filters, folds=not (is_whole or as_json or filters["session"]))
+    is_screenful = not (limit or as_json) and sys.stdout.isatty()  # Or the latest would scroll out of sight.
+    folds = not (is_whole or as_json or filters["session"])
+    answer = ask("sessions", limit=_SCREENFUL + 1 if is_screenful else limit, filters=filters, folds=folds)
+    has_more = is_screenful and len(answer["sessions"]) > _SCREENFUL
     if as_json:
         print_json(answer)
         return
@@ -156,7 +160,7 @@ def sessions(limit: int | None, is_whole: bool, as_json: bool, **filters: str) -
             tr(ENDINGS[each["ending"]]) if each["ending"] else "",
             _tags(each) + _title(each),
         )
-        for each in answer["sessions"]
+        for each in answer["sessions"][: _SCREENFUL if has_more else None]
     ]
     if rows:
         heads = "ID", tr("UPDATED"), tr("CLIENT"), tr("PROJECT"), tr("TURNS"), tr("SIZE"), tr("OUTCOME"), tr("TITLE")
@@ -166,6 +170,8 @@ def sessions(limit: int | None, is_whole: bool, as_json: bool, **filters: str) -
             print_table(heads, rows, echo_recalled, right=(4, 5))
     else:
         say(tr("No sessions."))
+    if has_more:
+        say(tr("These are the latest {count}. --limit lists more.", count=_SCREENFUL))
     if answer.get("folded"):
         say(tr("Sub-agents, headless runs and stubs left out: {count}. --all lists them.", count=answer["folded"]))
     remark(answer)

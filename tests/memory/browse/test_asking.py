@@ -178,3 +178,12 @@ def test_sessions_of_one_title_and_ids_of_one_start_are_told_apart(machine):
         ("01234567-89ah", "heron patch"),
         ("01234567-89aw", "walrus patch"),
     ]
+
+
+def test_a_terminal_gets_the_latest_sessions_and_a_pipe_all(machine):
+    for number in range(42):
+        Claude(machine, days_ago=number).user(f"Work on the walrus, {number} days ago")
+    machine.sync()
+    _, shown = machine.in_terminal("mmwctl", "sessions")
+    assert (shown.count("walrus"), " 0 days" in shown, "--limit lists more" in shown) == (40, True, True)
+    assert machine.ctl("sessions").stdout.count("walrus") == 42

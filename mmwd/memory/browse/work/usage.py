@@ -27,7 +27,7 @@ class Cell(NamedTuple):
     model: str
     device: str
     session: str  # Empty for a run that is not listed as a session, such as a warm-up.
-    used: Used
+    counts: tuple[int, ...]  # Messages, and then each kind of token.
 
 
 class Row(msgspec.Struct):
@@ -59,11 +59,18 @@ def cells(memory: Memory, filters: Filters, scope: Scope = None, zone: tzinfo | 
     }
     day_of = cache(lambda slot: datetime.fromtimestamp(slot * SLOT_MS // 1000, zone).date())
     since, until = time_bounds(filters)
+    days: dict[tuple[int, date, str], list[Used]] = defaultdict(list)
+    for used in catalog.work.used(since // SLOT_MS, (min(until, clock.LATEST) - 1) // SLOT_MS):
+        days[used.branch, day_of(used.slot), used.model].append(used)
     return [
-        Cell(day_of(used.slot), about[0], about[1], used.model, about[2], about[3], used)
-        for used in catalog.work.used(since // SLOT_MS, (min(until, clock.LATEST) - 1) // SLOT_MS)
-        if (about := branches.get(used.branch))
+        Cell(day, about[0], about[1], model, about[2], about[3], _sum_of(each[3:] for each in slots))
+        for (branch, day, model), slots in days.items()
+        if (about := branches.get(branch))
     ]
+
+
+def _sum_of(counts: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
+    return tuple(map(sum, zip((0,) * 5, *counts, strict=True)))
 
 
 def summed(cells: Iterable[Cell], key: Callable[[Cell], K]) -> dict[K, Row]:
@@ -74,7 +81,7 @@ def summed(cells: Iterable[Cell], key: Callable[[Cell], K]) -> dict[K, Row]:
 
 
 def total(cells: list[Cell], key: str = "") -> Row:
-    messages, *tokens = map(sum, zip((0,) * 5, *(cell.used[3:] for cell in cells), strict=True))
+    messages, *tokens = _sum_of(cell.counts for cell in cells)
     return Row(key, len({cell.session for cell in cells} - {""}), messages, sum(tokens), *tokens)
 
 
