@@ -120,16 +120,16 @@ def run(machine, peers, key, seed):
         peer.serve()
     search = searcher(machine, MMW_SCOPE="all")
     searches = [search, *(peer.ranked for peer in peers)]
-    compare("Ranked search, two words, ms", *in_turns(searches, pairs[:25]), goal=10)
+    compare("Ranked search, two words, ms", *in_turns(searches, pairs[:25]), goal=5)
     scoped = [searcher(machine, shop(machine)), *(partial(peer.ranked, project="shop") for peer in peers)]
-    compare("  in project scope", *in_turns(scoped, pairs[25:50]), goal=10)
+    compare("  in project scope", *in_turns(scoped, pairs[25:50]), goal=5)
     compare("A rare word anywhere, ms", *in_turns([search, *(p.anywhere for p in peers)], needles[:9]), goal=2)
     bound("A question of ten words, ms", *in_turns([search], questions[:25]), 10)
 
     memories, cpus = zip(*at_rest(machine.daemon(), *(p.server for p in peers), seconds=_REST_S - 65), strict=True)
-    compare("Memory at rest, MB", *memories, goal=3)
+    compare("Memory at rest, MB", *memories, goal=2)
     compare("CPU at rest, % of a core", *cpus[:2], goal=1)
-    compare("Ranked search after five minutes' rest, ms", *in_turns(searches, pairs[50:51]), goal=10)
+    compare("Ranked search after five minutes' rest, ms", *in_turns(searches, pairs[50:51]), goal=5)
 
     session = Claude(machine, "/home/dev/shop").user("hello").assistant("hi").user("again")
     try:
@@ -164,7 +164,7 @@ def run_many_files(machine, peers, count, seed):
         peer.import_all()
         peer.serve()
     searches = [searcher(machine, MMW_SCOPE="all"), *(peer.ranked for peer in peers)]
-    compare(f"Ranked search with {count:,} files, ms", *in_turns(searches, queries(seed)[0][:25]), goal=10)
+    compare(f"Ranked search with {count:,} files, ms", *in_turns(searches, queries(seed)[0][:25]), goal=5)
 
 
 def main():

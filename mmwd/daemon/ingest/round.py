@@ -209,7 +209,8 @@ class Round:
     def _upkeep(self) -> None:
         if time.monotonic() - self._indexed_at > QUIET_MS / 1000:
             self._memory.rest()
-            self._memory.index.close_until_needed()
+            if self._memory.index.close_until_needed():
+                self._memory.store.db.drop_cache()
         merge_quiet_frames(self._memory.archive)
         Notes(self._memory.store).erase_long_hidden()
         self._care.scrub()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
@@ -15,7 +15,9 @@ from mmwd.memory.store.sql.sqlite import Sqlite
 
 ORDINAL_BITS = 28  # A message's id is its branch's id, then its number in the branch.
 
-_SCHEMA = """
+_ROLES: tuple[Role, ...] = get_args(Role)  # Stored by number, since the name would be a fifth of a row.
+_ROLE = f"CASE role_number {' '.join(f'WHEN {number} THEN {role!r}' for number, role in enumerate(_ROLES))} END"
+_SCHEMA = f"""
 CREATE TABLE progress (seq INTEGER, highest INTEGER, batch INTEGER, dropped INTEGER, purged INTEGER);
 INSERT INTO progress VALUES (0, 0, 0, 0, 0);
 CREATE TABLE branches (
@@ -31,15 +33,17 @@ CREATE INDEX branches_retagged ON branches (id) WHERE is_retagged;
 CREATE INDEX branches_copied ON branches (id) WHERE copied_through;
 CREATE INDEX branches_by_parent ON branches (parent) WHERE parent != '';
 CREATE TABLE messages (
-    id INTEGER PRIMARY KEY, start INTEGER, size INTEGER, part INTEGER, role TEXT, time INTEGER,
-    origin INTEGER, variant INTEGER, is_copy INTEGER, is_aside INTEGER, has_failed INTEGER, since_call INTEGER
+    id INTEGER PRIMARY KEY, start INTEGER, size INTEGER, part INTEGER, role_number INTEGER, time INTEGER,
+    origin INTEGER, variant INTEGER, is_copy INTEGER, is_aside INTEGER, has_failed INTEGER, since_call INTEGER,
+    role TEXT AS ({_ROLE})
 );
 CREATE INDEX passages_by_item ON messages (start) WHERE size = 0;
 CREATE INDEX prompts_by_origin ON messages (origin) WHERE role IN ('user', 'agent', 'summary')
 """
 _PROMPTS = "role IN ('user', 'agent', 'summary')"  # Sessions that share any message share one of these.
 _OF_ITEM = "size = 0 AND start = ?"  # A passage has no line, and its `start` is its item's change number.
-_PLACES = "SELECT *, EXISTS (SELECT 1 FROM replaced WHERE replaced.id = messages.id) FROM messages"
+_COLUMNS = "id, start, size, part, role, time, origin, variant, is_copy, is_aside, has_failed, since_call"
+_PLACES = f"SELECT {_COLUMNS}, EXISTS (SELECT 1 FROM replaced WHERE replaced.id = messages.id) FROM messages"
 _ASKED_FOR = "parent is_agent cleared_at messages copies damaged unknown oversized copied_until copied_through".split()
 
 _decode_overview = msgspec.msgpack.Decoder(Overview).decode
@@ -106,6 +110,12 @@ def id_range(branch: int) -> tuple[int, int]:
 
 def _places(rows: list[Any]) -> list[Place]:
     return [Place(*row) for row in rows]
+
+
+def _row(place: Place) -> list[object]:
+    row = list(msgspec.structs.astuple(place)[:-1])
+    row[4] = _ROLES.index(place.role)
+    return row
 
 
 class Catalog:
@@ -279,10 +289,7 @@ class Catalog:
             self.db.run_many(
                 "INSERT OR REPLACE INTO states VALUES (?, ?)", [(each.id, each.state) for each in readings]
             )
-            self.db.run_many(
-                f"INSERT INTO messages VALUES (?{', ?' * 11})",
-                (msgspec.structs.astuple(place)[:-1] for place in places),
-            )
+            self.db.run_many(f"INSERT INTO messages VALUES (?{', ?' * 11})", map(_row, places))
             sql = "UPDATE messages SET is_copy = 1 WHERE id BETWEEN ? AND ? AND start < ? AND NOT is_copy"
             self.db.run_many(sql, copied)
             self.work.save(work := work or Rows())

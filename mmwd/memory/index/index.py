@@ -15,7 +15,7 @@ from mmwd.memory.index import analysis
 from mmwd.memory.index.catalog import Catalog, id_range
 from mmwd.memory.index.traits import TRAIT_BITS
 
-FORMAT = 3  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
+FORMAT = 4  # Raise it when the parsers, the analyzers or the catalog change: every index is then rebuilt.
 FOLDER = f"v{FORMAT}"
 _TRASH = "discarded"
 PROSE, TOOL = "prose", "tool"
@@ -82,10 +82,14 @@ class Index:
     def searcher(self) -> tantivy.Searcher:
         return self.terms().searcher()
 
-    def close_until_needed(self) -> None:
-        """While its files are open, tantivy reads one of them twice a second, whatever the reload policy."""
+    def close_until_needed(self) -> bool:
+        """While its files are open, tantivy reads one of them twice a second. False if they were not."""
         with self._opening:
-            self._terms = None if self.folder else self._terms
+            if not (self.folder and self._terms):
+                return False
+            self._terms = None
+        self.catalog.db.drop_cache()
+        return True
 
     def reload(self) -> None:
         self.terms().reload()

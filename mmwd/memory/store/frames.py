@@ -13,11 +13,12 @@ from mmwd.texts import tr
 BLOCK_BYTES = 256 << 10  # A hit costs one block's unpacking; larger blocks pack a little better.
 SMALL_BLOCK_BYTES = BLOCK_BYTES // 4  # Worth merging with its neighbours.
 MAX_BLOCK_BYTES = 4 << 20
+_LEVEL = 6  # A frame is packed once and kept for good. Higher levels cost much more time for each byte saved.
 
 
 class _Codecs(threading.local):
     def __init__(self) -> None:
-        self.packer = zstandard.ZstdCompressor(level=3, write_checksum=True)
+        self.packer = zstandard.ZstdCompressor(level=_LEVEL, write_checksum=True)
         self.unpacker = zstandard.ZstdDecompressor()
 
 

@@ -59,7 +59,7 @@ def test_what_was_forgotten_since_does_not_come_back(saved, machine, machines):
 
 
 WAYS = {
-    "head": lambda path: damage.zero(path, 0, 4 * damage.PAGE),
+    "head": lambda path: damage.zero(path, 0, 3 * damage.PAGE),
     "middle": lambda path: damage.zero(path, path.stat().st_size // 2, 3 * damage.PAGE),
     "tail": lambda path: os.truncate(path, path.stat().st_size * 2 // 3),
 }
@@ -75,7 +75,7 @@ def test_a_damaged_backup_gives_all_that_is_sound_and_names_the_rest(saved, mach
     assert (report["sessions"], report["notes"], report["unreadable"]) == (4, 1, {})
     assert {each.id for each in sessions if new.export(each.id) != each.bytes()} == lost
     assert len(lost) < 4
-    assert lost or way == "head"
+    assert bool(lost) == (way != "head")
 
 
 def test_a_backup_fills_what_was_lost_and_a_copied_archive_is_read_too(saved, machine, machines):

@@ -61,7 +61,7 @@ class _State(msgspec.Struct, omit_defaults=True):
     calls: dict[str, _OpenCall] = {}
     early: dict[str, _Early] = {}
     slots: dict[int, _Held] = {}
-    replies: dict[str, _Reply] = {}
+    replies: dict[int, _Reply] = {}  # By digest.
     todos: list[Todo] = []
     folder: str = ""
     git_branch: str = ""
@@ -344,12 +344,12 @@ class Recorder:
 
     def _add_usage(self, turn: Turn, when: int, reply: str, tokens: Tokens) -> None:
         replies, slot = self._state.replies, when // SLOT_MS
-        if before := replies.pop(reply, None):
+        if before := replies.pop(key := digest(reply), None):
             slot = before.slot
             self._spend(turn, slot, 0, Tokens._make(map(neg, before.tokens)))
         self._spend(turn, slot, 0, tokens)
         if reply:
-            replies[reply] = _Reply(slot, tokens)
+            replies[key] = _Reply(slot, tokens)
             _trim(replies, _REPLIES)
 
     def _spend(self, turn: Turn, slot: int, messages: int, tokens: Tokens) -> None:

@@ -52,6 +52,9 @@ class Database(ABC):
         """Whether damage has been met, so that the file should be opened anew."""
         return False
 
+    def drop_cache(self) -> None:  # noqa: B027
+        """Give back the memory that holds pages."""
+
     def drop_log(self) -> bool:
         """Empty a log of our own that may hold erased bytes. False if a reader was in the way."""
         return True

@@ -189,9 +189,7 @@ class GuardedSqlite(Sqlite):
     def check(self) -> Iterator[int]:
         if not self.path.exists() or self.path.stat().st_ino != self._file or self.path.stat().st_size % PAGE_BYTES:
             raise self._damaged()
-        with self._lock:  # Or a page would be read from memory, as it was before it was damaged.
-            self._writer.execute("PRAGMA shrink_memory")
-            self._close_readers()
+        self.drop_cache()  # Or a page would be read from memory, as it was before it was damaged.
         for table in self._spared():
             low, page = -_LAST_ID, None
             while page is None or len(page) == _ROWS_AT_ONCE:

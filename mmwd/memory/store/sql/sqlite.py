@@ -113,6 +113,12 @@ class Sqlite(Database):
             while True:
                 self._readers.pop().close()
 
+    def drop_cache(self) -> None:
+        """Each connection keeps up to 2 MB of pages."""
+        with self._lock:
+            self._writer.execute("PRAGMA shrink_memory")
+        self._close_readers()
+
     def drop_log(self) -> bool:
         """It also gives the pages that are free back to the file system."""
         with self._lock, self._explained():
