@@ -45,6 +45,7 @@ def measure(machine):
     timed("mmwctl outline", lambda id: machine.ctl("outline", id), some[:10])
     timed("mmwctl blame", lambda path: machine.ctl("blame", path), files[:10])
     timed("mmwctl sessions", lambda _: machine.ctl("sessions"), range(3))
+    timed("mmwctl sessions, in a terminal", lambda _: machine.in_terminal("mmwctl", "sessions"), range(5))
     with Ui(machine) as ui:
         timed("The Activity page, 365 days", lambda _: ui.http.get("/activity?days=365").raise_for_status(), range(5))
         timed("The reader", lambda id: ui.http.get(f"/read/{id}").raise_for_status(), some[:10])

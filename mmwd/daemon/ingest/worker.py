@@ -22,6 +22,8 @@ from mmwd.memory.index.index import Index, is_damage
 from mmwd.memory.index.indexer import Indexer, find_backlog
 from mmwd.paths import StateFolder
 
+# Capture goes ahead, so that the index has long rounds, and with them few segments.
+_NICENESS = {"capture": 10, "index": 15}
 _REPORT_S = 0.2
 _LONGEST_GATHER_S = 2
 _THREADS = max(1, min(3, (os.cpu_count() or 1) // 2))  # For each job; more would only wait for the parser.
@@ -89,7 +91,7 @@ def _send(report: Report) -> None:
 
 
 def main() -> None:
-    os.nice(10)
+    os.nice(_NICENESS[sys.argv[1]])
     gc.set_threshold(100_000)
     try:
         worker = Worker(pickle.load(sys.stdin.buffer))
