@@ -13,7 +13,7 @@ from mmwd.texts import tr
 BLOCK_BYTES = 256 << 10  # A hit costs one block's unpacking; larger blocks pack a little better.
 SMALL_BLOCK_BYTES = BLOCK_BYTES // 4  # Worth merging with its neighbours.
 MAX_BLOCK_BYTES = 4 << 20
-_LEVEL = 6  # A frame is packed once and kept for good. Higher levels cost much more time for each byte saved.
+_LEVEL = 7  # A frame is packed once and kept for good. Higher levels cost much more time for each byte saved.
 
 
 class _Codecs(threading.local):
