@@ -12,7 +12,7 @@ from mmwd.hub.db.storage import Storage
 from mmwd.hub.refusals import RefusalError
 from mmwd.hub.sync.devices import Admitted, Devices
 from mmwd.hub.sync.witnesses import Glance, Witnesses
-from mmwd.memory.browse.projects import labels
+from mmwd.memory.browse.projects import list_projects
 from mmwd.memory.erasure import rules
 from mmwd.memory.erasure.forgetting import Doomed
 from mmwd.memory.store.entries import ERASURE_KINDS, Entry, ForgetPast, Rule, kind_of
@@ -85,7 +85,7 @@ class Exchange:
         if call.projects and self._access.reads:
             projects = self._store.projects()
             answer.unknown = [name for name in call.projects if not projects.named(name, exact=True)]
-            answer.projects = labels(self._store) if answer.unknown else []
+            answer.projects = [each.project for each in list_projects(self._store)] if answer.unknown else []
         return answer
 
     def latest(self, call: wire.ChangesCall) -> int:
