@@ -12,7 +12,6 @@ from mmwd.texts import tr
 
 __all__ = ["Endpoint", "given_endpoint", "proxy_for"]
 
-_LOOPBACK = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?:[:/]|\Z)", re.IGNORECASE)
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~]*)", re.ASCII)
 
 
@@ -33,8 +32,7 @@ def given_endpoint(environment: Mapping[str, str], config: Config) -> Endpoint |
     url = environment.get("MMW_ENDPOINT", "").strip().rstrip("/")
     if not url:
         return None
-    if "://" not in url:
-        url = f"http://{url}" if _LOOPBACK.match(url) else f"https://{url}"
+    url = url if "://" in url else f"https://{url}"
     try:
         address = urlsplit(url)
         is_valid = address.scheme in ("http", "https") and address.hostname and address.port != 0

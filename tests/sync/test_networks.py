@@ -103,7 +103,7 @@ def test_plain_http_beyond_loopback_is_refused_before_anything_is_sent(machine, 
     assert company_proxy.asked == []
 
 
-def test_a_loopback_address_needs_no_scheme_and_https_to_a_plain_hub_is_explained(machine, hub):
-    secure = hub.url.replace("http", "https")
-    assert "answers in plain http" in machine.ctl("login", code=1, MMW_ENDPOINT=secure, MMW_API_KEY=hub.key).stderr
-    assert hub.url in machine.login(hub, url=hub.url.removeprefix("http://")).stdout
+def test_an_address_with_no_scheme_means_https_and_a_plain_hub_there_is_explained(machine, hub):
+    bare = hub.url.removeprefix("http://")
+    said = machine.ctl("login", code=1, MMW_ENDPOINT=bare, MMW_API_KEY=hub.key).stderr
+    assert f"https://{bare} answers in plain http. Use http://" in said
