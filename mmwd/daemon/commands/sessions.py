@@ -53,7 +53,7 @@ class Sessions(Commands):
         filters, viewer = self._filters(given), Viewer(self._memory)
         found = iterate_sessions(self._memory, filters, in_batches_of=50 if limit else 500)
         folded = Folded(found)
-        listed = list(team.with_sessions(folded if folds else found, viewer.projects, filters, limit, folds=folds))
+        listed = team.with_sessions(folded if folds else found, viewer.projects, filters, limit, folds=folds)
         short = short_ids(self._memory.archive, [each.session for each in listed])
         apart = distinctions(viewer, [each for each in listed if not each.author])
         rows = [

@@ -1,7 +1,7 @@
 """One's own memory together with what colleagues share. The shim, the commands, the pages and the hub all ask here."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -163,11 +163,18 @@ class Team:
 
     def with_sessions(
         self, own: Iterable[Summary], projects: Projects, filters: Filters, limit: int | None, *, folds: bool
-    ) -> Iterator[Summary]:
-        """The first of a list, the latest first. Colleagues' sessions join it only if it names their project."""
+    ) -> list[Summary]:
+        """The latest first. Colleagues' sessions join only a list that names them or their project."""
         question = questions.Listed(_for_colleagues(projects, filters), min(limit or _MOST, _MOST), folds)
-        theirs = self._begin(self.names(projects, filters.project), question, Summary)() if filters.project else []
-        return islice(heapq.merge(own, theirs, key=lambda each: each.updated, reverse=True), limit)
+        names = self.names(projects, filters.project)
+        try:
+            own = list(islice(own, limit))
+        except NotFoundError:  # The session that it is to keep to may be a colleague's.
+            if theirs := self._begin(names, question, Summary)():
+                return theirs
+            raise
+        theirs = self._begin(names, question, Summary)() if filters.project else []
+        return list(islice(heapq.merge(own, theirs, key=lambda each: each.updated, reverse=True), limit))
 
     @property
     def is_elsewhere(self) -> bool:

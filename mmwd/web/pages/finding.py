@@ -89,7 +89,7 @@ def _sessions(visit: Visit[Visitor], count: int, *, folds: bool) -> tuple[list[S
     visitor, filters = visit.visitor, _filters(visit)
     found = iterate_sessions(visitor.memory, filters, visitor.scope, in_batches_of=2 * min(count, PER_PAGE))
     folded, projects = Folded(found), visitor.memory.store.projects()
-    listed = list(visitor.team.with_sessions(folded if folds else found, projects, filters, count, folds=folds))
+    listed = visitor.team.with_sessions(folded if folds else found, projects, filters, count, folds=folds)
     return listed, folded.count > 0
 
 

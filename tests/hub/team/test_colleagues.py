@@ -103,6 +103,7 @@ def test_the_commands_give_it_too(office):
     for command in (
         ("search", "deadlock"),
         ("sessions", "--project", "shop"),
+        ("sessions", "--session", hit["session"][:8]),
         ("show", hit["id"]),
         ("outline", hit["session"]),
         ("blame", "src/basket.py:1"),

@@ -130,6 +130,7 @@ def device_calls(ids):
         questions.Search("walrus", Filters(project="diary", session="5ecret"), 100),
         questions.Latest(100),
         questions.Listed(Filters(), 100, False),
+        questions.Listed(Filters(session="5ecret"), 100, False),
         questions.Listed(Filters(project="diary", file="walrus.py"), 100, True),
         questions.StandingNotes(100),
         questions.Changed("walrus.py", 0, "", False, 100),
