@@ -40,9 +40,13 @@ class Import(NamedTuple):
     unmapped_peak_mb: float  # Less the files that are mapped, whose pages the kernel can take back.
 
 
+def transcripts_in(home):
+    return [path for client in (".claude", ".codex") for path in (home / client).rglob("*.jsonl")]
+
+
 def watch_import(machine, home, questions):
     """Import, while a client asks four questions a second."""
-    newest = max(home.glob(".c*/**/*.jsonl"), key=lambda path: path.stat().st_mtime).stem[-36:]
+    newest = max(transcripts_in(home), key=lambda path: path.stat().st_mtime).stem[-36:]
     first, peak, unmapped_peak, latencies, start = 0, 0, 0, [], time.perf_counter()
     with ThreadPoolExecutor(1) as pool:
         syncing = pool.submit(seconds, machine.sync)
@@ -88,7 +92,7 @@ class Bench:
 
 def transcripts_opened(home, action):
     with INotify() as events:
-        for folder in {path.parent for path in home.glob(".c*/**/*.jsonl")}:
+        for folder in {path.parent for path in transcripts_in(home)}:
             events.add_watch(folder, flags.OPEN)
         action()
         return sum(event.name.endswith(".jsonl") for event in events.read(timeout=0))
@@ -140,7 +144,7 @@ def files(bench):
     for machine, count in zip(machines, counts, strict=True):
         for number in range(count):
             session = Claude(machine, f"/home/dev/project{number % 200}", days_ago=number / 200)
-            session.user(f"{bench.prose(3)} file{number}x").assistant(bench.prose(10))
+            session.user(f"file{number}x {bench.prose(3)}").assistant(bench.prose(10))
     growth(machines, [seconds(each.sync) for each in machines])
     bound("  sessions not listed", counts[1] - machines[1].status()["sessions"], 0)
     for command in (["status"], ["search", "close the file"], ["sessions", "--limit", "20"]):
@@ -180,7 +184,7 @@ def day(bench):
     print(f"A day of {appends:,} appends to four sessions, with no pause between them")
     sessions, shim, times = [Claude(machine) for _ in range(4)], machine.shim().initialize(), []
     for number in range(appends):
-        session = bench.chance.choice(sessions).assistant(f"{bench.prose(8)} append{number}x")
+        session = bench.chance.choice(sessions).assistant(f"append{number}x {bench.prose(8)}")
         start = time.perf_counter()
         assert session.id in shim.call("search", query=f"append{number}x")
         times.append(time.perf_counter() - start)

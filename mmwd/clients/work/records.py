@@ -111,7 +111,7 @@ class Overview(msgspec.Struct, array_like=True):
     topic_offset: int = 0  # and where.
     has_substance: bool = False
     task: int = 0  # The digest of its first own prompt.
-    undone: list[int] = []  # The numbers of its turns that were taken back.
+    undone: set[int] = set()  # The numbers of its turns that were taken back.
 
 
 class Follower(msgspec.Struct, omit_defaults=True):

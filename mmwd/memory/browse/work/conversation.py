@@ -160,10 +160,11 @@ def undone_among(viewer: Viewer, places: list[Place]) -> set[int]:
     """The ids of those that lie in turns which were taken back."""
     sources = {place: source for place in places if (source := viewer.source(place.branch))}
     viewer.look_up_files(each.session for each in sources.values())
+    known: dict[tuple[int, ...], Conversation] = {}  # So that a version's turns are read once.
     return {
         place.id
         for place, source in sources.items()
         if any(each.undone or each.is_sequel for each in viewer.files_of(source.session).overviews.values())
-        and (conversation := Conversation.through(viewer, place.branch, place.start + place.size))
-        and conversation.is_undone(place.id)
+        and (found := Conversation.through(viewer, place.branch, place.start + place.size))
+        and known.setdefault(tuple(part.leaf.id for part in found.parts), found).is_undone(place.id)
     }

@@ -182,7 +182,7 @@ class Recorder:
 
     def _standing(self, count: int) -> list[int]:
         """The numbers of the last so many turns that stand."""
-        undone, found = set(self._overview.undone), list[int]()
+        undone, found = self._overview.undone, list[int]()
         for number in reversed(range(len(self._state.starts))):
             if len(found) == count:
                 break
@@ -199,12 +199,12 @@ class Recorder:
             self._set_undone(undone)
 
     def _undo(self, undo: Undo) -> None:
-        starts, undone = self._state.starts, set(self._overview.undone)
+        starts, undone = self._state.starts, self._overview.undone
         meant = {*self._standing(undo.last), *range(bisect_left(starts, undo.start), bisect_left(starts, undo.end))}
         self._set_undone(undone - meant if undo.is_lifted else undone | meant)
 
     def _set_undone(self, numbers: set[int]) -> None:
-        self._overview.undone = sorted(numbers)
+        self._overview.undone = numbers
         if bisect_right(self._state.starts, self._overview.topic_offset) - 1 in numbers:
             self._state.worth = Worth.NONE
 
