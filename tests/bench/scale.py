@@ -208,6 +208,8 @@ def _tool_times(machine, hit):
     calls = {
         "search": {"query": "why is the file not closed"},
         "read": {"id": hit["id"]},
+        "outline": {"id": hit["session"]},
+        "blame": {"path": "main.py"},
         "recent": {"project": hit["project"]},
         "remember": {"content": "We deploy on Fridays", "source_id": "plan.md", "source_hash": "1"},
         "validate_memory": {"source_id": "plan.md", "current_source_hash": "2"},
@@ -229,7 +231,8 @@ def _command_times(machine, hit, secret, hub):
     repeated = (
         "--help, status, sync, search close the file, sessions, sessions --limit 20, show SESSION, show HIT, "
         "export SESSION, remember We deploy on Mondays, notes, validate plan.md 1, brief, exclude, logs, "
-        "completion bash, semantic off, install --dry-run --no-service, uninstall --dry-run"
+        "outline SESSION, blame main.py, stats, projects, completion bash, semantic off, "
+        "install --dry-run --no-service, uninstall --dry-run"
     )
     for name, run in map(ctl, repeated.split(", ")):
         yield f"mmwctl {name}", 1000 * statistics.median(seconds(run) for _ in range(5))

@@ -101,7 +101,7 @@ def find_session(archive: Archive, start: str, scope: Scope = None) -> Session:
 
 def short_ids(archive: Archive, ids: list[str]) -> dict[str, str]:
     """For each, a start that no other session has."""
-    known, found = sorted({*ids, *(id for _, id in archive.latest_sessions(None))}), {}
+    known, found = sorted({*ids, *archive.session_ids()}), {}
     for id in ids:
         at = bisect_left(known, id)
         shared = [len(os.path.commonprefix([id, other])) for other in known[max(0, at - 1) : at + 2] if other != id]

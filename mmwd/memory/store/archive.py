@@ -95,6 +95,9 @@ class Archive(FrameTable):
     def sessions_starting(self, prefix: str) -> list[Session]:
         return self._sessions("session >= ? AND session < ?", prefix, f"{prefix}\U0010ffff")
 
+    def session_ids(self) -> list[str]:
+        return [row[0] for row in self.db.rows("SELECT session FROM sessions WHERE memory = ?", self.memory)]
+
     def latest_sessions(self, checkouts: Collection[str] | None) -> list[tuple[str, str]]:
         """The keys of all sessions, or of those that worked in these checkouts; the latest first."""
         is_transcript = "name = '' OR substr(name, length(name) - 5) = '.jsonl'"
